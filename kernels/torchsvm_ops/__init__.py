@@ -1,0 +1,74 @@
+"""The loops that torch cannot run fast, each written for Numba and for Triton behind one signature.
+
+Tensors are contiguous and on one device. Indices are int64. Kernel values are float32 or float64, all else float64.
+"""
+
+import importlib
+import importlib.util
+from functools import cache
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+__all__ = ["add_rows", "gather_blocks", "largest_block", "smo", "store_rows"]
+
+
+@cache
+def backend(device_type: str) -> ModuleType:
+    """The one place where a twin is chosen. Imported late, so that a CPU user never loads Triton."""
+    if device_type == "cpu":
+        return importlib.import_module("torchsvm_ops.cpu")
+    if device_type == "cuda" and importlib.util.find_spec("triton"):
+        return importlib.import_module("torchsvm_ops.cuda")
+    return importlib.import_module("torchsvm_ops.host")
+
+
+def largest_block(device: torch.device) -> int:
+    """The most variables that `smo` takes in one problem."""
+    return backend(device.type).LARGEST_BLOCK
+
+
+def smo(
+    blocks: Tensor,
+    sizes: Tensor,
+    coef: Tensor,
+    gradient: Tensor,
+    lower: Tensor,
+    upper: Tensor,
+    group: Tensor,
+    n_groups: int,
+    tol: Tensor,
+    max_steps: Tensor,
+) -> Tensor:
+    """Improve `coef` in place by second-order SMO, and return each problem's number of steps.
+
+    Problem p is the first `sizes[p]` variables of `coef`, `gradient`, `lower`, `upper` and `group` (problems, q), with
+    the Hessian `blocks[p]` (q, q). A step moves two variables of one group and keeps their sum. The problem ends
+    when no such pair violates optimality by more than `tol[p]`, or after `max_steps[p]`.
+    """
+    return backend(coef.device.type).smo(blocks, sizes, coef, gradient, lower, upper, group, n_groups, tol, max_steps)
+
+
+def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:
+    """out[targets[p], j] += sum over k of weights[p, k] * rows[slots[p, k], columns[p, j]], summed in float64.
+
+    `targets` are distinct. A slot or a column that lies outside `rows` is skipped.
+    """
+    backend(out.device.type).add_rows(out, targets, rows, slots, weights, columns)
+
+
+def gather_blocks(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, columns: Tensor) -> None:
+    """out[targets[p], i, j] = rows[slots[p, i], columns[p, j]].
+
+    `targets` are distinct. Where the slot or the column is negative, `out` keeps its value.
+    """
+    backend(out.device.type).gather_blocks(out, targets, rows, slots, columns)
+
+
+def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> None:
+    """rows[slots[k], first_column + j] = tile[j, k]. The tile may be wider than there are slots."""
+    if rows.device.type == "cpu":
+        backend("cpu").store_rows(rows, slots, first_column, tile)
+    else:  # Only on a CPU does torch transpose slowly.
+        rows[slots, first_column : first_column + len(tile)] = tile[:, : len(slots)].T

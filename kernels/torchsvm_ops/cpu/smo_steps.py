@@ -1,0 +1,166 @@
+"""Second-order SMO (Fan, Chen and Lin, 2005) in two vectorised passes a step."""
+
+import numpy as np
+import torch
+from numba import prange
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+
+LARGEST_BLOCK = 1 << 13
+_POSITION_BITS = LARGEST_BLOCK - 1
+
+
+def smo(
+    blocks: Tensor,
+    sizes: Tensor,
+    coef: Tensor,
+    gradient: Tensor,
+    lower: Tensor,
+    upper: Tensor,
+    group: Tensor,
+    n_groups: int,
+    tol: Tensor,
+    max_steps: Tensor,
+) -> Tensor:
+    steps = torch.zeros_like(sizes)
+    work = blocks.numel() if len(blocks) > 1 else 0
+    arguments = (blocks, sizes, coef, gradient.to(blocks.dtype, copy=True), lower, upper, group, n_groups)
+    launch(_lane, _all_lanes, work, steps, *arguments, tol, max_steps)
+    return steps
+
+
+@threaded
+def _all_lanes(n_lanes: int, arguments: tuple) -> None:
+    for lane in prange(n_lanes):
+        _lane(np.int64(lane), n_lanes, *arguments)
+
+
+@compiled
+def _lane(
+    lane: int,
+    n_lanes: int,
+    steps: NDArray,
+    blocks: NDArray,
+    sizes: NDArray,
+    coef: NDArray,
+    gradient: NDArray,
+    lower: NDArray,
+    upper: NDArray,
+    group: NDArray,
+    n_groups: int,
+    tol: NDArray,
+    max_steps: NDArray,
+) -> None:
+    for p in range(lane, len(blocks), n_lanes):
+        own_gradient = gradient[p, : sizes[p]]
+        steps[p] = _solve(
+            blocks[p], coef[p], own_gradient, lower[p], upper[p], group[p], n_groups, tol[p], max_steps[p]
+        )
+
+
+@compiled
+def _solve(
+    block: NDArray,
+    coef: NDArray,
+    gradient: NDArray,
+    lower: NDArray,
+    upper: NDArray,
+    group: NDArray,
+    n_groups: int,
+    tol: float,
+    max_steps: int,
+) -> int:
+    size, real, precision = len(gradient), block.dtype.type, np.finfo(block.dtype)
+    # Infinity is added to the gradient of a variable that may not move, so that the passes have no branch.
+    no_rise = np.full((n_groups, size), np.inf, block.dtype)
+    no_fall = np.full((n_groups, size), np.inf, block.dtype)
+    diagonal = np.empty(size, block.dtype)
+    largest = real(precision.tiny / precision.eps)
+    for t in range(size):
+        no_rise[group[t], t] = 0 if coef[t] < upper[t] else np.inf
+        no_fall[group[t], t] = 0 if coef[t] > lower[t] else np.inf
+        diagonal[t] = block[t, t]
+        largest = max(largest, abs(diagonal[t]))
+
+    ceiling = np.zeros(n_groups, block.dtype)  # For each group, a gradient just above all that could take part.
+    steps = settled = current = 0
+    i = -1
+    while steps < max_steps and settled < n_groups:
+        following = (current + 1) % n_groups
+        if i < 0:
+            i = _lowest_riser(gradient, no_rise[current])
+        j, gap = -1, 0.0
+        if i >= 0:
+            j, gap = _best_partner(i, block[i], diagonal, gradient, no_fall[current], largest, precision.eps)
+        if j < 0 or gap <= tol:
+            settled, current, i = settled + 1, following, -1
+            continue
+
+        least_curvature = precision.eps * (abs(diagonal[i]) + abs(diagonal[j])) + 1e-30 * largest
+        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * block[i, j], least_curvature, 1e-100)
+        room_i, room_j = upper[i] - coef[i], coef[j] - lower[j]
+        move = min((gradient[j] - gradient[i]) / curvature, room_i, room_j)
+        coef[i] = upper[i] if move == room_i else coef[i] + move
+        coef[j] = lower[j] if move == room_j else coef[j] - move
+        no_rise[current, i], no_fall[current, i] = (0 if coef[i] < upper[i] else np.inf), 0
+        no_rise[current, j], no_fall[current, j] = 0, (0 if coef[j] > lower[j] else np.inf)
+
+        ceiling[current] = gradient[i] + 2 * gap
+        i = _update(gradient, real(move), block[i], block[j], no_rise[following], ceiling[following])
+        steps, settled, current = steps + 1, 0, following
+    return steps
+
+
+@compiled
+def _bits(value: float) -> np.int32:
+    """Positive floats order like their bits, and a maximum vectorises over integers only."""
+    return np.float32(value).view(np.int32)
+
+
+@compiled
+def _ranked(value: float, position: int) -> np.int32:
+    """The value's leading bits above its position, so that one maximum finds both, to a part in a thousand."""
+    return np.int32((_bits(value) & ~_POSITION_BITS) | position)
+
+
+@compiled
+def _position(ranked: np.int32) -> int:
+    """The position that won, or -1 if no value was positive."""
+    return int(ranked & _POSITION_BITS) if ranked > _POSITION_BITS else -1
+
+
+@compiled
+def _lowest_riser(gradient: NDArray, no_rise: NDArray) -> int:
+    lowest, position = np.inf, -1
+    for t in range(len(gradient)):
+        if gradient[t] + no_rise[t] < lowest:
+            lowest, position = gradient[t], t
+    return position
+
+
+@compiled
+def _best_partner(
+    i: int, row: NDArray, diagonal: NDArray, gradient: NDArray, no_fall: NDArray, largest: float, eps: float
+) -> tuple[int, float]:
+    """The variable whose fall, as i rises, lowers the objective most; and the largest violation that i is in."""
+    best = worst = np.int32(0)
+    own_gradient, own_diagonal, unit = gradient[i], diagonal[i], row.dtype.type(1 / largest)
+    for t in range(len(gradient)):
+        excess = gradient[t] - own_gradient - no_fall[t]
+        curvature = max((own_diagonal + diagonal[t] - row[t] - row[t]) * unit, eps)
+        worst = np.int32(max(worst, _bits(excess)))
+        best = np.int32(max(best, _ranked(excess * abs(excess) / curvature, t)))
+    return _position(best), float(np.int32(worst).view(np.float32))
+
+
+@compiled
+def _update(gradient: NDArray, move: float, row_i: NDArray, row_j: NDArray, no_rise: NDArray, ceiling: float) -> int:
+    """Apply a step to the gradient, and on the way find the riser that lies furthest below `ceiling`."""
+    best = np.int32(0)
+    for t in range(len(gradient)):
+        updated = gradient[t] + move * (row_i[t] - row_j[t])
+        gradient[t] = updated
+        best = np.int32(max(best, _ranked(ceiling - updated - no_rise[t], t)))
+    return _position(best)

@@ -1,0 +1,99 @@
+"""Second-order SMO, one program a problem, with every variable held in registers."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+LARGEST_BLOCK = 2048  # More would spill registers.
+WIDTHS = {128: 1, 512: 4, 1024: 8, LARGEST_BLOCK: 8}  # Variables: warps. Few, since each is compiled on first use.
+
+
+def smo(
+    blocks: Tensor,
+    sizes: Tensor,
+    coef: Tensor,
+    gradient: Tensor,
+    lower: Tensor,
+    upper: Tensor,
+    group: Tensor,
+    n_groups: int,
+    tol: Tensor,
+    max_steps: Tensor,
+) -> Tensor:
+    steps = torch.empty_like(sizes)
+    stride = blocks.shape[1]
+    width = min(width for width in WIDTHS if width >= stride)
+    with torch.cuda.device_of(blocks):
+        smo_program[(len(blocks),)](
+            *(steps, blocks, sizes, coef, gradient, lower, upper, group, tol, max_steps, n_groups, stride),
+            **build_options(blocks.dtype, width),
+        )
+    return steps
+
+
+def build_options(dtype: torch.dtype, width: int) -> dict[str, float]:
+    # Without `maxnreg` the assembler may spill to fit more programs on a multiprocessor.
+    return {"EPS": torch.finfo(dtype).eps, "WIDTH": width, "num_warps": WIDTHS[width], "maxnreg": 255}
+
+
+@triton.jit(do_not_specialize=["n_groups", "stride"])
+def smo_program(
+    steps_out: tl.tensor,
+    blocks: tl.tensor,
+    sizes: tl.tensor,
+    coefs: tl.tensor,
+    gradients: tl.tensor,
+    lowers: tl.tensor,
+    uppers: tl.tensor,
+    groups: tl.tensor,
+    tols: tl.tensor,
+    step_limits: tl.tensor,
+    n_groups: tl.tensor,
+    stride: tl.tensor,
+    EPS: tl.constexpr,
+    WIDTH: tl.constexpr,
+) -> None:
+    problem = tl.program_id(0).to(tl.int64)
+    block = blocks + problem * stride * stride
+    t = tl.arange(0, WIDTH)
+    live = t < tl.load(sizes + problem)
+    own = problem * stride + t
+    # Padding has no room on either side, so it is never chosen.
+    coef = tl.load(coefs + own, live, 0.0)
+    lower = tl.load(lowers + own, live, 0.0)
+    upper = tl.load(uppers + own, live, 0.0)
+    group = tl.load(groups + own, live, 0).to(tl.int32)
+    diagonal = tl.load(block + t * (stride + 1), live, 0.0)
+    gradient = tl.load(gradients + own, live, 0.0).to(diagonal.dtype)
+    tol = tl.load(tols + problem)
+    max_steps = tl.load(step_limits + problem).to(tl.int32)
+    least_curvature = 1e-30 * tl.max(tl.abs(diagonal), 0) + 1e-37
+
+    steps = 0
+    settled = 0
+    current = 0
+    while (steps < max_steps) & (settled < n_groups):
+        risers = tl.where((group == current) & (coef < upper), gradient, float("inf"))
+        lowest, i = tl.min(risers, 0, return_indices=True)
+        excess = tl.where((group == current) & (coef > lower), gradient - lowest, 0.0)
+        if tl.max(excess, 0) > tol:
+            row_i = tl.load(block + i * stride + t, live, 0.0)
+            own_diagonal = tl.load(block + i * (stride + 1))
+            floor = EPS * (tl.abs(diagonal) + tl.abs(own_diagonal)) + least_curvature
+            ideal_move = excess / tl.maximum(diagonal + own_diagonal - 2 * row_i, floor)
+            j = tl.argmax(tl.where(excess > 0, excess * ideal_move, -1.0), 0)
+            row_j = tl.load(block + j * stride + t, live, 0.0)
+
+            room = tl.where(t == i, upper - coef, tl.where(t == j, coef - lower, float("inf")))
+            move = tl.min(tl.where(t == j, tl.minimum(room, ideal_move.to(tl.float64)), room), 0)
+            coef = tl.where(t == i, tl.where(move == room, upper, coef + move), coef)
+            coef = tl.where(t == j, tl.where(move == room, lower, coef - move), coef)
+            gradient += move.to(gradient.dtype) * (row_i - row_j)
+            steps += 1
+            settled = 0
+        else:
+            settled += 1
+        current = (current + 1) % n_groups
+    tl.store(coefs + own, coef, live)
+    tl.store(steps_out + problem, steps)
