@@ -1,0 +1,66 @@
+"""What every data matrix can do."""
+
+from abc import ABC, abstractmethod
+from typing import Self
+
+import torch
+from torch import Tensor
+
+Rows = slice | Tensor
+
+
+class Features(ABC):
+    """A (samples, columns) matrix of floats on a device. Nothing outside this package asks whether it is sparse."""
+
+    values: Tensor
+    shape: tuple[int, int]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @abstractmethod
+    def take(self, rows: Rows) -> Self: ...
+
+    @abstractmethod
+    def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> "Features":
+        """The matrix in `dtype`, less `centre` if one is given, in the form that multiplies fastest."""
+
+    @property
+    @abstractmethod
+    def centre(self) -> Tensor | None:
+        """The column means, or None if subtracting them would cost the matrix its sparsity."""
+
+    @property
+    @abstractmethod
+    def variance(self) -> float:
+        """The variance of all entries taken together."""
+
+    @property
+    @abstractmethod
+    def squared_norms(self) -> Tensor:
+        """(samples,)"""
+
+    @property
+    def product_sizes(self) -> Tensor:
+        """(samples,): the size that the rounding of a sample's dot products is relative to."""
+        return self.squared_norms
+
+    @abstractmethod
+    def dots(self, other: "Features") -> Tensor:
+        """`self @ other.T`, as a new tensor. Fastest when `other` is the shorter, and is used again."""
+
+    def squared_distances(self, other: "Features") -> Tensor:
+        """(self, other), as a new tensor."""
+        return self.less_twice_dots(other, self.squared_norms, other.squared_norms).clamp_min_(0)
+
+    def less_twice_dots(self, other: "Features", by_row: Tensor, by_column: Tensor) -> Tensor:
+        """by_row[i] + by_column[j] - 2 dots[i, j]."""
+        return (by_row[:, None] + by_column).sub_(self.dots(other), alpha=2)
+
+    @abstractmethod
+    def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        """`S @ self.T`, for the matrix S that these three arrays hold in compressed rows."""
+
+    @abstractmethod
+    def first_not_finite(self) -> tuple[int, int, float] | None:
+        """The row, column and value of the first NaN or infinity."""

@@ -1,0 +1,148 @@
+"""A dense data matrix, as it is or with its centring left pending."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from torchsvm.features.base import Features, Rows
+from torchsvm.runtime import empty, spans
+
+_TOO_LARGE_TO_COPY = 1 << 22  # Entries.
+_MILD_OFFSET = 8  # The centre's length over the samples' distance from it.
+
+
+class DenseFeatures(Features):
+    def __init__(self, values: Tensor, squared_norms: Tensor | None = None) -> None:
+        self.values = values
+        self.shape = (values.shape[0], values.shape[1])
+        self._squared_norms = squared_norms
+
+    @property
+    def explicit(self) -> "DenseFeatures":
+        return self
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(_take(self.values, rows), self.squared_norms[rows])
+
+    def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
+        if centre is None:
+            return DenseFeatures(self.values.to(dtype))
+        # Subtract before any rounding: in float32 an offset of 1,000 leaves nothing of a distance of 1.
+        centre = centre.to(self.values.device, torch.promote_types(centre.dtype, dtype))
+        is_usable_as_it_is = self.values.dtype == centre.dtype == dtype and self.values.is_contiguous()
+        if is_usable_as_it_is and self.values.numel() > _TOO_LARGE_TO_COPY:
+            norms = self._spread if centre is self.centre else self._squared_distances_to(centre)
+            if centre.square().sum() <= _MILD_OFFSET**2 * norms.mean():
+                return ShiftedFeatures(self.values, centre, norms)
+        if self.values.requires_grad and torch.is_grad_enabled():
+            return DenseFeatures((self.values - centre).to(dtype))
+        centred = empty(*self.shape, dtype=dtype, device=self.values.device)
+        for rows in self._strips():
+            torch.sub(self.values[rows], centre, out=centred[rows])
+        return DenseFeatures(centred)
+
+    @cached_property
+    def centre(self) -> Tensor:
+        return self.values.mean(0)
+
+    @cached_property
+    def variance(self) -> float:
+        # From what centring needs anyway, which is also three times as fast as torch.var on a CPU.
+        within_columns = float(self._spread.double().mean()) / self.shape[1]
+        if not 1e-25 < within_columns < 1e25:  # The squares may have left float32's range.
+            return float(self.values.double().var(correction=0))
+        return within_columns + float(self.centre.double().var(correction=0))
+
+    @property
+    def squared_norms(self) -> Tensor:
+        if self._squared_norms is None:
+            self._squared_norms = self._squared_distances_to(self.values.new_zeros(()))
+        return self._squared_norms
+
+    def dots(self, other: Features) -> Tensor:
+        if isinstance(other, DenseFeatures):
+            return self.values @ other.explicit.values.T
+        return other.dots(self).T.contiguous()
+
+    def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        return compressed_product(starts, columns, values, self._transposed)
+
+    def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
+        if isinstance(other, DenseFeatures):
+            return (by_row[:, None] + by_column).addmm_(self.values, other.explicit.values.T, alpha=-2)
+        return super().less_twice_dots(other, by_row, by_column)
+
+    def first_not_finite(self) -> tuple[int, int, float] | None:
+        if self.centre.isfinite().all():
+            return None
+        for rows in self._strips():
+            for row, column in (~self.values[rows].isfinite()).nonzero()[:1].tolist():
+                return rows.start + row, column, float(self.values[rows][row, column].detach())
+        return None
+
+    @cached_property
+    def _spread(self) -> Tensor:
+        return self._squared_distances_to(self.centre)
+
+    def _squared_distances_to(self, point: Tensor) -> Tensor:
+        """By `sum`, which adds pairwise, and so rounds less than `vector_norm` does on long rows."""
+        if self.values.requires_grad and torch.is_grad_enabled():
+            return (self.values - point).square().sum(1)
+        distances, scratch = self.values.new_empty(len(self)), self.values.new_empty(0)
+        for rows in self._strips():
+            torch.sub(self.values[rows], point, out=scratch.resize_(0))
+            torch.sum(scratch.square_(), 1, out=distances[rows])
+        return distances
+
+    @cached_property
+    def _transposed(self) -> Tensor:
+        return self.explicit.values.T.contiguous()
+
+    def _strips(self) -> Iterator[slice]:
+        """Runs of rows whose temporaries stay in a CPU's cache, or small beside a GPU's memory."""
+        return spans(len(self), (1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1))
+
+
+class ShiftedFeatures(DenseFeatures):
+    """`values - shift`, without a second copy of a large matrix. A product centres only its short side.
+
+    (x - shift)·z is then x·z - shift·z, which rounds in proportion to |x| |z|: fine while the shift is mild.
+    """
+
+    def __init__(self, values: Tensor, shift: Tensor, squared_norms: Tensor) -> None:
+        super().__init__(values, squared_norms)
+        self.shift = shift
+
+    @cached_property
+    def explicit(self) -> DenseFeatures:
+        return DenseFeatures(self.values - self.shift, self.squared_norms)
+
+    @property
+    def product_sizes(self) -> Tensor:
+        return self.squared_norms.sqrt() * (self.squared_norms + self.shift.square().sum()).sqrt()
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(_take(self.values, rows), self.shift, self.squared_norms[rows])
+
+    def dots(self, other: Features) -> Tensor:
+        return super().dots(other).sub_(self._shift_dots(other))
+
+    def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
+        return super().less_twice_dots(other, by_row, by_column + 2 * self._shift_dots(other))
+
+    def _shift_dots(self, other: Features) -> Tensor:
+        assert isinstance(other, DenseFeatures), "whatever is centred is dense"
+        return other.explicit.values @ self.shift
+
+
+def compressed_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """`S @ dense`, for S in compressed rows. A weighted bag of embeddings is that product, tuned on every device."""
+    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+
+
+def _take(values: Tensor, rows: Rows) -> Tensor:
+    return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)

@@ -1,0 +1,109 @@
+"""A sparse data matrix, in compressed rows."""
+
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from torchsvm.features.base import Features, Rows
+from torchsvm.features.dense import DenseFeatures, compressed_product
+from torchsvm.runtime import empty, spans
+
+# Above this share of stored entries a dense product is the faster, and the dense matrix is hardly larger.
+_DENSE_ENOUGH = 0.25
+_SLAB_ENTRIES = 1 << 16
+
+
+class SparseFeatures(Features):
+    """Row i holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`, with no column twice."""
+
+    def __init__(
+        self, starts: Tensor, columns: Tensor, values: Tensor, n_columns: int, squared_norms: Tensor | None = None
+    ) -> None:
+        self.starts, self.columns, self.values = starts, columns, values
+        self.shape = (len(starts) - 1, n_columns)
+        self._squared_norms = squared_norms
+
+    def take(self, rows: Rows) -> Self:
+        if isinstance(rows, slice):
+            first, last, _ = rows.indices(len(self))
+            entries = slice(int(self.starts[first]), int(self.starts[last]))
+            starts = self.starts[first : last + 1] - entries.start
+            columns, values = self.columns[entries], self.values[entries]
+        else:
+            lengths = self.starts[rows + 1] - self.starts[rows]
+            starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+            shifts = (self.starts[rows] - starts[:-1]).repeat_interleave(lengths)
+            places = shifts + torch.arange(len(shifts), device=shifts.device)
+            columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
+        return type(self)(starts, columns, values, self.shape[1], self.squared_norms[rows])
+
+    def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
+        if centre is not None or self._is_dense_enough:
+            return self._dense().prepared(dtype, centre)
+        return SparseFeatures(self.starts, self.columns, self.values.to(dtype), self.shape[1])
+
+    @cached_property
+    def centre(self) -> Tensor | None:
+        return self._dense().centre if self._is_dense_enough else None
+
+    @cached_property
+    def variance(self) -> float:
+        n_entries, values = self.shape[0] * self.shape[1], self.values.double()
+        mean = values.sum() / n_entries
+        return float((values - mean).square_().sum() + (n_entries - len(values)) * mean**2) / n_entries
+
+    @property
+    def squared_norms(self) -> Tensor:
+        if self._squared_norms is None:
+            squares = self.values.double().square()
+            self._squared_norms = torch.segment_reduce(squares, "sum", offsets=self.starts).to(self.values.dtype)
+        return self._squared_norms
+
+    def dots(self, other: Features) -> Tensor:
+        return other.sparse_dots(self.starts, self.columns, self.values)
+
+    def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        products = []
+        for used, slab in self._slabs:
+            places = columns
+            if used is not None:
+                places = torch.searchsorted(used[:-1], columns)
+                places.masked_fill_(used[places] != columns, len(used) - 1)
+            products.append(compressed_product(starts, places, values, slab))
+        return products[0] if len(products) == 1 else torch.cat(products, 1)
+
+    def first_not_finite(self) -> tuple[int, int, float] | None:
+        for entry in (~self.values.isfinite()).nonzero()[:1, 0].tolist():
+            return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
+        return None
+
+    @cached_property
+    def _slabs(self) -> list[tuple[Tensor | None, Tensor]]:
+        return [self.take(rows)._slab() for rows in spans(len(self), max(_SLAB_ENTRIES // self.shape[1], 128))]
+
+    def _slab(self) -> tuple[Tensor | None, Tensor]:
+        """The transpose, dense, and which columns it holds (None for all).
+
+        A matrix with more columns than entries keeps those that it uses, and a last one of zeros for all the rest.
+        """
+        used, places = None, self.columns
+        if self.shape[1] > max(8 * len(self.values), 4096):
+            used, places = torch.unique(self.columns, return_inverse=True)
+            used = torch.cat([used, used.new_full((1,), -1)])
+        slab = self.values.new_zeros(self.shape[1] if used is None else len(used), len(self))
+        slab[places, self._entry_rows()] = self.values
+        return used, slab
+
+    @property
+    def _is_dense_enough(self) -> bool:
+        return len(self.values) >= _DENSE_ENOUGH * self.shape[0] * self.shape[1]
+
+    def _dense(self) -> DenseFeatures:
+        values = empty(*self.shape, dtype=self.values.dtype, device=self.values.device).zero_()
+        values[self._entry_rows(), self.columns] = self.values
+        return DenseFeatures(values)
+
+    def _entry_rows(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.values))

@@ -1,0 +1,7 @@
+"""Kernels: `k(X, Z)` is the kernel matrix, and `+`, `*`, `**`, `.normalized()` and `.on()` build new ones."""
+
+from torchsvm.kernels.base import Kernel
+from torchsvm.kernels.supplied import Function
+from torchsvm.kernels.vectors import RBF, Exponential, Linear, Polynomial, Sigmoid
+
+__all__ = ["RBF", "Exponential", "Function", "Kernel", "Linear", "Polynomial", "Sigmoid"]

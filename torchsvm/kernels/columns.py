@@ -1,0 +1,39 @@
+"""Finds the columns that `kernel.on(...)` names."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchsvm.features import Samples, to_numpy
+
+
+def column_positions(columns: Any, samples: Samples, *, as_matrix: bool) -> int | NDArray[np.int64]:
+    """Positions for names, positions, a slice or a mask. One column is a bare position, unless `as_matrix`."""
+    if len(getattr(samples.data, "shape", ())) != 2:
+        raise ValueError(f".on({columns!r}) needs X to be a table, with a row for each sample.")
+    everything = np.arange(samples.width)
+    keys = everything[columns] if isinstance(columns, slice) else np.asarray(to_numpy(columns))
+    if keys.size == 0 or (keys.dtype == bool and not keys.any()):
+        raise ValueError(f".on({columns!r}) selects no column.")
+    if keys.dtype.kind in "biu":
+        try:
+            positions = np.atleast_1d(everything[keys])
+        except IndexError as error:
+            raise ValueError(f".on(...) does not fit the {samples.width} columns of X: {error}.") from error
+    else:
+        positions = _positions_of_names(np.atleast_1d(keys).tolist(), samples)
+    return positions if as_matrix or keys.ndim else int(positions[0])
+
+
+def _positions_of_names(names: list[Any], samples: Samples) -> NDArray[np.int64]:
+    if samples.column_names is None:
+        raise ValueError(f".on(...) names {names[0]!r}, but X has no column names. Pass a DataFrame, or positions.")
+    counts = Counter(samples.column_names)
+    if missing := [name for name in names if not counts[name]]:
+        raise ValueError(f".on(...) names {len(missing)} column(s) that X lacks, such as {missing[:5]}.")
+    if repeated := [name for name in names if counts[name] > 1]:
+        raise ValueError(f".on(...) names {repeated[:5]}, which X has more than once. Make the names unique.")
+    position = {name: place for place, name in enumerate(samples.column_names)}
+    return np.array([position[name] for name in names])

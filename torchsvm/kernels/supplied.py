@@ -1,0 +1,100 @@
+"""Kernels whose values the user supplies: as a function, or as a finished matrix."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from torchsvm.features import Rows, Samples, to_numpy
+from torchsvm.kernels.base import Kernel
+from torchsvm.runtime import spans
+
+_DIAGONAL_TILE = 64
+
+
+@dataclass(frozen=True)
+class RawPoints:
+    """Samples left as they are, and the dtype that their kernel values should have."""
+
+    samples: Samples
+    dtype: torch.dtype
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, samples=self.samples.take(to_numpy(rows)))
+
+
+class Function(Kernel):
+    """`function(A, B)` returns the kernel matrix of two sets of samples, given in the container that X came in."""
+
+    function: Callable[[Any, Any], Any]
+
+    @property
+    def reads_numbers(self) -> bool:
+        return False
+
+    def embed(self, samples: Samples, dtype: torch.dtype) -> RawPoints:
+        if isinstance(samples.data, Tensor):
+            samples = replace(samples, data=samples.data.to(samples.device))
+        return RawPoints(samples, dtype)
+
+    def tile(self, left: RawPoints, right: RawPoints) -> Tensor:
+        values = self.function(right.samples.data, left.samples.data)  # New samples first, as in scikit-learn.
+        if not isinstance(values, Tensor):
+            values = torch.from_numpy(np.array(values.toarray() if sparse.issparse(values) else values, np.float64))
+        if values.shape != (len(right), len(left)):
+            raise ValueError(
+                f"The kernel function returned shape {tuple(values.shape)} for {len(right)} and {len(left)} samples. "
+                "It must return one row for each sample of its first argument, and one column for each of its second."
+            )
+        if not values.isfinite().all():
+            row, column = (~values.isfinite()).nonzero()[0].tolist()
+            raise ValueError(
+                "The kernel function returned NaN or infinity for rows "
+                f"{right.samples.row_numbers[row]} and {left.samples.row_numbers[column]}, counting from 0."
+            )
+        return values.T.to(left.samples.device, left.dtype, copy=True, memory_format=torch.contiguous_format)
+
+    def diagonal(self, points: RawPoints) -> Tensor:
+        parts = (points.take(rows) for rows in spans(len(points), _DIAGONAL_TILE))
+        return torch.cat([self.tile(part, part).diagonal() for part in parts])
+
+
+@dataclass(frozen=True)
+class MatrixRows:
+    """Samples as `rows` of a kernel matrix and, if they are training samples, as `columns` of any other."""
+
+    matrix: Tensor
+    rows: Tensor
+    columns: Tensor
+    dtype: torch.dtype
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, rows=self.rows[rows], columns=self.columns[rows])
+
+
+class Precomputed(Kernel):
+    """X is the kernel matrix: a row for each sample, a column for each training sample."""
+
+    def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
+        return samples.select(slice(0)).take(rows).on_host()  # Their row numbers say it all.
+
+    def embed(self, samples: Samples, dtype: torch.dtype) -> MatrixRows:
+        rows = torch.arange(len(samples), device=samples.device)
+        return MatrixRows(samples.features.values, rows, torch.from_numpy(samples.row_numbers).to(rows.device), dtype)
+
+    def tile(self, left: MatrixRows, right: MatrixRows) -> Tensor:
+        return right.matrix[right.rows[:, None], left.columns].T.to(left.dtype).contiguous()
+
+    def diagonal(self, points: MatrixRows) -> Tensor:
+        return points.matrix[points.rows, points.columns].to(points.dtype)

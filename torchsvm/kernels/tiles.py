@@ -1,0 +1,44 @@
+"""Walks a kernel matrix in tiles, so that the temporaries stay small and a CPU keeps them in cache."""
+
+from collections.abc import Callable, Iterator
+from math import isqrt
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchsvm.kernels.points import Points
+from torchsvm.runtime import spans
+
+TileFunction = Callable[[Any, Any], Tensor]
+ALIGNMENT = 16  # A product whose width is no multiple of this runs up to a third slower on a CPU.
+
+
+def fastest_tile(device: torch.device) -> int:
+    """The number of entries at which a tile runs fastest."""
+    return 1 << (20 if device.type == "cpu" else 26)
+
+
+def tiles(tile: TileFunction, left: Points, right: Points, entries: int) -> Iterator[tuple[slice, slice, Tensor]]:
+    """(rows, columns, values) that cover k(left, right). Tall and narrow, as a thin product runs fastest that way."""
+    side = isqrt(entries)
+    for columns in spans(len(right), side // 2, unit=ALIGNMENT):
+        narrow = right.take(columns)
+        for rows in spans(len(left), min(entries // len(narrow), 4 * side)):
+            yield rows, columns, tile(left.take(rows), narrow)
+
+
+def fill(out: Tensor, tile: TileFunction, left: Points, right: Points, entries: int) -> None:
+    """out[:] = k(left, right)."""
+    for rows, columns, values in tiles(tile, left, right, entries):
+        out[rows, columns] = values
+
+
+def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int) -> None:
+    """out[:] = k(points, points), computing little more than the lower triangle."""
+    n, side = len(points), isqrt(entries)
+    for panel in spans(n, min(max(n // 16, side // 5), side // 2), unit=ALIGNMENT):
+        below = slice(panel.start, n)
+        for rows, columns, values in tiles(tile, points.take(below), points.take(panel), entries):
+            out[panel, below][columns, rows] = values.T
+            out[below, panel][rows, columns] = values
