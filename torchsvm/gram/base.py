@@ -1,0 +1,60 @@
+"""What a solver may ask of a kernel matrix, however that is held."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor
+
+from torchsvm.features import Samples
+from torchsvm.gram.budget import Budget
+from torchsvm.kernels import Kernel
+from torchsvm.runtime import empty
+
+
+class Submatrices(ABC):
+    """A batch of matrices `K[index[p]][:, index[p]]`, one a problem. A variable is a position in `index[p]`.
+
+    Wherever variables are listed, as (problems, q), -1 pads the end of a short list.
+    """
+
+    @abstractmethod
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
+        """out[p] += the matrix's columns `variables[p]`, times `weights[p]`. Padding has weight 0."""
+
+    @abstractmethod
+    def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
+        """`variables` in the order that is quickest to gather, and the matrices (problems, q, q) on them.
+
+        The padding's entries are undefined, and the next call overwrites the matrices.
+        """
+
+
+class Gram(ABC):
+    """The kernel matrix K of the training samples."""
+
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
+        self.kernel, self.budget, self.dtype, self.device = kernel, budget, budget.dtype, samples.device
+        self.points = kernel.embed(samples, self.dtype)
+        self.rounding = kernel.rounding(self.points)
+        self.entry_cost = samples.cost_against(1) / len(samples)  # Multiply-adds, for an entry that is not held.
+        self._scratch = self.new_empty(0)
+
+    @abstractmethod
+    def submatrices(self, index: Tensor) -> Submatrices:
+        """The matrices of problems whose variables belong to samples `index` (problems, m), padded with -1."""
+
+    def new_empty(self, *shape: int) -> Tensor:
+        return empty(*shape, dtype=self.dtype, device=self.device)
+
+    def scratch_blocks(self, count: int, size: int) -> Tensor:
+        """Room for `count` square blocks. It is used again every round, because fresh pages are dear."""
+        entries = count * size * size
+        if len(self._scratch) < entries:
+            del self._scratch
+            self._scratch = self.new_empty(max(entries, min(4 * entries, self.budget.blocks)))
+        return self._scratch[:entries].view(count, size, size)
+
+
+def look_up(table: Tensor, positions: Tensor) -> Tensor:
+    """`table[positions]`, or row by row for a table of two axes; -1 stays -1."""
+    present = positions.clamp_min(0)
+    return (table.take(present) if table.ndim == 1 else table.gather(1, present)).masked_fill_(positions < 0, -1)

@@ -1,0 +1,35 @@
+"""Shares out the memory that kernel values may take."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+
+from torchsvm.kernels.tiles import fastest_tile
+from torchsvm.runtime import free_bytes
+
+_SHARE_OF_FREE_MEMORY = 0.5
+_TILES_ALIVE = 8  # A tile, and the temporaries that a composite kernel makes on the way to it.
+_SMALLEST_TILE = 256
+_SMALL_MATRIX = 1 << 20  # Asking what is free would take longer than working on this one.
+_TAKEN_FOR_GRANTED = 1 << 29
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Numbers of kernel values: in one tile, in the working sets' blocks, and in stored rows."""
+
+    tile: int
+    blocks: int
+    rows: int
+    dtype: torch.dtype
+
+    @classmethod
+    def of(cls, megabytes: float | None, dtype: torch.dtype, device: torch.device, *, matrix_size: int) -> Self:
+        """The budget for work on a kernel matrix of `matrix_size` entries."""
+        free = free_bytes(device) if matrix_size > _SMALL_MATRIX else _TAKEN_FOR_GRANTED
+        size = _SHARE_OF_FREE_MEMORY * free if megabytes is None else min(megabytes * 2**20, 0.9 * free)
+        total = int(size) // dtype.itemsize
+        tile = max(min(fastest_tile(device), total // (4 * _TILES_ALIVE)), _SMALLEST_TILE)
+        blocks = max(min(total // 4, 64 * fastest_tile(device)), _SMALLEST_TILE)
+        return cls(tile, blocks, max(total - blocks - _TILES_ALIVE * tile, 0), dtype)

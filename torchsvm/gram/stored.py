@@ -1,0 +1,45 @@
+"""The whole Gram matrix, formed once. Best when most samples become support vectors, and on a GPU."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+import torchsvm_ops as ops
+from torchsvm.features import Samples
+from torchsvm.gram.base import Gram, Submatrices, look_up
+from torchsvm.gram.budget import Budget
+from torchsvm.kernels import Kernel
+from torchsvm.kernels.tiles import fill_symmetric
+
+_COST_OF_A_LOOK_UP = 100
+
+
+class StoredGram(Gram):
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
+        super().__init__(kernel, samples, budget)
+        self.entry_cost = _COST_OF_A_LOOK_UP
+
+    @cached_property
+    def matrix(self) -> Tensor:
+        matrix = self.new_empty(len(self.points), len(self.points))
+        fill_symmetric(matrix, self.kernel.tile, self.points, self.budget.tile)
+        return matrix
+
+    def submatrices(self, index: Tensor) -> Submatrices:
+        return StoredSubmatrices(self, index)
+
+
+class StoredSubmatrices(Submatrices):
+    def __init__(self, gram: StoredGram, index: Tensor) -> None:
+        self.gram, self.index = gram, index
+        self.everyone = torch.arange(len(index), device=index.device)
+
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
+        ops.add_rows(out, self.everyone, self.gram.matrix, look_up(self.index, variables), weights, self.index)
+
+    def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
+        samples = look_up(self.index[problems], variables)
+        blocks = self.gram.scratch_blocks(*variables.shape)
+        ops.gather_blocks(blocks, self.everyone[: len(problems)], self.gram.matrix, samples, samples)
+        return variables, blocks

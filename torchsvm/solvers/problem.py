@@ -1,0 +1,101 @@
+"""The one problem that every SVM comes down to, and what it means to have solved it.
+
+minimise    b'Kb / 2 + linear'b
+subject to  lower <= b <= upper, and each group of b keeps the sum that it has in `start`.
+
+K is the Gram matrix of the samples `index`, and b is called `coef`: LIBSVM's y * alpha.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class Dual(NamedTuple):
+    """One problem, on the host. A single number stands for the same value at every variable."""
+
+    sample: NDArray[np.int64]
+    linear: NDArray[np.float64] | float
+    lower: NDArray[np.float64] | float
+    upper: NDArray[np.float64] | float
+    start: NDArray[np.float64] | float = 0.0
+    group: NDArray[np.int64] | int = 0
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A batch of problems over one Gram, as tensors (problems, variables). Padding has index -1 and no room to move."""
+
+    index: Tensor
+    linear: Tensor
+    lower: Tensor
+    upper: Tensor
+    start: Tensor
+    group: Tensor
+    n_groups: int
+
+    @classmethod
+    def stack(cls, duals: Sequence[Dual], device: torch.device) -> Self:
+        shape = (len(duals), max(len(dual.sample) for dual in duals))
+        fields = [np.full(shape, -1), *(np.zeros(shape) for _ in range(4)), np.zeros(shape, np.int64)]
+        for p, dual in enumerate(duals):
+            for padded, values in zip(fields, dual, strict=True):
+                padded[p, : len(dual.sample)] = values
+        index, linear, lower, upper, start, group = (torch.from_numpy(padded).to(device) for padded in fields)
+        return cls(index, linear, lower, upper, start, group, int(fields[-1].max()) + 1)
+
+    def in_groups(self, values: Tensor, elsewhere: float) -> Tensor:
+        """(problems, groups, variables): each value in its own group, and `elsewhere` in the others."""
+        if self.n_groups == 1:
+            return values[:, None]
+        groups = torch.arange(self.n_groups, device=values.device)
+        return torch.where(self.group[:, None] == groups[:, None], values[:, None], elsewhere)
+
+
+class Point:
+    """A feasible point and how far it is from optimal.
+
+    At the optimum each group has a level: no variable that can rise has a gradient below it, and none that can fall
+    has one above. The gap is by how much the worst pair misses that.
+    """
+
+    def __init__(self, problem: Problem, coef: Tensor, gradient: Tensor) -> None:
+        self.problem, self.coef, self.gradient = problem, coef, gradient
+        self.can_rise, self.can_fall = coef < problem.upper, coef > problem.lower
+        self.is_free = self.can_rise & self.can_fall
+        self.lowest_riser = problem.in_groups(torch.where(self.can_rise, gradient, torch.inf), torch.inf).amin(2)
+        self.highest_faller = problem.in_groups(torch.where(self.can_fall, gradient, -torch.inf), -torch.inf).amax(2)
+        self.gap = (self.highest_faller - self.lowest_riser).amax(1).clamp_min(0)
+
+    def level(self) -> Tensor:
+        """(problems, groups): the mean gradient of the free variables or, with none, the middle of its range."""
+        n_free = self.problem.in_groups(self.is_free.double(), 0.0).sum(2)
+        total = self.problem.in_groups(self.gradient * self.is_free, 0.0).sum(2)
+        ends = torch.stack([self.lowest_riser, self.highest_faller])
+        middle = ends.masked_fill(ends.isinf(), torch.nan).nanmean(0).nan_to_num(0.0)
+        return torch.where(n_free > 0, total / n_free, middle)
+
+    def squared_norm(self) -> Tensor:
+        """b'Kb, which is |w|²."""
+        return (self.coef * (self.gradient - self.problem.linear)).sum(1)
+
+
+class Status(IntEnum):
+    RUNNING = 0
+    CONVERGED = 1
+    OUT_OF_STEPS = 2  # It reached the caller's limit.
+    STALLED = 3  # The gap stopped shrinking.
+    IMPRECISE = 4  # The kernel values round too coarsely to tell whether the gap is below the tolerance.
+
+
+@dataclass(frozen=True)
+class Solution:
+    point: Point
+    steps: NDArray[np.int64]  # (problems,)
+    status: NDArray[np.int64]  # (problems,) of Status

@@ -1,0 +1,111 @@
+"""SMO in a few large rounds.
+
+A round takes a working set, solves it most of the way on its own block of K, and only then updates the whole
+gradient, with the rows of the variables that moved.
+"""
+
+from collections.abc import Callable
+from math import isqrt
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+import torchsvm_ops as ops
+from torchsvm.gram import Gram, Submatrices
+from torchsvm.runtime import spans
+from torchsvm.solvers import working_set
+from torchsvm.solvers.problem import Point, Problem, Solution
+from torchsvm.solvers.stopping import Stopping
+
+_SOLVED_WHOLE = 512  # A problem this small is its own working set.
+_SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
+_UPDATES_A_CALL = 2e8  # Gradient entries. It bounds the time before Ctrl-C is heard.
+
+
+def solve(
+    gram: Gram,
+    problem: Problem,
+    *,
+    tol: float,
+    max_steps: int,
+    steps_so_far: NDArray[np.int64],
+    report: Callable[[Stopping], bool],
+) -> Solution:
+    """Solve a batch of problems that share one Gram.
+
+    A problem is done when no pair of variables violates optimality by more than `tol`. One that stalls, or takes
+    `max_steps`, keeps its last feasible point and says so in its status. `report` sees each round, and ends the
+    whole solve by returning false.
+    """
+    n_problems, n_variables = problem.index.shape
+    matrices = gram.submatrices(problem.index)
+    capacity = min(ops.largest_block(gram.device), isqrt(gram.budget.blocks))
+    admit = working_set.best_admission(n_variables, gram.entry_cost)
+    is_whole = n_variables <= min(_SOLVED_WHOLE, capacity)
+    everything = torch.arange(n_variables, device=gram.device).masked_fill(problem.index < 0, -1)
+    patience = 1_000_000 + 200 * n_variables
+    stopping = Stopping(steps_so_far, tol=tol, rounding=gram.rounding, max_steps=max_steps, patience=patience)
+
+    coef, gradient = problem.start.clone(), problem.linear.clone()
+    if coef.any():
+        matrices.add_product(gradient, everything, coef)
+    while True:
+        point = Point(problem, coef, gradient)
+        stopping.check(point)
+        running = stopping.running
+        if not report(stopping) or len(running) == 0:
+            return Solution(point, stopping.steps, stopping.status)
+
+        problems = torch.from_numpy(running).to(gram.device)
+        round_tol = 0.8 * stopping.target[running]
+        if is_whole:
+            variables = everything[problems]
+        else:
+            variables = working_set.choose(point, problems, admit=admit, capacity=capacity)
+            round_tol = np.maximum(round_tol, _SHARE_OF_GAP_LEFT * stopping.gap[running])
+
+        size = variables.shape[1]
+        moved = variables.new_full((n_problems, size), -1)
+        change = coef.new_zeros(n_problems, size)
+        for part in spans(len(running), _blocks_at_once(gram, size)):
+            at_once = part.stop - part.start if gram.device.type == "cpu" else 1
+            steps_a_call = max(int(_UPDATES_A_CALL / (at_once * max(size, 128))), size)
+            limits = np.minimum(max_steps - stopping.steps[running[part]], steps_a_call)
+            own = problems[part]
+            moved[own], change[own], steps = _improve(matrices, point, own, variables[part], round_tol[part], limits)
+            stopping.steps[running[part]] += steps
+        matrices.add_product(gradient, moved, change)
+
+
+def _improve(
+    matrices: Submatrices,
+    point: Point,
+    problems: Tensor,
+    variables: Tensor,
+    tol: NDArray[np.float64],
+    max_steps: NDArray[np.int64],
+) -> tuple[Tensor, Tensor, NDArray[np.int64]]:
+    """Run SMO on these working sets, writing to `point.coef`. Returns the variables, their changes and the steps."""
+    problem = point.problem
+    variables, blocks = matrices.blocks(problems, variables)
+    is_live = variables >= 0
+    # Padding repeats a working set's first variable.
+    places = problems[:, None] * point.coef.shape[1] + torch.where(is_live, variables, variables[:, :1])
+    before, gradient, lower, upper, group = (
+        values.take(places) for values in (point.coef, point.gradient, problem.lower, problem.upper, problem.group)
+    )
+    # Only differences within a group count, and float32 resolves them best near zero.
+    gradient -= point.lowest_riser[problems].nan_to_num(posinf=0.0).gather(1, group)
+    after = before.clone()
+    limits = (torch.from_numpy(values).to(after.device) for values in (tol, max_steps))
+    steps = ops.smo(blocks, is_live.sum(1), after, gradient, lower, upper, group, problem.n_groups, *limits)
+    point.coef.put_(places, torch.where(is_live, after, after[:, :1]))
+    return variables, after - before, steps.cpu().numpy()
+
+
+def _blocks_at_once(gram: Gram, size: int) -> int:
+    """A GPU wants all that fit. A CPU wants only enough to fill its threads, so that they are still in cache."""
+    fit = gram.budget.blocks // size**2
+    return min(fit, max(2 * torch.get_num_threads(), (1 << 22) // size**2)) if gram.device.type == "cpu" else fit

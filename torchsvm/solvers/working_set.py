@@ -1,0 +1,52 @@
+"""Chooses the variables that a round of SMO works on."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from torchsvm.solvers.problem import Point
+
+
+def best_admission(n_variables: int, entry_cost: float) -> int:
+    """How many to admit a round. It balances their block, which grows with the square, against a round's overhead."""
+    return int(min(max(4 * math.sqrt(n_variables * min(1 + 150 / entry_cost, 2)), 128), 2048))
+
+
+def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tensor:
+    """For each of `problems`, its free variables and the `admit` at a bound that most want to leave it.
+
+    Past `capacity` the free variables furthest from optimal are taken, so that all of them rotate through.
+    The result is (problems, q), ascending, and padded with -1.
+    """
+    problem, n_variables = point.problem, point.coef.shape[1]
+    gradient, group = point.gradient[problems], problem.group[problems]
+    can_rise, can_fall, is_free = point.can_rise[problems], point.can_fall[problems], point.is_free[problems]
+    gap = point.gap[problems, None]
+    # The worst violation that each variable is part of. The nearest misses fill a short list: they are next.
+    rising = point.highest_faller[problems].gather(1, group) - gradient
+    falling = gradient - point.lowest_riser[problems].gather(1, group)
+    jitter = (1e-9 * gap) * _scattered(n_variables, gradient.device)
+
+    n_free = int(is_free.sum(1).max())
+    admit = min(admit, max(capacity - n_free, capacity // 4))
+    n_free = min(n_free, capacity - admit)
+    parts = [
+        _largest(rising + jitter, can_rise & ~can_fall, admit // 2),
+        _largest(falling + jitter, can_fall & ~can_rise, admit // 2),
+        _largest(torch.maximum(rising, falling), is_free, n_free),
+    ]
+    chosen = torch.cat(parts, 1).sort().values
+    size = int((chosen < n_variables).sum(1).max())
+    return chosen[:, :size].masked_fill(chosen[:, :size] == n_variables, -1)
+
+
+def _largest(priority: Tensor, is_candidate: Tensor, count: int) -> Tensor:
+    """The positions of the best candidates, and one past the last position where there are too few."""
+    best = torch.where(is_candidate, priority, -torch.inf).topk(min(count, priority.shape[1]), sorted=False)
+    return best.indices.masked_fill(best.values == -torch.inf, priority.shape[1])
+
+
+def _scattered(length: int, device: torch.device) -> Tensor:
+    """Fixed, evenly spread numbers in [0, 1). They break ties, which would else favour the top of a sorted file."""
+    return (torch.arange(length, dtype=torch.float64, device=device) * 0.6180339887498949).frac()
