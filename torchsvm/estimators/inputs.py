@@ -1,0 +1,98 @@
+"""Checks what users pass to `fit` and `predict`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from torchsvm.features import Samples, is_anndata, to_numpy
+
+
+class Labelled(NamedTuple):
+    """The samples that have any weight, with their labels as positions in `classes`."""
+
+    samples: Samples
+    classes: NDArray
+    labels: NDArray[np.int64]
+    class_weight: NDArray[np.float64]  # (classes,)
+    weights: NDArray[np.float64]  # Each sample's own weight times its class's.
+
+
+def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool) -> Samples:
+    """Wrap X, and record its columns on the estimator or, without `reset`, hold it to those recorded."""
+    header = X.var.iloc[:, :0].T if is_anndata(X) else X
+    if hasattr(header, "columns"):  # First, because wrong names say more than whatever else they lead to.
+        validate_data(estimator, header, reset=reset, skip_check_array=True)
+        return Samples.of(X, numeric=numeric)
+    samples = Samples.of(X, numeric=numeric)
+    if len(getattr(samples.data, "shape", ())) == 2:
+        if numeric and not reset and samples.width != getattr(estimator, "n_features_in_", None):
+            _ = samples.features  # As in scikit-learn, a NaN is reported first.
+        validate_data(estimator, samples.data, reset=reset, skip_check_array=True)
+    elif reset:
+        for name in ("n_features_in_", "feature_names_in_"):
+            vars(estimator).pop(name, None)
+    return samples
+
+
+def read_weights(sample_weight: Any, n_samples: int) -> NDArray[np.float64]:
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weights = to_numpy(sample_weight)
+    weights = np.full(n_samples, weights) if np.isscalar(weights) else weights
+    weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_samples} samples.")
+    if not (weights > 0).any():
+        raise ValueError("Invalid input - all samples have zero or negative weights.")
+    return weights
+
+
+def read_target(estimator: BaseEstimator, y: Any, n_samples: int) -> NDArray:
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    target = column_or_1d(to_numpy(y), warn=True)
+    if len(target) != n_samples:
+        raise ValueError(f"Found inconsistent numbers of samples: X has {n_samples}, but y has {len(target)}.")
+    if target.dtype.kind in "fO":
+        is_missing = ~np.isfinite(target) if target.dtype.kind == "f" else [_is_missing(value) for value in target]
+        for row in np.flatnonzero(is_missing)[:1]:
+            raise ValueError(f"Input y contains NaN, infinity or a missing value at row {row}, counting from 0.")
+    return target
+
+
+def read_labelled(estimator: Any, samples: Samples, y: Any, sample_weight: Any) -> Labelled:
+    """A sample with no weight is left out as if it had never been there, and so is a class that has only those."""
+    target = read_target(estimator, y, len(samples))
+    check_classification_targets(target)
+    weights = read_weights(sample_weight, len(samples))
+    all_classes, labels = np.unique(target, return_inverse=True)
+    if estimator.class_weight == "balanced":
+        counts = np.bincount(labels[weights > 0], minlength=len(all_classes))
+        class_weight = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+    else:
+        class_weight = compute_class_weight(estimator.class_weight, classes=all_classes, y=target)
+    if not np.all((class_weight >= 0) & np.isfinite(class_weight)):
+        raise ValueError(f"class_weight={estimator.class_weight!r} must hold finite weights of at least 0.")
+
+    weights = weights * class_weight[labels]
+    kept = np.flatnonzero(weights > 0)
+    present, labels = np.unique(labels[kept], return_inverse=True)
+    if len(all_classes) < 2:
+        raise ValueError(f"y has only one class, {all_classes.tolist()[0]!r}. A classifier needs at least two.")
+    if len(present) < 2:
+        raise ValueError(
+            "Invalid input - all samples with positive weights belong to the same class. A classifier needs two."
+        )
+    samples = samples.take(kept) if len(kept) < len(samples) else samples
+    return Labelled(samples, all_classes[present], labels, class_weight[present], weights[kept])
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN, or pandas' NA, whose comparisons give NA again."""
+    return value is None or not isinstance(same := value == value, bool | np.bool_) or not same
