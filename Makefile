@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+RESULTS ?= results/gpu-check.json
+
+.PHONY: demo test lint bench gpu-check
+
+demo: .venv/.base
+	$(BIN)/torchsvm demo
+
+test: .venv/.dev
+	$(BIN)/python -m pytest -q $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.bench
+	$(BIN)/python -m bench $(ARGS)
+
+# Installs nothing, so that it runs on a GPU machine with no network: it takes .venv if there is one, or else $(PYTHON).
+gpu-check:
+	PYTHONPATH=.:kernels:$$PYTHONPATH $(if $(wildcard .venv/.dev),$(BIN)/python,$(PYTHON)) -m bench.gpu_check --output $(RESULTS)
+
+.venv/.base: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	touch $@
+
+.venv/.dev: .venv/.base
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(PIP) --editable '.[bench]'
+	touch $@

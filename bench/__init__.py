@@ -1,0 +1,1 @@
+"""torchsvm beside its peers. Run `python -m bench --help`."""

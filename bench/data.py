@@ -1,0 +1,100 @@
+"""Public data sets, read in place. The tests use them too."""
+
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import io, sparse
+from sklearn.datasets import load_svmlight_files
+
+from torchsvm.datasets import Split
+
+DATA = Path(os.environ.get("TORCHSVM_DATA") or Path(__file__).parents[2] / "shared" / "data")
+FASHION_MNIST = Path(os.environ.get("FASHION_MNIST") or "/usr/share/datasets/fashion-mnist")
+TUMOUR_SETS = ("ramaswamy-2001", "yeoh-2002-v2", "su-2001")
+
+
+class Unavailable(Exception):
+    """A data set, a peer or a device that this machine lacks."""
+
+
+def _located(name: str) -> Path:
+    if not (DATA / name).exists():
+        raise Unavailable(f"{name.split('/')[0]} is not in the folder that TORCHSVM_DATA names")
+    return DATA / name
+
+
+def _every_fifth_held_out(X: NDArray | sparse.csr_array, y: NDArray) -> Split:
+    held_out = np.arange(len(y)) % 5 == 0
+    return Split(X[~held_out], y[~held_out], X[held_out], y[held_out])
+
+
+def fashion_mnist(n_samples: int, n_test: int = 2000) -> Split:
+    """The first images of each part, as float32 in [0, 1]."""
+    if not FASHION_MNIST.exists():
+        raise Unavailable("Fashion-MNIST is not in the folder that FASHION_MNIST names")
+
+    def read(name: str, header_bytes: int) -> NDArray:
+        return np.frombuffer(gzip.decompress((FASHION_MNIST / name).read_bytes()), np.uint8, offset=header_bytes)
+
+    arrays = []
+    for part, count in (("train", n_samples), ("t10k", n_test)):
+        arrays.append(read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:count] / np.float32(255))
+        arrays.append(read(f"{part}-labels-idx1-ubyte.gz", 8)[:count].astype(np.int64))
+    return Split(*arrays)
+
+
+def svmlight(name: str, dtype: type = np.float64) -> Split:
+    """heart_scale, a1a, a9a or splice, sparse. The first has no test part, and is its own."""
+    files = [name, name] if name == "heart_scale" else [f"{name}.gz", f"{name}.t.gz"]
+    return Split(*load_svmlight_files([_located(f"svmlight/{file}") for file in files], dtype=dtype))
+
+
+def golub() -> Split:
+    """Raw intensities: 38 training and 34 independent samples."""
+    labels = pd.read_table(_located("golub/samples.tsv"), dtype=str).set_index("sample")["label"]
+    arrays = []
+    for part in ("train", "independent"):
+        table = pd.read_table(_located(f"golub/data_set_ALL_AML_{part}.txt.gz"), index_col=False)
+        ids = [column for column in table.columns if column.isdigit()]
+        arrays += [np.ascontiguousarray(table[ids].to_numpy(float).T), labels[ids].to_numpy(str)]
+    return Split(*arrays)
+
+
+def khan() -> Split:
+    samples = pd.read_table(_located("khan/samples.tsv"))
+    X = np.log(pd.read_table(_located("khan/khan_ratios.tsv.gz"))[samples["sample"]].to_numpy().T)
+    y, is_training = samples["label"].to_numpy(str), (samples["split"] == "train").to_numpy()
+    return Split(X[is_training], y[is_training], X[~is_training], y[~is_training])
+
+
+def tumours(name: str) -> Split:
+    """One of `TUMOUR_SETS`, logged and standardised."""
+    table = pd.read_table(_located(f"tumours/{name}_database.txt.gz"), header=None, index_col=0, dtype=str)
+    X = np.log2(table.iloc[1:].to_numpy(float).T)
+    return _every_fifth_held_out((X - X.mean(0)) / X.std(0), table.iloc[0].to_numpy(str))
+
+
+def cervical() -> Split:
+    """Raw miRNA counts."""
+    table = pd.read_table(_located("cervical/cervical.txt.gz"), index_col=0)
+    return _every_fifth_held_out(table.to_numpy(float).T, np.array([name[0] for name in table.columns]))
+
+
+def mixology() -> Split:
+    """The CEL-seq2 cells, as logged counts."""
+    counts = pd.read_csv(_located("mixology/sc_celseq2.count.csv.gz"))
+    lines = pd.read_csv(_located("mixology/sc_celseq2.metadata.csv.gz"))["cell_line_demuxlet"]
+    return _every_fifth_held_out(np.log1p(counts.to_numpy(float).T), lines[counts.columns].to_numpy(str))
+
+
+def pbmc3k() -> Split:
+    """Sparse log(1 + counts per 10,000)."""
+    X = sparse.csr_matrix(io.mmread(_located("pbmc3k/matrix.mtx.gz")).T, dtype=float)
+    X.data = np.log1p(X.data * np.repeat(1e4 / np.ravel(X.sum(1)), np.diff(X.indptr)))
+    types = pd.read_table(_located("pbmc3k/cells.tsv"), index_col="barcode")["cell_type"]
+    barcodes = pd.read_table(_located("pbmc3k/barcodes.tsv.gz"), header=None)[0]
+    return _every_fifth_held_out(X, types[barcodes].to_numpy(str))

@@ -1,0 +1,3 @@
+from torchsvm.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The timing harness, for `torchsvm bench` and for bench/. It loads torch late, so that a peer runs without it."""

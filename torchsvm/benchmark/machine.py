@@ -1,0 +1,39 @@
+"""What a figure was measured on."""
+
+import platform
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import torchsvm
+
+_LIBRARIES = ("torch", "triton", "numba", "numpy", "scipy", "scikit-learn")
+
+
+def devices() -> list[str]:
+    import torch
+
+    return ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+
+
+def describe(*peers: str) -> dict[str, Any]:
+    """The hardware, and the versions of those of our libraries and of these `peers` that are installed."""
+    import torch
+
+    versions = {name: found.version for name in (*_LIBRARIES, *peers) for found in metadata.distributions(name=name)}
+    return {
+        "cpu": _processor(),
+        "threads": torch.get_num_threads(),
+        "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
+        "gpus": [torch.cuda.get_device_name(device) for device in devices()[1:]],
+        "system": f"{platform.system()} {platform.machine()}",
+        "versions": {"python": platform.python_version(), "torchsvm": torchsvm.__version__, **versions},
+    }
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor())

@@ -1,0 +1,37 @@
+"""Data to try things on: one real expression set, and seeded generators of any size."""
+
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_N_PROGRAMMES = 40
+
+
+class Split(NamedTuple):
+    X: Any
+    y: NDArray
+    X_test: Any
+    y_test: NDArray
+
+
+def load_khan() -> Split:
+    """Four childhood tumours (Khan et al., 2001): 63 and 20 samples of 2,308 genes' log ratios. See CREDITS.md."""
+    with files(__name__).joinpath("khan.npz").open("rb") as file, np.load(file) as stored:
+        X, X_test = stored["train_thousandths"] / 1000, stored["test_thousandths"] / 1000
+        return Split(X, stored["train_labels"], X_test, stored["test_labels"])
+
+
+def make_expression(n_samples: int, n_genes: int, n_classes: int, *, n_test: int = 0, seed: int = 0) -> Split:
+    """Synthetic float32 log expression: gene programmes whose activity differs by class, baselines, and unit noise."""
+    random, n = np.random.default_rng(seed), n_samples + n_test
+    y = random.integers(n_classes, size=n)
+    loadings = random.normal(size=(_N_PROGRAMMES, n_genes))
+    loadings *= random.random(loadings.shape) < 0.1  # A programme drives a tenth of the genes.
+    class_means = 0.35 * random.normal(size=(n_classes, _N_PROGRAMMES))
+    activity = class_means[y] + random.normal(size=(n, _N_PROGRAMMES))
+    X = random.standard_normal((n, n_genes), dtype=np.float32)
+    X += activity.astype(np.float32) @ (loadings / 2).astype(np.float32)
+    X += random.gamma(4, 2, size=n_genes).astype(np.float32)
+    return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
