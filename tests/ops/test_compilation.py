@@ -1,0 +1,17 @@
+import json
+import re
+
+import pytest
+
+from tests.support.reference import ROOT, run_python
+
+
+@pytest.mark.parametrize("capability", [80, 90])
+def test_every_triton_op_compiles_without_spills(capability):
+    pytest.importorskip("triton")
+    run = run_python("-m", "tests.ops.compile_for_gpus", str(capability), without=["TRITON_INTERPRET"])
+    assert run.returncode == 0, run.stderr
+    builds = json.loads(run.stdout)
+    sources = "".join(path.read_text() for path in (ROOT / "kernels/torchsvm_ops/cuda").glob("*.py"))
+    assert {build["op"] for build in builds} == set(re.findall(r"def (\w+_program)", sources))
+    assert [build for build in builds if build["STACK"] or build["LOCAL"]] == []

@@ -1,0 +1,48 @@
+import json
+
+import torch
+from typer.testing import CliRunner
+
+from tests.support.reference import run_python
+from torchsvm.benchmark import scaling
+from torchsvm.cli import app
+
+SMALL_BENCH = ["bench", "--size", "40", "--size", "90", "--genes", "30", "--repeats", "1"]
+
+
+def test_demo_prints_accuracy_time_and_device(device):
+    printed = CliRunner().invoke(app, ["demo", "--device", device], catch_exceptions=False).stdout
+    assert "18 of 20" in printed
+    assert "ms to fit" in printed
+    assert f"Device:   {device}" in printed
+
+
+def test_bench_covers_every_device_and_size(device):
+    result = CliRunner().invoke(app, [*SMALL_BENCH, "--json"], catch_exceptions=False)
+    report = json.loads(result.stdout)
+    n_devices = 1 + torch.cuda.device_count()
+    assert len({(row["job"], row["samples"], row["device"]) for row in report["results"]}) == 4 * n_devices
+    assert all(row["agrees"] and row["seconds"] > 0 for row in report["results"])
+    assert report["machine"]["versions"]["torch"].startswith(torch.__version__.split("+")[0])
+    assert ("No GPU" in result.stderr) == (n_devices == 1)
+
+
+def test_bench_fails_when_an_answer_is_wrong(monkeypatch):
+    monkeypatch.setattr(scaling, "rbf_kernel", lambda *_, **__: 0.0)
+    result = CliRunner().invoke(app, SMALL_BENCH)
+    assert result.exit_code != 0
+    assert "NO (" in result.stdout
+
+
+def test_bad_input_gives_one_line_and_no_traceback():
+    run = run_python("-m", "torchsvm", "demo", "--device", "cuda:99")
+    assert run.returncode == 1
+    assert run.stderr.splitlines()[-1].startswith("torchsvm: device='cuda:99' is not available")
+    assert "Traceback" not in run.stderr
+
+
+def test_importing_and_help_load_nothing_heavy():
+    run = run_python("-X", "importtime", "-m", "torchsvm", "--help")
+    imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+    assert "demo" in run.stdout
+    assert not imported & {"torch", "sklearn", "numba", "numpy"}

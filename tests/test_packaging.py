@@ -1,0 +1,41 @@
+"""What a user installs is complete. Dependencies come from this environment; only torchsvm is built."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.reference import ROOT
+
+
+def run(*command, **options):
+    finished = subprocess.run(command, capture_output=True, text=True, **options)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
+    source, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip")
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info", "build")
+    )
+    if route == "wheel":
+        run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source)
+        [package] = tmp_path.glob("*.whl")
+        assert package.stat().st_size < 500_000
+    else:
+        git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org")
+        for step in (["init"], ["add", "."], ["commit", "--message=test"]):
+            run(*git, *step)
+        package = f"git+{source.as_uri()}"
+    run(*pip, "install", "--no-deps", "--no-build-isolation", "--target", site, package)
+
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
+    homes = run(sys.executable, "-c", "import torchsvm as a, torchsvm_ops.cpu as b; print(a, b)", **options)
+    assert homes.count(str(site)) == 2
+    assert (site / "torchsvm/datasets/CREDITS.md").exists()
+    assert (site / "torchsvm_ops/cuda/rows.py").exists()
+    assert "18 of 20" in run(site / "bin/torchsvm", "demo", **options)
