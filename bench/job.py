@@ -5,6 +5,7 @@ import importlib.util
 import multiprocessing
 import re
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -30,12 +31,15 @@ class Contender:
     name: str
     estimator: str
     parameters: dict[str, Any] = field(default_factory=dict)
+    from_data: Callable[[Split], dict[str, Any]] | None = None  # More parameters, that depend on the data.
 
-    def build(self) -> Any:
+    def build(self, data: Split) -> Any:
         module, _, name = self.estimator.rpartition(".")
         if not importlib.util.find_spec(module.split(".")[0]):
             raise Unavailable(f"{self.name} is not installed")
-        return getattr(importlib.import_module(module), name)(**self.parameters)
+        return getattr(importlib.import_module(module), name)(
+            **self.parameters, **(self.from_data(data) if self.from_data else {})
+        )
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,12 @@ class _Trial:
 
     def __init__(self, job: Job, contender: Contender) -> None:
         self.job, self.name, self.device = job, contender.name, contender.parameters.get("device", "cpu")
+        if contender != job.ours:
+            warnings.simplefilter("ignore")  # That a peer stopped early shows in its objective.
         self.is_peer = contender != job.ours
         self.runs: list[float] = []
-        self.data, self.model = job.load(), contender.build()
+        self.data = job.load()
+        self.model = contender.build(self.data)
         self.call = partial(self.model.fit, self.data.X, self.data.y)
         if job.action != "fit":
             self.call = partial(getattr(self.call(), job.action), self.data.X_test)

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import svc
+from bench import linear, svc, svm_family
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
 
-JOBS = [*svc.JOBS]
-PEER_PACKAGES = ("scikit-learn-intelex",)
+JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS]
+PEER_PACKAGES = ("scikit-learn-intelex", "skglm")
 _EQUAL_OBJECTIVES = 1e-5  # Two solvers that stop at the same tolerance differ by about this share.
 
 

@@ -10,8 +10,9 @@ from types import ModuleType
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
-__all__ = ["add_rows", "gather_blocks", "largest_block", "smo", "store_rows"]
+__all__ = ["add_rows", "coordinate_descent", "gather_blocks", "largest_block", "smo", "sparse_product", "store_rows"]
 
 
 @cache
@@ -72,3 +73,20 @@ def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> 
         backend("cpu").store_rows(rows, slots, first_column, tile)
     else:  # Only on a CPU does torch transpose slowly.
         rows[slots, first_column : first_column + len(tile)] = tile[:, : len(slots)].T
+
+
+def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """`S @ dense`, where row i of S holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`."""
+    if dense.device.type == "cpu" and dense.dtype == torch.float64:
+        return backend("cpu").sparse_product(starts, columns, values, dense)
+    # A weighted bag of embeddings is this product, and torch has tuned it everywhere else.
+    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+
+
+def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor]:
+    """Minimise a quadratic model with an L1 term, one coordinate at a time. See the Numba op for the arguments.
+
+    Each coordinate waits for the one before, which leaves a GPU nothing to do: so this runs on the host.
+    """
+    results = backend("cpu").coordinate_descent(*(tensor.cpu().contiguous() for tensor in arguments), tol, max_sweeps)
+    return results[0].to(arguments[0].device), results[1].to(arguments[0].device)

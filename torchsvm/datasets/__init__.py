@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 _N_PROGRAMMES = 40
 
@@ -35,3 +36,14 @@ def make_expression(n_samples: int, n_genes: int, n_classes: int, *, n_test: int
     X += activity.astype(np.float32) @ (loadings / 2).astype(np.float32)
     X += random.gamma(4, 2, size=n_genes).astype(np.float32)
     return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
+
+
+def make_cells(n_cells: int, n_genes: int, n_types: int, *, n_test: int = 0, seed: int = 0) -> Split:
+    """Synthetic single cells, about a tenth filled: sparse log(1 + counts), with markers and a depth for each cell."""
+    random, n = np.random.default_rng(seed), n_cells + n_test
+    y = random.choice(n_types, size=n, p=random.dirichlet(np.full(n_types, 4.0)))
+    markers = random.normal(0, 0.8, (n_types, n_genes)) * (random.random((n_types, n_genes)) < 0.05)
+    rates, depths = np.exp(random.normal(-3, 1.4, n_genes) + markers), random.lognormal(0, 0.3, (n, 1))
+    parts = np.array_split(np.arange(n), 1 + n * n_genes // 10_000_000)
+    X = sparse.vstack([sparse.csr_matrix(random.poisson(depths[part] * rates[y[part]])) for part in parts]).log1p()
+    return Split(X[:n_cells], y[:n_cells], X[n_cells:], y[n_cells:])

@@ -21,7 +21,7 @@ def warn_if_unconverged(result: Result, *, tol: float, max_iter: int, is_hard_ma
     elif is_hard_margin:
         message = (
             f"With C=inf the classes were not separated{where}: they overlap under this kernel, or all but touch, "
-            "and this model is not to be trusted. Use a finite C."
+            "and this model is not to be trusted. Use a finite C, or scale X."
         )
     elif Status.IMPRECISE in failed:
         message = (
@@ -34,4 +34,4 @@ def warn_if_unconverged(result: Result, *, tol: float, max_iter: int, is_hard_ma
             f"likely too large for the kernel's scale of {result.kernel_scale:.1e}. Scale X, as StandardScaler does, "
             "or lower C."
         )
-    warnings.warn(message, ConvergenceWarning, stacklevel=5)
+    warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, column_or_1d
@@ -11,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from torchsvm.features import Samples, is_anndata, to_numpy
+from torchsvm.runtime import DeviceLike, choose_device, is_present
 
 
 class Labelled(NamedTuple):
@@ -40,6 +42,26 @@ def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool
     return samples
 
 
+def scoring_device(requested: DeviceLike, samples: Samples, n_terms: int) -> torch.device:
+    """Where to score. A model outlives the machine that it was fitted on, so here an absent device is no error."""
+    requested = requested if is_present(requested) else "auto"
+    return choose_device(requested, work=samples.cost_against(n_terms), data_device=samples.device)
+
+
+def keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:
+    """Set each of `__init__`'s arguments, given as its `locals()`, as the attribute of the same name."""
+    for name, value in arguments.items():
+        if name not in ("self", "__class__"):
+            setattr(estimator, name, value)
+
+
+def read_weighted(samples: Samples, sample_weight: Any) -> tuple[Samples, NDArray[np.int64], NDArray[np.float64]]:
+    """The samples that have any weight, their positions, and their weights."""
+    weights = read_weights(sample_weight, len(samples))
+    kept = np.flatnonzero(weights > 0)
+    return (samples.take(kept) if len(kept) < len(samples) else samples), kept, weights[kept]
+
+
 def read_weights(sample_weight: Any, n_samples: int) -> NDArray[np.float64]:
     if sample_weight is None:
         return np.ones(n_samples)
@@ -58,7 +80,9 @@ def read_target(estimator: BaseEstimator, y: Any, n_samples: int) -> NDArray:
         raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     target = column_or_1d(to_numpy(y), warn=True)
     if len(target) != n_samples:
-        raise ValueError(f"Found inconsistent numbers of samples: X has {n_samples}, but y has {len(target)}.")
+        raise ValueError(
+            f"Found input variables with inconsistent numbers of samples: X has {n_samples}, but y has {len(target)}."
+        )
     if target.dtype.kind in "fO":
         is_missing = ~np.isfinite(target) if target.dtype.kind == "f" else [_is_missing(value) for value in target]
         for row in np.flatnonzero(is_missing)[:1]:
@@ -66,15 +90,20 @@ def read_target(estimator: BaseEstimator, y: Any, n_samples: int) -> NDArray:
     return target
 
 
-def read_labelled(estimator: Any, samples: Samples, y: Any, sample_weight: Any) -> Labelled:
-    """A sample with no weight is left out as if it had never been there, and so is a class that has only those."""
+def read_labelled(
+    estimator: Any, samples: Samples, y: Any, sample_weight: Any, *, balance_by_weight: bool = False
+) -> Labelled:
+    """A sample with no weight is left out as if it had never been there, and so is a class that has only those.
+
+    `class_weight="balanced"` evens out the classes' sizes or, as scikit-learn's linear models do, their total weights.
+    """
     target = read_target(estimator, y, len(samples))
     check_classification_targets(target)
     weights = read_weights(sample_weight, len(samples))
     all_classes, labels = np.unique(target, return_inverse=True)
     if estimator.class_weight == "balanced":
-        counts = np.bincount(labels[weights > 0], minlength=len(all_classes))
-        class_weight = counts.sum() / (np.count_nonzero(counts) * np.maximum(counts, 1))
+        totals = np.bincount(labels, np.maximum(weights, 0) if balance_by_weight else weights > 0)
+        class_weight = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
     else:
         class_weight = compute_class_weight(estimator.class_weight, classes=all_classes, y=target)
     if not np.all((class_weight >= 0) & np.isfinite(class_weight)):
@@ -87,7 +116,8 @@ def read_labelled(estimator: Any, samples: Samples, y: Any, sample_weight: Any) 
         raise ValueError(f"y has only one class, {all_classes.tolist()[0]!r}. A classifier needs at least two.")
     if len(present) < 2:
         raise ValueError(
-            "Invalid input - all samples with positive weights belong to the same class. A classifier needs two."
+            "Invalid input - all samples with positive weights belong to the same class. A classifier needs two"
+            + (", and so the specified nu is infeasible." if hasattr(estimator, "nu") else ".")
         )
     samples = samples.take(kept) if len(kept) < len(samples) else samples
     return Labelled(samples, all_classes[present], labels, class_weight[present], weights[kept])

@@ -1,13 +1,11 @@
-"""What all kernel SVMs share: the kernel, the solve, and the fitted expansion."""
+"""What all estimators with a kernel share: the kernel, the samples, and the fitted expansion."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
@@ -15,20 +13,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.diagnosis import warn_if_unconverged
-from torchsvm.estimators.inputs import read_samples
+from torchsvm.estimators.inputs import read_samples, scoring_device
+from torchsvm.estimators.mixins import Scoring
 from torchsvm.estimators.module import Head, ScoreModule
-from torchsvm.estimators.progress import progress_bar
-from torchsvm.features import Samples, to_numpy
+from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import RBF, Function, Kernel, Linear, Polynomial, Sigmoid
 from torchsvm.kernels.supplied import Precomputed
-from torchsvm.runtime import CPU, DeviceLike, choose_device, is_present, own_settings
-from torchsvm.solvers import NO_LIMIT, Dual, Result, Status, solve_duals
+from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings
 
 
-class KernelMachine(BaseEstimator):
-    """A subclass states its duals, calls `_solve`, and keeps the outcome with `_keep`."""
+class KernelMachine(Scoring, BaseEstimator):
+    """A subclass reads its samples with `_read_training`, and keeps what it has fitted with `_keep`."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid", "precomputed"}), callable],
@@ -36,11 +32,8 @@ class KernelMachine(BaseEstimator):
         "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
         "coef0": [Interval(Real, None, None, closed="neither")],
         "tol": [Interval(Real, 0, None, closed="neither")],
-        "shrinking": ["boolean"],
         "cache_size": [Interval(Real, 0, None, closed="right"), None],
         "verbose": ["verbose"],
-        "max_iter": [Interval(Integral, -1, None, closed="left")],
-        "solver": [StrOptions({"auto", "smo"})],
         "device": [str, Integral, torch.device],
     }
 
@@ -51,8 +44,6 @@ class KernelMachine(BaseEstimator):
     tol: float
     cache_size: float | None
     verbose: bool | int
-    max_iter: int
-    solver: str
     device: DeviceLike
 
     @property
@@ -94,39 +85,20 @@ class KernelMachine(BaseEstimator):
             raise ValueError(f"A precomputed kernel must be a square matrix, not {n_rows} x {n_columns}.")
         self.shape_fit_ = tuple(getattr(samples.data, "shape", (len(samples),)))
         work = samples.cost_against(len(samples))
-        return samples.to(choose_device(self.device, work=work, data_device=samples.device))
+        samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
+        self.device_ = str(samples.device)
+        return samples.for_training()
+
+    def _adapted_kernel(self, samples: Samples, *, is_balanced: bool) -> Kernel:
+        """The kernel to solve with. If the coefficients sum to zero, only the bias notices a linear one's centring."""
+        self.kernel_ = kernel = self._kernel_object().adapted(samples)
+        return kernel.centred_on(samples) if isinstance(kernel, Linear) and is_balanced else kernel
 
     def _read(self, X: Any, kernel: Kernel, *, reset: bool) -> Samples:
         samples = read_samples(self, X, numeric=kernel.reads_numbers, reset=reset)
         if isinstance(kernel, Precomputed) and sparse.issparse(samples.data):
             raise TypeError("Sparse precomputed kernels are not supported. Call .toarray() on it.")
         return samples
-
-    def _solve(
-        self, samples: Samples, duals: Sequence[Dual], strata: NDArray[np.int64] | None = None
-    ) -> tuple[Kernel, Result]:
-        """The kernel that the duals were solved with, and their solutions."""
-        title = f"{type(self).__name__} on {samples.device}"
-        with own_settings(samples.device), progress_bar(title, shown=bool(self.verbose)) as report:
-            self.kernel_ = kernel = self._kernel_object().adapted(samples)
-            if isinstance(kernel, Linear):
-                kernel = kernel.centred_on(samples)  # The coefficients sum to zero, so only the bias notices.
-            result = solve_duals(
-                kernel,
-                samples,
-                duals,
-                tol=self.tol,
-                max_steps=NO_LIMIT if self.max_iter < 0 else self.max_iter,
-                cache_size=self.cache_size,
-                strata=strata,
-                report=report,
-            )
-        is_hard_margin = getattr(self, "C", None) == np.inf
-        warn_if_unconverged(result, tol=self.tol, max_iter=self.max_iter, is_hard_margin=is_hard_margin)
-        self.device_ = str(samples.device)
-        self.kkt_gap_ = float(result.gap.max())
-        self.fit_status_ = int(np.any(result.status != Status.CONVERGED))
-        return kernel, result
 
     def _keep(self, expansion: Expansion) -> None:
         support = expansion.support
@@ -138,19 +110,11 @@ class KernelMachine(BaseEstimator):
         self._expansion, self.intercept_ = expansion, expansion.biases
 
     def _scores(self, X: Any, head: Head) -> Tensor:
-        """`head` of the machines' scores, on X's device."""
-        check_is_fitted(self)
         samples = self._read(X, self.kernel_, reset=False)
-        work = samples.cost_against(len(self._expansion.support))
-        requested = self.device if is_present(self.device) else "auto"  # A model outlives the machine it was fitted on.
-        device = choose_device(requested, work=work, data_device=samples.device)
+        device = scoring_device(self.device, samples, len(self._expansion.support))
         with own_settings(device):
             runs = self._expansion.stream(samples.to(device), self.cache_size)
             return torch.cat([head(scores) for scores in runs]).to(samples.device)
-
-    def _scores_like(self, X: Any, head: Head) -> Any:
-        scores = self._scores(X, head)
-        return scores if isinstance(X, Tensor) else to_numpy(scores)
 
     def _module(self, head: Head) -> ScoreModule:
         if not hasattr(self, "n_features_in_"):

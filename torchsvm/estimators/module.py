@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
@@ -45,4 +47,21 @@ class ScoreModule(torch.nn.Module):
         with torch.autocast(device.type, enabled=False):
             values = self.kernel.tile(self.kernel.embed(support, dtype), self.kernel.embed(queries, dtype))
             scores = self.head((self.coefficients @ values).T + self.biases)
+        return scores.to(X.dtype) if X.is_floating_point() else scores
+
+
+class LinearModule(torch.nn.Module):
+    """The same for a model that is its weights."""
+
+    weights: Tensor
+    biases: Tensor
+
+    def __init__(self, weights: NDArray[np.float64], biases: NDArray[np.float64], head: Head) -> None:
+        super().__init__()
+        self.head = head
+        self.register_buffer("weights", torch.tensor(weights, device="cpu"))
+        self.register_buffer("biases", torch.tensor(biases, device="cpu"))
+
+    def forward(self, X: Tensor) -> Tensor:
+        scores = self.head(X.to(self.weights.dtype) @ self.weights.T + self.biases)
         return scores.to(X.dtype) if X.is_floating_point() else scores

@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from torchsvm.estimators.probabilities import as_logits
+
+_LARGEST_LOG_ODDS = 300
 Split = tuple[NDArray[np.int64], NDArray[np.float64]]  # A machine's samples, and +1 or -1 for each.
 
 
@@ -26,6 +29,10 @@ class Scheme(ABC):
 
     @abstractmethod
     def winners(self, scores: Tensor) -> Tensor: ...
+
+    def logits(self, log_odds: Tensor) -> Tensor:
+        """Each class's log probability, up to a constant, from each machine's log-odds."""
+        return as_logits(log_odds)
 
     def strata(self, labels: NDArray[np.int64]) -> NDArray[np.int64] | None:
         """The sets of samples that enter machines together, if that is not all of them."""
@@ -83,6 +90,11 @@ class OneVsOne(Scheme):
 
     def winners(self, scores: Tensor) -> Tensor:
         return self._votes(scores).argmax(1)
+
+    def logits(self, log_odds: Tensor) -> Tensor:
+        """1 / p_i is the sum over j of p_j / p_i, and each machine gives one such ratio."""
+        odds = log_odds.clamp(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS).double().exp()
+        return -self._by_class(1 / odds, odds).log1p().to(log_odds.dtype)
 
     def strata(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
         return labels

@@ -1,27 +1,21 @@
-"""The support vector classifier."""
+"""The support vector classifiers."""
 
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils._param_validation import Interval
 
-from torchsvm.estimators.inputs import read_labelled
-from torchsvm.estimators.machine import KernelMachine
-from torchsvm.estimators.module import Head
-from torchsvm.estimators.multiclass import OneVsOne, scheme_for
-from torchsvm.features import to_numpy
-from torchsvm.gram import Expansion
+from torchsvm.estimators.classifier import Classifier
+from torchsvm.estimators.inputs import Labelled, keep_parameters
+from torchsvm.estimators.multiclass import Split
+from torchsvm.estimators.svm import filled
 from torchsvm.runtime import DeviceLike
-from torchsvm.solvers import Dual
+from torchsvm.solvers import Dual, Result
 
 
-class SVC(ClassifierMixin, KernelMachine):
+class SVC(Classifier):
     """Support vector classification, with the parameters, attributes and optimum of `sklearn.svm.SVC`.
 
     Only what differs from scikit-learn is listed here.
@@ -33,6 +27,8 @@ class SVC(ClassifierMixin, KernelMachine):
     cache_size : megabytes for all kernel values held at once. None takes up to half of the free memory.
     shrinking : has no effect. The solver always works on a small set of variables.
     verbose : draws a progress bar on standard error.
+    probability : calibrates on five folds that share the kernel values. `predict` is then the most probable class.
+    solver : "smo" or "projected_gradient". "auto" takes the cheaper, and the other if that one stalls.
     multiclass : "ovo" fits a machine for each pair of classes, and "ovr" one for each class against the rest.
     device : "auto" is CUDA if it is present and the job is large, else the CPU. Or anything `torch.device` takes.
 
@@ -45,15 +41,11 @@ class SVC(ClassifierMixin, KernelMachine):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **KernelMachine._parameter_constraints,
+        **Classifier._parameter_constraints,
         "C": [Interval(Real, 0, None, closed="right")],
-        "probability": ["boolean"],
-        "class_weight": [StrOptions({"balanced"}), dict, None],
-        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
-        "break_ties": ["boolean"],
-        "random_state": ["random_state"],
-        "multiclass": [StrOptions({"ovo", "ovr"})],
     }
+
+    C: float
 
     def __init__(
         self,
@@ -77,77 +69,80 @@ class SVC(ClassifierMixin, KernelMachine):
         solver: str = "auto",
         device: DeviceLike = "auto",
     ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.shrinking = shrinking
-        self.probability = probability
-        self.tol = tol
-        self.cache_size = cache_size
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.multiclass = multiclass
-        self.solver = solver
-        self.device = device
+        keep_parameters(self, locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its C."""
-        self._validate_params()
-        if self.probability:
-            raise NotImplementedError("probability=True is not supported yet. Use CalibratedClassifierCV(SVC()).")
-        if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
-            raise ValueError("multiclass='ovr' fits no class pairs, so decision_function_shape cannot be 'ovo'.")
-        samples, classes, labels, class_weight, weights = read_labelled(self, self._read_training(X), y, sample_weight)
-        scheme = scheme_for(len(classes), self.multiclass)
-        duals = []
-        for members, signs in scheme.splits(labels):
-            bounds = self.C * weights[members] * signs
-            duals.append(Dual(members, linear=-signs, lower=np.minimum(bounds, 0), upper=np.maximum(bounds, 0)))
-        kernel, result = self._solve(samples, duals, scheme.strata(labels))
+    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
+        bounds = np.where(weights > 0, self.C, 0) * weights * signs
+        return Dual(members, linear=-signs, lower=np.minimum(bounds, 0), upper=np.maximum(bounds, 0))
 
-        coefficients = result.by_sample(duals, len(samples))
-        support = np.unique(coefficients.indices).astype(np.int64)
-        support = support[np.argsort(labels[support], kind="stable")]
-        coefficients = coefficients[:, support]
-        self._keep(Expansion(kernel, kernel.kept(samples, support), coefficients, -result.level[:, 0], result.dtype))
-        self.classes_, self.class_weight_, self._scheme = classes, class_weight, scheme
-        self.n_support_ = np.bincount(labels[support], minlength=len(classes)).astype(np.int32)
-        self.n_iter_ = result.steps
-        dual_coef = scheme.dual_coef(coefficients, labels[support])
-        self.dual_coef_ = type(samples.data)(dual_coef) if sparse.issparse(samples.data) else dual_coef
-        with np.errstate(divide="ignore", invalid="ignore"):
-            self.margin_ = 2 / np.sqrt(result.squared_norm)
-        return self
 
-    def decision_function(self, X: Any) -> Any:
-        """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
-        return self._scores_like(X, self._head())
+class NuSVC(Classifier):
+    """Classification in which at most a share `nu` of the samples violate the margin, as `sklearn.svm.NuSVC`.
 
-    def predict(self, X: Any) -> NDArray:
-        """Each sample's class."""
-        check_is_fitted(self)
-        if self.break_ties and self.decision_function_shape == "ovo":
-            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        scheme = self._scheme
-        by_confidence = self.break_ties and isinstance(scheme, OneVsOne)
-        winners = self._scores(X, (lambda s: scheme.class_scores(s).argmax(1)) if by_confidence else scheme.winners)
-        return self.classes_[to_numpy(winners)]
+    See `SVC` for the parameters that it adds. `class_weight`, which scikit-learn ignores here, scales the bounds.
+    """
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
-        return super().score(X, to_numpy(y), to_numpy(sample_weight))
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Classifier._parameter_constraints,
+        "nu": [Interval(Real, 0, 1, closed="right")],
+    }
 
-    def to_module(self) -> torch.nn.Module:
-        """`decision_function` as a module on the CPU, differentiable in its input."""
-        return self._module(self._head())
+    nu: float
 
-    def _head(self) -> Head:
-        check_is_fitted(self)
-        wants_pairs = self.decision_function_shape == "ovo" and isinstance(self._scheme, OneVsOne)
-        return torch.clone if wants_pairs else self._scheme.class_scores
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multiclass: str = "ovo",
+        solver: str = "auto",
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def _expected_support(self) -> float:
+        return 1.5 * self.nu  # The start's samples, and those that replace them.
+
+    def _check_feasible(self, data: Labelled, splits: list[Split]) -> None:
+        sides = [[members[signs == sign] for sign in (1, -1)] for members, signs in splits]
+        totals = np.array([[data.weights[side].sum() for side in both] for both in sides])
+        limits = 2 * totals.min(1) / totals.sum(1)
+        if self.nu > limits.min() * (1 + 1e-12):
+            first, second = (_described(data, side) for side in sides[limits.argmin()])
+            raise ValueError(
+                f"The specified nu is infeasible: nu={self.nu} for {first} against {second}. "
+                f"Use nu below {np.floor(limits.min() * 1000) / 1000:g}, or SVC with class_weight."
+            )
+
+    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
+        upper, lower = weights * (signs > 0), weights * (signs < 0)
+        total = min(self.nu * weights.sum() / 2, upper.sum(), lower.sum())  # A fold can fall short where all do not.
+        start = filled(upper, total) - filled(lower, total)
+        return Dual(members, 0.0, -lower, upper, start, group=(signs < 0).astype(np.int64))
+
+    def _margin_heights(self, result: Result) -> NDArray[np.float64]:
+        heights = (result.level[:, 0] - result.level[:, 1]) / 2
+        if not np.all(np.abs(heights) > 0):
+            raise ValueError(
+                f"The dual coefficients or intercepts are not finite: nu={self.nu} leaves no margin between classes "
+                "that overlap this much. Raise nu, or use SVC."
+            )
+        return heights
+
+
+def _described(data: Labelled, members: NDArray[np.int64]) -> str:
+    names = data.classes[np.unique(data.labels[members])].tolist()
+    return f"{f'class {names[0]!r}' if len(names) == 1 else 'the rest'} ({len(members)} samples)"

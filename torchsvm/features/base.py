@@ -62,5 +62,21 @@ class Features(ABC):
         """`S @ self.T`, for the matrix S that these three arrays hold in compressed rows."""
 
     @abstractmethod
+    def times(self, matrix: Tensor) -> Tensor:
+        """`self @ matrix`, in the precision of `matrix`, which is at least that of the data."""
+
+    @abstractmethod
+    def transposed_times(self, matrix: Tensor) -> Tensor:
+        """`self.T @ matrix`, likewise."""
+
+    @abstractmethod
+    def column_moments(self) -> tuple[Tensor, Tensor]:
+        """Each column's mean and variance, in float64."""
+
+    @abstractmethod
+    def dense_columns(self, columns: Tensor) -> Tensor:
+        """`self[:, columns].T`, as a new float64 tensor."""
+
+    @abstractmethod
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of the first NaN or infinity."""

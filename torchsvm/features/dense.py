@@ -6,8 +6,8 @@ from typing import Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
+import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows
 from torchsvm.runtime import empty, spans
 
@@ -69,12 +69,33 @@ class DenseFeatures(Features):
         return other.dots(self).T.contiguous()
 
     def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        return compressed_product(starts, columns, values, self._transposed)
+        return ops.sparse_product(starts, columns, values, self._transposed)
 
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
         if isinstance(other, DenseFeatures):
             return (by_row[:, None] + by_column).addmm_(self.values, other.explicit.values.T, alpha=-2)
         return super().less_twice_dots(other, by_row, by_column)
+
+    def times(self, matrix: Tensor) -> Tensor:
+        return torch.cat([values @ matrix for _, values in self._in_precision_of(matrix)])
+
+    def transposed_times(self, matrix: Tensor) -> Tensor:
+        product = matrix.new_zeros(matrix.shape[1], self.shape[1])
+        for rows, values in self._in_precision_of(matrix):
+            product.addmm_(matrix[rows].T, values)
+        return product.T
+
+    def column_moments(self) -> tuple[Tensor, Tensor]:
+        means = self.centre.double()
+        squares = torch.zeros_like(means)
+        for _, values in self._in_precision_of(means, copy=True):
+            squares += values.sub_(means).square_().sum(0)
+        return means, squares / len(self)
+
+    def dense_columns(self, columns: Tensor) -> Tensor:
+        return (
+            self.values.index_select(1, columns).T.to(torch.float64, memory_format=torch.contiguous_format).contiguous()
+        )
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self.centre.isfinite().all():
@@ -102,9 +123,18 @@ class DenseFeatures(Features):
     def _transposed(self) -> Tensor:
         return self.explicit.values.T.contiguous()
 
-    def _strips(self) -> Iterator[slice]:
+    def _in_precision_of(self, other: Tensor, *, copy: bool = False) -> Iterator[tuple[slice, Tensor]]:
+        """The rows all at once or, where they have to be converted, a few at a time in one buffer."""
+        if self.values.dtype == other.dtype and not copy:
+            yield slice(None), self.values
+            return
+        scratch = other.new_empty(0)
+        for rows in self._strips(least=1 if copy else 64):
+            yield rows, scratch.resize_(rows.stop - rows.start, self.shape[1]).copy_(self.values[rows])
+
+    def _strips(self, least: int = 1) -> Iterator[slice]:
         """Runs of rows whose temporaries stay in a CPU's cache, or small beside a GPU's memory."""
-        return spans(len(self), (1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1))
+        return spans(len(self), max((1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1), least))
 
 
 class ShiftedFeatures(DenseFeatures):
@@ -134,14 +164,15 @@ class ShiftedFeatures(DenseFeatures):
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
         return super().less_twice_dots(other, by_row, by_column + 2 * self._shift_dots(other))
 
+    def times(self, matrix: Tensor) -> Tensor:
+        return super().times(matrix) - self.shift.to(matrix.dtype) @ matrix
+
+    def transposed_times(self, matrix: Tensor) -> Tensor:
+        return super().transposed_times(matrix) - self.shift[:, None] * matrix.sum(0)
+
     def _shift_dots(self, other: Features) -> Tensor:
         assert isinstance(other, DenseFeatures), "whatever is centred is dense"
         return other.explicit.values @ self.shift
-
-
-def compressed_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
-    """`S @ dense`, for S in compressed rows. A weighted bag of embeddings is that product, tuned on every device."""
-    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
 
 
 def _take(values: Tensor, rows: Rows) -> Tensor:

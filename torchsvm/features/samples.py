@@ -19,6 +19,9 @@ from torchsvm.features.dense import DenseFeatures
 from torchsvm.features.sparse import SparseFeatures
 from torchsvm.runtime import CPU, empty
 
+_MOSTLY_ZEROS = 0.15  # The share of entries below which a sparse product is clearly the faster.
+_LEAST_TO_COMPRESS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
@@ -27,6 +30,7 @@ class Samples:
     column_names: Any = None  # A sequence, if the columns have names.
     device: torch.device = CPU  # Where `features` are placed.
     is_numeric: bool = False  # Whether `data` is known to be a float matrix.
+    is_mostly_zeros: bool = False  # Whether dense `data` is to be multiplied as a sparse matrix.
 
     @classmethod
     def of(cls, X: Any, *, numeric: bool) -> Self:
@@ -65,12 +69,23 @@ class Samples:
     def to(self, device: torch.device) -> Self:
         return replace(self, device=device)
 
+    def for_training(self) -> Self:
+        """The same samples, to be compressed if that repays the many products of a fit on a CPU."""
+        is_dense = self.is_numeric and not sparse.issparse(self.data)
+        if not is_dense or self.device != CPU or min(len(self), self.width) < _LEAST_TO_COMPRESS:
+            return self
+        some = self.data[:: len(self) // _LEAST_TO_COMPRESS]
+        is_long = len(self) >= 16 * _LEAST_TO_COMPRESS
+        return replace(
+            self, is_mostly_zeros=is_long and float((some != 0).sum()) < _MOSTLY_ZEROS * len(some) * self.width
+        )
+
     def on_host(self) -> Self:
         """The same samples with no tie to a device, as a saved model needs. Objects keep their container."""
         data = self.data
         if isinstance(data, Tensor):
             data = to_numpy(data) if self.is_numeric else data.detach().cpu()
-        return replace(self, data=data, device=CPU)
+        return replace(self, data=data, device=CPU, is_mostly_zeros=False)
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
         """A view for a slice, a copy for positions."""
@@ -91,10 +106,10 @@ class Samples:
             row, column, value = fault
             name = "" if self.column_names is None else f" ({self.column_names[column]!r})"
             raise ValueError(
-                f"X contains {'NaN' if np.isnan(value) else 'infinity'} at row {self.row_numbers[row]}, "
+                f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} at row {self.row_numbers[row]}, "
                 f"column {column}{name}, counting from 0. Impute such values, or drop their rows."
             )
-        return features
+        return SparseFeatures.of_dense(features.values) if self.is_mostly_zeros else features
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "features"}

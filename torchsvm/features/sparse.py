@@ -4,10 +4,12 @@ from functools import cached_property
 from typing import Self
 
 import torch
+from scipy import sparse
 from torch import Tensor
 
+import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows
-from torchsvm.features.dense import DenseFeatures, compressed_product
+from torchsvm.features.dense import DenseFeatures
 from torchsvm.runtime import empty, spans
 
 # Above this share of stored entries a dense product is the faster, and the dense matrix is hardly larger.
@@ -24,6 +26,13 @@ class SparseFeatures(Features):
         self.starts, self.columns, self.values = starts, columns, values
         self.shape = (len(starts) - 1, n_columns)
         self._squared_norms = squared_norms
+        self._values_as = {values.dtype: values}
+
+    @classmethod
+    def of_dense(cls, matrix: Tensor) -> Self:
+        rows, columns = matrix.nonzero().T.contiguous()
+        starts = torch.searchsorted(rows, torch.arange(len(matrix) + 1, device=rows.device))
+        return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
 
     def take(self, rows: Rows) -> Self:
         if isinstance(rows, slice):
@@ -42,6 +51,8 @@ class SparseFeatures(Features):
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
         if centre is not None or self._is_dense_enough:
             return self._dense().prepared(dtype, centre)
+        if dtype == self.values.dtype:
+            return self
         return SparseFeatures(self.starts, self.columns, self.values.to(dtype), self.shape[1])
 
     @cached_property
@@ -57,8 +68,7 @@ class SparseFeatures(Features):
     @property
     def squared_norms(self) -> Tensor:
         if self._squared_norms is None:
-            squares = self.values.double().square()
-            self._squared_norms = torch.segment_reduce(squares, "sum", offsets=self.starts).to(self.values.dtype)
+            self._squared_norms = self._row_sums(self.values.double().square()).to(self.values.dtype)
         return self._squared_norms
 
     def dots(self, other: Features) -> Tensor:
@@ -71,13 +81,41 @@ class SparseFeatures(Features):
             if used is not None:
                 places = torch.searchsorted(used[:-1], columns)
                 places.masked_fill_(used[places] != columns, len(used) - 1)
-            products.append(compressed_product(starts, places, values, slab))
+            products.append(ops.sparse_product(starts, places, values, slab))
         return products[0] if len(products) == 1 else torch.cat(products, 1)
+
+    def times(self, matrix: Tensor) -> Tensor:
+        if matrix.dtype not in self._values_as:
+            self._values_as[matrix.dtype] = self.values.to(matrix.dtype)
+        return ops.sparse_product(self.starts, self.columns, self._values_as[matrix.dtype], matrix.contiguous())
+
+    def transposed_times(self, matrix: Tensor) -> Tensor:
+        return self._transposed.times(matrix)
+
+    def column_moments(self) -> tuple[Tensor, Tensor]:
+        values = self._transposed.values.double()
+        means, squares = (self._transposed._row_sums(terms) / len(self) for terms in (values, values.square()))
+        return means, (squares - means**2).clamp_min(0)
+
+    def dense_columns(self, columns: Tensor) -> Tensor:
+        return self._transposed.take(columns)._dense().values.double()
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         for entry in (~self.values.isfinite()).nonzero()[:1, 0].tolist():
             return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
         return None
+
+    def _row_sums(self, terms: Tensor) -> Tensor:
+        return torch.segment_reduce(terms, "sum", offsets=self.starts)
+
+    @cached_property
+    def _transposed(self) -> "SparseFeatures":
+        """By SciPy, whose counting sort is several times faster than torch's general one."""
+        arrays = tuple(tensor.cpu().numpy() for tensor in (self.values, self.columns, self.starts))
+        flipped = sparse.csr_array(arrays, shape=self.shape).tocsc()
+        device = self.values.device
+        starts, rows = (torch.from_numpy(index).to(device, torch.int64) for index in (flipped.indptr, flipped.indices))
+        return SparseFeatures(starts, rows, torch.from_numpy(flipped.data).to(device), len(self))
 
     @cached_property
     def _slabs(self) -> list[tuple[Tensor | None, Tensor]]:

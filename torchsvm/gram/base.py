@@ -1,12 +1,15 @@
 """What a solver may ask of a kernel matrix, however that is held."""
 
+import math
 from abc import ABC, abstractmethod
 
+import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
+from torchsvm.kernels.tiles import tiles
 from torchsvm.runtime import empty
 
 
@@ -35,12 +38,24 @@ class Gram(ABC):
         self.kernel, self.budget, self.dtype, self.device = kernel, budget, budget.dtype, samples.device
         self.points = kernel.embed(samples, self.dtype)
         self.rounding = kernel.rounding(self.points)
+        if self.dtype == torch.float64 and not math.isfinite(self.rounding):
+            raise ValueError(
+                "The dual coefficients or intercepts are not finite, because the kernel's values overflow. "
+                "Scale X down, or lower gamma or degree."
+            )
         self.entry_cost = samples.cost_against(1) / len(samples)  # Multiply-adds, for an entry that is not held.
         self._scratch = self.new_empty(0)
 
     @abstractmethod
     def submatrices(self, index: Tensor) -> Submatrices:
         """The matrices of problems whose variables belong to samples `index` (problems, m), padded with -1."""
+
+    def times(self, vectors: Tensor) -> Tensor:
+        """`K @ vectors`, both float64. Unless a subclass holds K, it is computed afresh, tile by tile."""
+        product, vectors = torch.zeros_like(vectors), vectors.to(self.dtype)
+        for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
+            product[rows] += values @ vectors[columns]
+        return product
 
     def new_empty(self, *shape: int) -> Tensor:
         return empty(*shape, dtype=self.dtype, device=self.device)

@@ -1,4 +1,6 @@
-"""Chooses how to hold a Gram matrix."""
+"""Chooses how to hold a Gram matrix, by what each way would cost."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,32 +10,62 @@ from torchsvm.features import Samples
 from torchsvm.gram.base import Gram
 from torchsvm.gram.budget import Budget
 from torchsvm.gram.cached import CachedGram
+from torchsvm.gram.factored import FactoredGram
 from torchsvm.gram.stored import StoredGram
-from torchsvm.kernels import Kernel
+from torchsvm.kernels import Kernel, Linear
 
-# On a CPU, caching costs about as many rows as this in each problem, plus a share for the support vectors.
-_ROWS_IN_ANY_PROBLEM = 400
-_SHARE_OF_SUPPORT = 0.15
+_ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost, in rows.
+# In multiply-adds at the speed of a matrix product: what SMO adds to an entry, and what one step of projected
+# gradient costs for an entry of the data, for a variable, and whatever the size.
+_AN_ENTRY, _A_PASS, _A_VARIABLE, _A_STEP = 300, 30, 30_000, 3e8
+_STEPS = 300
+_TALL, _LEAST_TALL = 40, 1500  # Samples a column, and in all, past which SMO crawls on so low a rank.
+_LEAST_WORK_FOR_FLOAT32 = 1e9  # Below it float64 costs only milliseconds more.
+_TIGHTEST_TOL_FOR_FLOAT32 = 2e-5
+
+
+@dataclass(frozen=True)
+class Demand:
+    """What will be asked of a Gram."""
+
+    problem_sizes: NDArray[np.int64]
+    support_share: float = 1.0  # Of the samples, those whose rows are expected to be needed.
+    strata: NDArray[np.int64] | None = None  # Numbers, from 0, sets of samples that enter problems together.
+
+    def entries(self, n: int) -> tuple[float, float]:
+        """The kernel values computed if the whole matrix is stored, and if rows are cached."""
+        sizes = np.minimum(self.problem_sizes, n)
+        rows = np.minimum(_ROWS_IN_ANY_PROBLEM + self.support_share * sizes, sizes)
+        return n * n / 2, min(float(sizes @ rows), n * n)
+
+
+def precisions(samples: Samples, tol: float) -> tuple[torch.dtype, ...]:
+    """The precisions of kernel values to try, in order."""
+    is_large = samples.cost_against(len(samples)) >= _LEAST_WORK_FOR_FLOAT32
+    return (torch.float32, torch.float64) if is_large and tol >= _TIGHTEST_TOL_FOR_FLOAT32 else (torch.float64,)
+
+
+def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> bool:
+    """Whether products through the data beat forming kernel values."""
+    if not isinstance(kernel, Linear):
+        return False
+    if demand.problem_sizes.max() >= max(_TALL * samples.width, _LEAST_TALL):
+        return True
+    n, filled = len(samples), samples.cost_against(1)
+    by_products = _STEPS * np.sum(_A_PASS * filled + _A_VARIABLE * demand.problem_sizes + _A_STEP)
+    return by_products < min(demand.entries(n)) * (filled / n + _AN_ENTRY)
 
 
 def bind(
-    kernel: Kernel,
-    samples: Samples,
-    dtype: torch.dtype,
-    *,
-    problem_sizes: NDArray[np.int64],
-    strata: NDArray[np.int64] | None = None,
-    cache_size: float | None = None,
+    kernel: Kernel, samples: Samples, dtype: torch.dtype, demand: Demand, cache_size: float | None, *, factored: bool
 ) -> Gram:
-    """The Gram of an adapted kernel that solves problems of these sizes soonest, within `cache_size` megabytes.
-
-    `strata` numbers, from 0, sets of samples that enter problems together.
-    """
+    """The Gram of an adapted kernel that meets the demand soonest, within `cache_size` megabytes."""
     n, device = len(samples), samples.device
     budget = Budget.of(cache_size, dtype, device, matrix_size=n * n)
-    sizes = np.minimum(problem_sizes, n)
-    cached_entries = sizes @ np.minimum(_ROWS_IN_ANY_PROBLEM + _SHARE_OF_SUPPORT * sizes, sizes)
-    if n * n <= budget.rows and (device.type != "cpu" or n * n / 2 <= cached_entries):
+    if factored:
+        return FactoredGram(kernel, samples, budget)
+    if_stored, if_cached = demand.entries(n)
+    if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget)
-    strata = np.zeros(n, np.int64) if strata is None else strata
+    strata = np.zeros(n, np.int64) if demand.strata is None else demand.strata
     return CachedGram(kernel, samples, budget, torch.from_numpy(strata).to(device))

@@ -26,6 +26,9 @@ class StoredGram(Gram):
         fill_symmetric(matrix, self.kernel.tile, self.points, self.budget.tile)
         return matrix
 
+    def times(self, vectors: Tensor) -> Tensor:
+        return (self.matrix @ vectors.to(self.dtype)).double()
+
     def submatrices(self, index: Tensor) -> Submatrices:
         return StoredSubmatrices(self, index)
 

@@ -1,6 +1,7 @@
-"""Solvers for box-constrained quadratic programs. None of them knows a formulation by name."""
+"""Solvers for box-constrained duals and for penalised losses. None of them knows a formulation by name."""
 
-from torchsvm.solvers.driver import NO_LIMIT, Result, solve_duals
+from torchsvm.solvers.driver import NO_LIMIT, solve_duals
 from torchsvm.solvers.problem import Dual, Status
+from torchsvm.solvers.result import Result
 
 __all__ = ["NO_LIMIT", "Dual", "Result", "Status", "solve_duals"]

@@ -1,57 +1,40 @@
-"""Takes duals from the host to their solutions: batches them, binds the Gram, and raises the precision if need be."""
+"""Takes duals from the host to their solutions: it picks the Gram, the precision and the solver, and batches them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy import sparse
 
 from torchsvm.features import Samples
-from torchsvm.gram import Gram, bind
-from torchsvm.kernels import Kernel
-from torchsvm.solvers import smo
+from torchsvm.gram import Demand, Gram, bind, is_cheaper_factored, precisions
+from torchsvm.kernels import Kernel, Linear
+from torchsvm.solvers import projected_gradient, smo
 from torchsvm.solvers.problem import Dual, Problem, Solution, Status
-from torchsvm.solvers.stopping import Stopping
+from torchsvm.solvers.result import Result
+from torchsvm.solvers.stopping import Control, Stopping
 
 NO_LIMIT = 2**62
-_LEAST_WORK_FOR_FLOAT32 = 1e9  # Multiply-adds. Below it float64 costs only milliseconds more.
-_TIGHTEST_TOL_FOR_FLOAT32 = 2e-5
 _VARIABLES_A_BATCH = 1 << 22
 
 Report = Callable[[float, float], None]  # The share that is done, and the largest gap.
 
 
-@dataclass
-class Result:
-    """The solutions, in the order of the duals."""
+@dataclass(frozen=True)
+class _Attempt:
+    """A solver, and how many steps it may take without halving the gap: some, and some more for each variable."""
 
-    coefs: list[NDArray[np.float64]]
-    level: NDArray[np.float64]  # (duals, groups)
-    gap: NDArray[np.float64]
-    squared_norm: NDArray[np.float64]
-    steps: NDArray[np.int64]
-    status: NDArray[np.int64]
-    dtype: torch.dtype = torch.float64  # Of the kernel values.
-    kernel_scale: float = 1.0  # The size that their rounding is relative to.
+    solve: Callable[[Gram, Problem, Control], Solution]
+    patience: int
+    patience_a_variable: int = 0
 
-    def record(self, batch: NDArray[np.int64], solution: Solution) -> None:
-        point = solution.point
-        for p, coef in zip(batch, point.coef.cpu().numpy(), strict=True):
-            self.coefs[p] = coef[: len(self.coefs[p])]
-        self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
-        self.gap[batch], self.squared_norm[batch] = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()
-        self.steps[batch], self.status[batch] = solution.steps, solution.status
 
-    def by_sample(self, duals: Sequence[Dual], n_samples: int) -> sparse.csr_array:
-        """The coefficients as (duals, samples), adding those of a sample that is listed twice."""
-        rows = np.repeat(np.arange(len(duals)), [len(coef) for coef in self.coefs])
-        columns, values = np.concatenate([dual.sample for dual in duals]), np.concatenate(self.coefs)
-        used = values != 0
-        matrix = sparse.csr_array((values[used], (rows[used], columns[used])), shape=(len(duals), n_samples))
-        matrix.eliminate_zeros()
-        return matrix
+_BRIEF_SMO = _Attempt(smo.solve, 100_000, 30)
+_SMO = _Attempt(smo.solve, 2_000_000, 500)
+_PROJECTED_GRADIENT = _Attempt(projected_gradient.solve, 400)
+_BRIEF_PROJECTED_GRADIENT = _Attempt(projected_gradient.solve, 80)
 
 
 def solve_duals(
@@ -60,73 +43,98 @@ def solve_duals(
     duals: Sequence[Dual],
     *,
     tol: float,
+    solver: str = "auto",
     max_steps: int = NO_LIMIT,
     cache_size: float | None = None,
-    strata: NDArray[np.int64] | None = None,
     report: Report = lambda done, gap: None,
+    probes: Sequence[NDArray[np.int64]] = (),
+    **demand: NDArray[np.int64] | float | None,
 ) -> Result:
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
     Kernel values are float32 for as long as their rounding stays clear of `tol`; then the solve goes on in float64.
+    With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
+    to evaluate Kb while the Gram is at hand. Other keywords describe the `Demand`.
     """
-    n_duals, sizes = len(duals), np.array([len(dual.sample) for dual in duals])
-    result = Result(
-        coefs=[np.broadcast_to(dual.start, len(dual.sample)) for dual in duals],
-        level=np.zeros((n_duals, 1 + max(np.max(dual.group) for dual in duals))),
-        gap=np.zeros(n_duals),
-        squared_norm=np.zeros(n_duals),
-        steps=np.zeros(n_duals, np.int64),
-        status=np.full(n_duals, Status.RUNNING),
-    )
+    result = Result.starting(duals)
+    expected = Demand(result.sizes, **demand)  # type: ignore[arg-type]
+    if solver == "auto":
+        factored = is_cheaper_factored(kernel, samples, expected)
+        attempts = [_PROJECTED_GRADIENT, _SMO] if factored else [_BRIEF_SMO, _PROJECTED_GRADIENT, _SMO]
+    else:
+        factored = (
+            solver == "projected_gradient"
+            and isinstance(kernel, Linear)
+            and samples.cost_against(1) < len(samples) ** 2
+        )
+        attempts = [_SMO if solver == "smo" else _PROJECTED_GRADIENT]
 
-    def solve_with(gram: Gram) -> bool:
-        """Whether this Gram's precision was enough."""
+    if solver == "auto" and any(np.isinf(dual.upper).any() for dual in duals):
+        # With no upper bound there may be no solution, and then patience only makes the user wait.
+        attempts = [_BRIEF_PROJECTED_GRADIENT] if factored else [_BRIEF_SMO, _BRIEF_PROJECTED_GRADIENT]
 
-        result.dtype, result.kernel_scale = gram.dtype, gram.rounding / torch.finfo(gram.dtype).eps
-        if not np.isfinite(gram.rounding):
-            if gram.dtype == torch.float32:
-                return False
-            raise ValueError(
-                "The dual coefficients or intercepts are not finite, because the kernel's values overflow. "
-                "Scale X down, or lower gamma or degree."
-            )
-
-        def is_precise(stopping: Stopping) -> bool:
-            return gram.dtype == torch.float64 or bool(np.all(stopping.noise < tol / 2))
-
-        for batch in _batches(sizes, np.flatnonzero(result.status != Status.CONVERGED)):
-
-            def watch(stopping: Stopping, n_batch: int = len(batch)) -> bool:
-                n_done = np.sum(result.status == Status.CONVERGED) + stopping.progress * n_batch
-                report(n_done / n_duals, stopping.gap.max())
-                return is_precise(stopping)
-
-            problem = Problem.stack([duals[p]._replace(start=result.coefs[p]) for p in batch], samples.device)
-            solution = smo.solve(
-                gram, problem, tol=tol, max_steps=max_steps, steps_so_far=result.steps[batch], report=watch
-            )
-            result.record(batch, solution)
-            if (
-                gram.dtype == torch.float32
-                and np.isin(solution.status, (Status.RUNNING, Status.IMPRECISE, Status.STALLED)).any()
-            ):
-                return False
-        return True
-
-    is_worth_float32 = (
-        samples.cost_against(len(samples)) >= _LEAST_WORK_FOR_FLOAT32 and tol >= _TIGHTEST_TOL_FOR_FLOAT32
-    )
-    for dtype in (torch.float32, torch.float64) if is_worth_float32 else (torch.float64,):
-        if solve_with(bind(kernel, samples, dtype, problem_sizes=sizes, strata=strata, cache_size=cache_size)):
+    run = _Run(duals, result, tol, max_steps, report)
+    # Products through float32 data round afresh each time, so that their errors would pile up.
+    for dtype in (torch.float64,) if factored else precisions(samples, tol):
+        gram = bind(kernel, samples, dtype, expected, cache_size, factored=factored)
+        if run.is_precise_enough(gram, attempts):
+            run.probe(gram, probes)
             break
+        del gram  # Before the next one takes the same budget.
     return result
 
 
-def _batches(sizes: NDArray[np.int64], duals: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
-    """The duals from large to small, in runs that waste little on padding and bound the solver's memory."""
-    waiting = duals[np.argsort(-sizes[duals], kind="stable")]
-    while len(waiting):
-        largest = sizes[waiting[0]]
-        count = min(np.sum(sizes[waiting] >= largest // 4 - 128), max(_VARIABLES_A_BATCH // largest, 1))
-        yield waiting[:count]
-        waiting = waiting[count:]
+@dataclass
+class _Run:
+    duals: Sequence[Dual]
+    result: Result
+    tol: float
+    max_steps: int
+    report: Report
+
+    def is_precise_enough(self, gram: Gram, attempts: Sequence[_Attempt]) -> bool:
+        """Solve what is left with this Gram. False as soon as it turns out that float64 has to take over."""
+        result, is_last_resort = self.result, gram.dtype == torch.float64
+        result.dtype, result.kernel_scale = gram.dtype, gram.rounding / torch.finfo(gram.dtype).eps
+        if not np.isfinite(gram.rounding):
+            return False
+        result.status[result.status != Status.CONVERGED] = Status.RUNNING
+        for attempt in attempts:
+            for batch in self._batches(np.isin(result.status, (Status.RUNNING, Status.STALLED))):
+                problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
+                patience = attempt.patience + attempt.patience_a_variable * problem.index.shape[1]
+                watch = partial(self._watch, is_last_resort)
+                control = Control(self.tol, self.max_steps, patience, result.steps[batch], watch)
+                result.record(batch, attempt.solve(gram, problem, control))
+                if not is_last_resort and np.isin(result.status[batch], (Status.RUNNING, Status.IMPRECISE)).any():
+                    return False
+        self.report(1, result.gap.max())
+        return True
+
+    def probe(self, gram: Gram, probes: Sequence[NDArray[np.int64]]) -> None:
+        """Each probe joins its dual's support as a variable that is held at zero."""
+        for batch in self._batches(np.array([len(samples) > 0 for samples in probes])):
+            extended = []
+            for p in batch:
+                support = np.flatnonzero(coef := self.result.coefs[p])
+                sample = np.concatenate([probes[p], self.duals[p].sample[support]])
+                extended.append(Dual(sample, 0.0, 0.0, 0.0, np.concatenate([np.zeros(len(probes[p])), coef[support]])))
+            problem = Problem.stack(extended, gram.device)
+            products = problem.gradient_at_start(gram.submatrices(problem.index)).cpu().numpy()
+            for p, product in zip(batch, products, strict=True):
+                self.result.probed[int(p)] = product[: len(probes[p])]
+
+    def _watch(self, is_last_resort: bool, stopping: Stopping) -> bool:
+        n_done = np.sum(self.result.status == Status.CONVERGED) + stopping.n_done
+        self.report(n_done / len(self.duals), stopping.gap.max())
+        return is_last_resort or bool(np.all(stopping.noise < self.tol / 2))
+
+    def _batches(self, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
+        """The wanted duals from large to small, in runs that waste little on padding and bound the solver's memory."""
+        sizes, wanted = self.result.sizes, np.flatnonzero(is_wanted)
+        waiting = wanted[np.argsort(-sizes[wanted], kind="stable")]
+        while len(waiting):
+            largest = sizes[waiting[0]]
+            count = min(np.sum(sizes[waiting] >= largest // 4 - 128), max(_VARIABLES_A_BATCH // largest, 1))
+            yield waiting[:count]
+            waiting = waiting[count:]

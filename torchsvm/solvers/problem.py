@@ -16,6 +16,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from torchsvm.gram import Submatrices
+
 
 class Dual(NamedTuple):
     """One problem, on the host. A single number stands for the same value at every variable."""
@@ -49,6 +51,22 @@ class Problem:
                 padded[p, : len(dual.sample)] = values
         index, linear, lower, upper, start, group = (torch.from_numpy(padded).to(device) for padded in fields)
         return cls(index, linear, lower, upper, start, group, int(fields[-1].max()) + 1)
+
+    def only(self, p: int) -> Self:
+        fields = (self.index, self.linear, self.lower, self.upper, self.start, self.group)
+        index, linear, lower, upper, start, group = (values[p : p + 1] for values in fields)
+        return type(self)(index, linear, lower, upper, start, group, self.n_groups)
+
+    @property
+    def variables(self) -> Tensor:
+        """Every position, and -1 at the padding."""
+        return torch.arange(self.index.shape[1], device=self.index.device).masked_fill(self.index < 0, -1)
+
+    def gradient_at_start(self, matrices: Submatrices) -> Tensor:
+        gradient = self.linear.clone()
+        if self.start.any():
+            matrices.add_product(gradient, self.variables, self.start)
+        return gradient
 
     def in_groups(self, values: Tensor, elsewhere: float) -> Tensor:
         """(problems, groups, variables): each value in its own group, and `elsewhere` in the others."""

@@ -4,7 +4,6 @@ A round takes a working set, solves it most of the way on its own block of K, an
 gradient, with the rows of the variables that moved.
 """
 
-from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
@@ -17,51 +16,33 @@ from torchsvm.gram import Gram, Submatrices
 from torchsvm.runtime import spans
 from torchsvm.solvers import working_set
 from torchsvm.solvers.problem import Point, Problem, Solution
-from torchsvm.solvers.stopping import Stopping
+from torchsvm.solvers.stopping import Control, Stopping
 
 _SOLVED_WHOLE = 512  # A problem this small is its own working set.
 _SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
 _UPDATES_A_CALL = 2e8  # Gradient entries. It bounds the time before Ctrl-C is heard.
 
 
-def solve(
-    gram: Gram,
-    problem: Problem,
-    *,
-    tol: float,
-    max_steps: int,
-    steps_so_far: NDArray[np.int64],
-    report: Callable[[Stopping], bool],
-) -> Solution:
+def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     """Solve a batch of problems that share one Gram.
 
-    A problem is done when no pair of variables violates optimality by more than `tol`. One that stalls, or takes
-    `max_steps`, keeps its last feasible point and says so in its status. `report` sees each round, and ends the
-    whole solve by returning false.
+    A problem is done when no pair of variables violates optimality by more than the tolerance. One that stalls, or
+    runs out of steps, keeps its last feasible point and says so in its status.
     """
     n_problems, n_variables = problem.index.shape
-    matrices = gram.submatrices(problem.index)
+    matrices, stopping = gram.submatrices(problem.index), Stopping(control, gram.rounding)
     capacity = min(ops.largest_block(gram.device), isqrt(gram.budget.blocks))
     admit = working_set.best_admission(n_variables, gram.entry_cost)
-    is_whole = n_variables <= min(_SOLVED_WHOLE, capacity)
-    everything = torch.arange(n_variables, device=gram.device).masked_fill(problem.index < 0, -1)
-    patience = 1_000_000 + 200 * n_variables
-    stopping = Stopping(steps_so_far, tol=tol, rounding=gram.rounding, max_steps=max_steps, patience=patience)
-
-    coef, gradient = problem.start.clone(), problem.linear.clone()
-    if coef.any():
-        matrices.add_product(gradient, everything, coef)
+    coef, gradient = problem.start.clone(), problem.gradient_at_start(matrices)
     while True:
         point = Point(problem, coef, gradient)
-        stopping.check(point)
-        running = stopping.running
-        if not report(stopping) or len(running) == 0:
+        if not stopping.check(point) or len(running := stopping.running) == 0:
             return Solution(point, stopping.steps, stopping.status)
 
         problems = torch.from_numpy(running).to(gram.device)
         round_tol = 0.8 * stopping.target[running]
-        if is_whole:
-            variables = everything[problems]
+        if n_variables <= min(_SOLVED_WHOLE, capacity):
+            variables = problem.variables[problems]
         else:
             variables = working_set.choose(point, problems, admit=admit, capacity=capacity)
             round_tol = np.maximum(round_tol, _SHARE_OF_GAP_LEFT * stopping.gap[running])
@@ -70,9 +51,10 @@ def solve(
         moved = variables.new_full((n_problems, size), -1)
         change = coef.new_zeros(n_problems, size)
         for part in spans(len(running), _blocks_at_once(gram, size)):
-            at_once = part.stop - part.start if gram.device.type == "cpu" else 1
-            steps_a_call = max(int(_UPDATES_A_CALL / (at_once * max(size, 128))), size)
-            limits = np.minimum(max_steps - stopping.steps[running[part]], steps_a_call)
+            # On a GPU the problems run side by side, and a step takes about the same time whatever its size.
+            a_step = (part.stop - part.start) * max(size, 128) if gram.device.type == "cpu" else 2048
+            allowed = max(min(int(_UPDATES_A_CALL / a_step), control.patience // 2), size)
+            limits = np.minimum(control.max_steps - stopping.steps[running[part]], allowed)
             own = problems[part]
             moved[own], change[own], steps = _improve(matrices, point, own, variables[part], round_tol[part], limits)
             stopping.steps[running[part]] += steps

@@ -1,5 +1,9 @@
 """Decides, problem by problem, when to stop."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,40 +11,59 @@ from numpy.typing import NDArray
 from torchsvm.solvers.problem import Point, Status
 
 
+@dataclass(frozen=True)
+class Control:
+    """What the caller asks of one solve."""
+
+    tol: float
+    max_steps: int
+    patience: int  # A problem has stalled when this many steps have not halved its gap.
+    steps_so_far: NDArray[np.int64]
+    watch: Callable[["Stopping"], bool]  # Sees every check, and ends the whole solve by returning false.
+
+    def only(self, p: int) -> Self:
+        return replace(self, steps_so_far=self.steps_so_far[p : p + 1])
+
+
 class Stopping:
     """Follows a batch on the host, where one transfer a round tells it all that it needs.
 
     Rounding in K puts an error of about `rounding * |b|` on the gradient. A problem has converged when its gap and that
-    error together are within `tol`, so that the gap in exact arithmetic is too. It has stalled when `patience` steps
-    have not halved the gap.
+    error together are within the tolerance, so that the gap in exact arithmetic is too.
     """
 
-    def __init__(self, steps: NDArray[np.int64], *, tol: float, rounding: float, max_steps: int, patience: int) -> None:
-        self.tol, self.rounding, self.max_steps, self.patience = tol, rounding, max_steps, patience
-        self.steps = steps.copy()
-        self.status = np.full(len(steps), Status.RUNNING)
-        self.gap = self.first_gap = self.milestone = np.full(len(steps), np.inf)
-        self.noise = np.zeros(len(steps))
-        self._steps_at_milestone = steps.copy()
-        self._steps_at_last_check = steps - 1
+    def __init__(self, control: Control, rounding: float) -> None:
+        self.control, self.tol, self.rounding = control, control.tol, rounding
+        self.steps = control.steps_so_far.copy()
+        self.gap = self.first_gap = self.milestone = np.full(len(self.steps), np.inf)
+        self.noise = np.zeros(len(self.steps))
+        self._steps_at_milestone = self.steps.copy()
+        self.reopen()
 
-    def check(self, point: Point) -> None:
+    def reopen(self) -> None:
+        """Take back every verdict, so that the next check gives them afresh."""
+        self.status = np.full(len(self.steps), Status.RUNNING)
+        self._steps_at_last_check = self.steps - 1
+
+    def check(self, point: Point) -> bool:
+        """Update each running problem's status. False if the whole solve is to end."""
         self.gap, size = torch.stack([point.gap, torch.linalg.vector_norm(point.coef, dim=1)]).cpu().numpy()
         self.noise = self.rounding * size
         self.first_gap = np.where(np.isinf(self.first_gap), self.gap, self.first_gap)
         halved = self.gap <= self.milestone / 2
         self.milestone = np.where(halved, self.gap, self.milestone)
         self._steps_at_milestone[halved] = self.steps[halved]
-        is_stuck = (self.steps == self._steps_at_last_check) | (self.steps - self._steps_at_milestone > self.patience)
-        self._steps_at_last_check = self.steps.copy()
+        is_slow = self.steps - self._steps_at_milestone > self.control.patience
         verdicts = {
             Status.CONVERGED: self.gap + self.noise <= self.tol,
             Status.IMPRECISE: ~(self.gap > self.target) | ~np.isfinite(self.gap),
-            Status.OUT_OF_STEPS: self.steps >= self.max_steps,
-            Status.STALLED: is_stuck,
+            Status.OUT_OF_STEPS: self.steps >= self.control.max_steps,
+            Status.STALLED: is_slow | (self.steps == self._steps_at_last_check),
         }
+        self._steps_at_last_check = self.steps.copy()
         running = self.status == Status.RUNNING
         self.status[running] = np.select(list(verdicts.values()), list(verdicts), Status.RUNNING)[running]
+        return self.control.watch(self)
 
     @property
     def target(self) -> NDArray[np.float64]:
@@ -52,8 +75,8 @@ class Stopping:
         return np.flatnonzero(self.status == Status.RUNNING)
 
     @property
-    def progress(self) -> float:
-        """From 0 to 1: how far the gaps have come down towards the tolerance, on a log scale."""
+    def n_done(self) -> float:
+        """The problems that have stopped, and for each other how far its gap has come down, on a log scale."""
         going = self.running
         left = np.log(np.maximum(self.milestone[going] / self.tol, 1)) / np.log(self.first_gap[going] / self.tol + 2)
-        return 1 - left.sum() / len(self.status)
+        return len(self.status) - left.sum()

@@ -17,7 +17,7 @@ _ONE_LAUNCH_AT_A_TIME = threading.Lock()  # Numba's fallback thread pool aborts 
 
 def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int, *arguments: Tensor | int) -> None:
     """Call `lane(0, 1, *arguments)` for a small job, or else `all_lanes(n_lanes, arguments)`."""
-    arrays = tuple(value.numpy() if isinstance(value, Tensor) else value for value in arguments)
+    arrays = tuple(value.detach().numpy() if isinstance(value, Tensor) else value for value in arguments)
     torch_threads = torch.get_num_threads()
     n_lanes = min(torch_threads, numba.config.NUMBA_NUM_THREADS)
     if n_lanes == 1 or work < _LEAST_WORK_FOR_THREADS:

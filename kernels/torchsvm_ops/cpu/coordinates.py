@@ -1,0 +1,84 @@
+"""Coordinate descent on the quadratic model of a linear model's loss."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchsvm_ops.cpu.lanes import compiled
+
+
+def coordinate_descent(
+    columns: Tensor,
+    curvature: Tensor,
+    shares: Tensor,
+    column: Tensor,
+    output: Tensor,
+    start: Tensor,
+    slope: Tensor,
+    l1: Tensor,
+    l2: Tensor,
+    tol: float,
+    max_sweeps: int,
+) -> tuple[Tensor, Tensor]:
+    """The new weights, and the change in the scores (outputs, samples).
+
+    Coordinate t is the weight of `columns[column[t]]` in `output[t]`. It begins at `start[t]`, where the smooth part
+    has `slope[t]`, and has the penalties `l1[t]` and `l2[t]`. The loss's Hessian takes a sample's scores v to
+    `curvature * (v - shares·v)`. It ends after a sweep in which no coordinate violates optimality by more than `tol`.
+    """
+    weights, change = start.clone(), torch.zeros_like(curvature)
+    tensors = (weights, change, columns, curvature, shares, column, output, start, slope, l1, l2)
+    _descend(*(tensor.numpy() for tensor in tensors), tol, max_sweeps)
+    return weights, change
+
+
+@compiled
+def _descend(
+    weights: NDArray,
+    change: NDArray,
+    columns: NDArray,
+    curvature: NDArray,
+    shares: NDArray,
+    column: NDArray,
+    output: NDArray,
+    start: NDArray,
+    slope: NDArray,
+    l1: NDArray,
+    l2: NDArray,
+    tol: float,
+    max_sweeps: int,
+) -> None:
+    n, order = columns.shape[1], np.arange(len(weights))
+    stiffness, mean_change = np.empty(len(weights)), np.zeros(n)
+    for t in order:
+        x, h, share = columns[column[t]], curvature[output[t]], shares[output[t]]
+        bend = length = 0.0
+        for i in range(n):
+            bend += x[i] * x[i] * h[i] * (1 - share[i])
+            length += x[i] * x[i]
+        stiffness[t] = max(bend + l2[t], 1e-14 * length, 1e-300)
+
+    state = 1
+    for _ in range(max_sweeps):
+        # In a fixed order, correlated columns converge many times more slowly.
+        for last in range(len(order) - 1, 0, -1):
+            state = state * 48271 % 2147483647
+            other = state % (last + 1)
+            order[last], order[other] = order[other], order[last]
+        worst = 0.0
+        for t in order:
+            x, h, share, own = columns[column[t]], curvature[output[t]], shares[output[t]], change[output[t]]
+            gradient = slope[t] + l2[t] * (weights[t] - start[t])
+            for i in range(n):
+                gradient += x[i] * h[i] * (own[i] - mean_change[i])
+            unshrunk = weights[t] * stiffness[t] - gradient
+            best = np.sign(unshrunk) * max(abs(unshrunk) - l1[t], 0.0) / stiffness[t]
+            move = best - weights[t]
+            if move != 0:
+                weights[t], worst = best, max(worst, abs(move) * stiffness[t])
+                for i in range(n):
+                    own[i] += move * x[i]
+                    mean_change[i] += move * x[i] * share[i]
+        if worst <= tol:
+            return

@@ -1,0 +1,39 @@
+"""A matrix in compressed rows times a dense one."""
+
+import numpy as np
+from numba import prange
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+
+
+def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    out = dense.new_zeros(len(starts) - 1, dense.shape[1])
+    launch(_lane, _all_lanes, len(values) * dense.shape[1], out, starts, columns, values, dense)
+    return out
+
+
+@threaded
+def _all_lanes(n_lanes: int, arguments: tuple) -> None:
+    for lane in prange(n_lanes):
+        _lane(np.int64(lane), n_lanes, *arguments)
+
+
+@compiled
+def _lane(
+    lane: int, n_lanes: int, out: NDArray, starts: NDArray, columns: NDArray, values: NDArray, dense: NDArray
+) -> None:
+    for row in range(lane, len(out), n_lanes):
+        at, weights, total = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], out[row]
+        in_fours = len(at) // 4 * 4 if len(total) > 1 else 0
+        for k in range(0, in_fours, 4):
+            a, b, c, d = dense[at[k]], dense[at[k + 1]], dense[at[k + 2]], dense[at[k + 3]]
+            of_a, of_b, of_c, of_d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+            for j in range(len(total)):
+                total[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+        for j in range(len(total)):
+            rest = 0.0
+            for k in range(in_fours, len(at)):
+                rest += weights[k] * dense[np.uint64(at[k]), j]
+            total[j] += rest

@@ -1,0 +1,169 @@
+"""What `SVC` and `NuSVC` share: machines for several classes, and calibrated probabilities."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import Hidden, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.calibration import Calibration, assign_folds, to_score
+from torchsvm.estimators.inputs import Labelled, read_labelled
+from torchsvm.estimators.mixins import ScoringClassifier
+from torchsvm.estimators.module import Head
+from torchsvm.estimators.multiclass import OneVsOne, Scheme, Split, scheme_for
+from torchsvm.estimators.probabilities import log_odds
+from torchsvm.estimators.svm import KernelSVM, held_like
+from torchsvm.gram import Expansion
+from torchsvm.kernels import Kernel
+from torchsvm.runtime import CPU, own_settings
+from torchsvm.solvers import Dual, Result
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    if not estimator.probability or estimator.probability == "deprecated":
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class Classifier(ScoringClassifier, KernelSVM):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelSVM._parameter_constraints,
+        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],  # The last is scikit-learn's own default.
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+        "multiclass": [StrOptions({"ovo", "ovr"})],
+    }
+
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    multiclass: str
+
+    @abstractmethod
+    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
+        """One machine's dual. A member of weight 0 is held out."""
+
+    def _expected_support(self) -> float:
+        """The share of the samples whose kernel rows a machine will need."""
+        return 0.15
+
+    def _check_feasible(self, data: Labelled, splits: list[Split]) -> None:
+        """Refuse machines that have no solution."""
+
+    def _margin_heights(self, result: Result) -> NDArray[np.float64]:
+        """What each dual's solution scores on its margin."""
+        return np.ones(len(result.gap))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its bound."""
+        self._validate_params()
+        if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
+            raise ValueError("multiclass='ovr' fits no class pairs, so decision_function_shape cannot be 'ovo'.")
+        data = read_labelled(self, self._read_training(X), y, sample_weight)
+        scheme = scheme_for(len(data.classes), self.multiclass)
+        splits = list(scheme.splits(data.labels))
+        self._check_feasible(data, splits)
+        duals = [self._dual(members, signs, data.weights[members]) for members, signs in splits]
+        solve = partial(
+            self._solve, data.samples, strata=scheme.strata(data.labels), support_share=self._expected_support()
+        )
+        self._calibration: Calibration | None = None
+        if hasattr(self, "predict_proba"):
+            kernel, result = self._solve_with_folds(solve, duals, splits, scheme, data)
+        else:
+            kernel, result = solve(duals)
+        self._keep_machines(kernel, result, duals, scheme, data)
+        return self
+
+    def _solve_with_folds(
+        self, solve: Callable, duals: list[Dual], splits: list[Split], scheme: Scheme, data: Labelled
+    ) -> tuple[Kernel, Result]:
+        """Solve every machine again without each fold, on the same kernel values, and calibrate on their scores."""
+        folds = assign_folds(data.labels, data.classes, self.random_state)
+        scored, n_machines = to_score(folds, len(duals)), len(duals)
+        duals, probes = list(duals), [scored[:0]] * n_machines
+        for fold in np.unique(folds[scored]):
+            weights = data.weights * (folds != fold)
+            duals += [self._dual(members, signs, weights[members]) for members, signs in splits]
+            probes += [scored[folds[scored] == fold]] * n_machines
+        kernel, result = solve(duals, probes=probes)
+
+        scores = np.empty((len(scored), n_machines))
+        biases, heights = result.biases, self._margin_heights(result)
+        for p, products in result.probed.items():
+            scores[np.searchsorted(scored, probes[p]), p % n_machines] = (products + biases[p]) / heights[p]
+        labels = data.labels[scored]
+        with own_settings(CPU):  # A class's weight moves the boundary, but does not make the class more frequent.
+            own_weights = data.weights[scored] / data.class_weight[labels]
+            self._calibration = Calibration.fit(scheme, scores, labels, own_weights)
+        return kernel, result
+
+    def _keep_machines(self, kernel: Kernel, result: Result, duals: list[Dual], scheme: Scheme, data: Labelled) -> None:
+        own = slice(len(duals))
+        heights, labels = self._margin_heights(result)[own], data.labels
+        coefficients = result.by_sample(duals, len(labels))
+        coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
+        support = np.unique(coefficients.indices).astype(np.int64)
+        support = support[np.argsort(labels[support], kind="stable")]
+        coefficients, biases = coefficients[:, support], result.biases[own] / heights
+        self._keep(Expansion(kernel, kernel.kept(data.samples, support), coefficients, biases, result.dtype))
+        self.classes_, self.class_weight_, self._scheme = data.classes, data.class_weight, scheme
+        self.n_support_ = np.bincount(labels[support], minlength=scheme.n_classes).astype(np.int32)
+        self.n_iter_ = result.steps[own]
+        self.dual_coef_ = held_like(data.samples, scheme.dual_coef(coefficients, labels[support]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.margin_ = 2 * heights / np.sqrt(result.squared_norm[own])
+
+    def predict(self, X: Any) -> NDArray:
+        """Each sample's class: with `probability=True`, the most probable."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return super().predict(X)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        """Calibrated probabilities, in the order of `classes_`."""
+        calibration = self._fitted_calibration()
+        return self._scores_like(X, lambda scores: calibration.logits(scores).softmax(1))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Any:
+        calibration = self._fitted_calibration()
+        return self._scores_like(X, lambda scores: calibration.logits(scores).log_softmax(1))
+
+    def _fitted_calibration(self) -> Calibration:
+        check_is_fitted(self)
+        if self._calibration is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._calibration
+
+    def _winners(self, scores: Tensor) -> Tensor:
+        if self._calibration:
+            return self._calibration.logits(scores).argmax(1)
+        if self.break_ties and isinstance(self._scheme, OneVsOne):
+            return self._scheme.class_scores(scores).argmax(1)
+        return self._scheme.winners(scores)
+
+    def _head(self) -> Head:
+        wants_pairs = self.decision_function_shape == "ovo" and isinstance(self._scheme, OneVsOne)
+        if self._calibration:
+            return partial(_calibrated, self._calibration, wants_pairs)
+        return torch.clone if wants_pairs else self._scheme.class_scores
+
+
+def _calibrated(calibration: Calibration, wants_pairs: bool, scores: Tensor) -> Tensor:
+    logits = calibration.logits(scores)
+    if not wants_pairs:
+        return log_odds(logits)
+    first, second = torch.triu_indices(logits.shape[1], logits.shape[1], 1, device=logits.device)
+    return logits[:, first] - logits[:, second]

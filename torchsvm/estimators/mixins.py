@@ -1,0 +1,73 @@
+"""Methods that follow from a model's scores, whether those come from weights or from a kernel."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.module import Head
+from torchsvm.estimators.probabilities import as_logits
+from torchsvm.features import to_numpy
+
+
+class Scoring(ABC):
+    @abstractmethod
+    def _scores(self, X: Any, head: Head) -> Tensor:
+        """`head` of the model's raw scores (samples, outputs), on X's device."""
+
+    @abstractmethod
+    def _module(self, head: Head) -> torch.nn.Module: ...
+
+    def _head(self) -> Head:
+        """From the raw scores to those that users see."""
+        return _without_single_axis
+
+    def _scores_like(self, X: Any, head: Head | None = None) -> Any:
+        """A tensor for a tensor, and otherwise an array."""
+        check_is_fitted(self)
+        scores = self._scores(X, head or self._head())
+        return scores if isinstance(X, Tensor) else to_numpy(scores)
+
+    def to_module(self) -> torch.nn.Module:
+        """`decision_function`, or a regressor's `predict`, as a module on the CPU, differentiable in its input."""
+        check_is_fitted(self)
+        return self._module(self._head())
+
+
+class ScoringClassifier(ClassifierMixin, Scoring):
+    classes_: NDArray
+
+    def decision_function(self, X: Any) -> Any:
+        """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
+        return self._scores_like(X)
+
+    def predict(self, X: Any) -> NDArray:
+        """Each sample's class."""
+        check_is_fitted(self)
+        return self.classes_[to_numpy(self._scores(X, self._winners))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return super().score(X, to_numpy(y), to_numpy(sample_weight))
+
+    def _winners(self, scores: Tensor) -> Tensor:
+        return as_logits(scores).argmax(1)
+
+
+class LogitClassifier(ScoringClassifier):
+    """A classifier whose raw scores are logits."""
+
+    def predict_proba(self, X: Any) -> Any:
+        """Probabilities, in the order of `classes_`."""
+        return self._scores_like(X, lambda scores: as_logits(scores).softmax(1))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._scores_like(X, lambda scores: as_logits(scores).log_softmax(1))
+
+
+def _without_single_axis(scores: Tensor) -> Tensor:
+    return scores.squeeze(1)

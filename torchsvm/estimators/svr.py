@@ -1,0 +1,120 @@
+"""Support vector regression. Each sample is listed twice: once to pull the fit up, and once to pull it down."""
+
+from abc import abstractmethod
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import check_array
+from sklearn.utils._param_validation import Interval
+
+from torchsvm.estimators.inputs import keep_parameters, read_target, read_weighted
+from torchsvm.estimators.svm import KernelSVM, filled
+from torchsvm.features import to_numpy
+from torchsvm.runtime import DeviceLike
+from torchsvm.solvers import Dual
+
+
+class Regressor(RegressorMixin, KernelSVM):
+    C: float
+
+    @abstractmethod
+    def _dual(self, y: NDArray[np.float64], bounds: NDArray[np.float64]) -> tuple[Dual, float]:
+        """The dual, and a guess at the share of samples that end outside the tube."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its C."""
+        self._validate_params()
+        samples = self._read_training(X)
+        target = check_array(read_target(self, y, len(samples)), ensure_2d=False, dtype=np.float64, input_name="y")
+        samples, kept, weights = read_weighted(samples, sample_weight)
+        dual, support_share = self._dual(target[kept], self.C * weights)
+        self._fit_one_machine(samples, dual, support_share=support_share)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The fitted values: a tensor on X's device if X is one."""
+        return self._scores_like(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        return r2_score(to_numpy(y), to_numpy(self.predict(X)), sample_weight=to_numpy(sample_weight))
+
+
+def _twice(linear: NDArray[np.float64], bounds: NDArray[np.float64]) -> Dual:
+    none = np.zeros(len(bounds))
+    return Dual(np.tile(np.arange(len(bounds)), 2), linear, np.r_[none, -bounds], np.r_[bounds, none])
+
+
+class SVR(Regressor):
+    """Epsilon-insensitive regression, as `sklearn.svm.SVR`. See `SVC` for the parameters that it adds."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelSVM._parameter_constraints,
+        "C": [Interval(Real, 0, None, closed="right")],
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+    }
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: str = "auto",
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def _dual(self, y: NDArray[np.float64], bounds: NDArray[np.float64]) -> tuple[Dual, float]:
+        outside_a_flat_tube = np.mean(np.abs(y - np.median(y)) > 2 * self.epsilon)
+        return _twice(np.r_[self.epsilon - y, -self.epsilon - y], bounds), 0.7 * float(outside_a_flat_tube)
+
+
+class NuSVR(Regressor):
+    """Regression whose tube leaves out a share `nu` of the samples, as `sklearn.svm.NuSVR`. See also `SVC`."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelSVM._parameter_constraints,
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "nu": [Interval(Real, 0, 1, closed="right")],
+    }
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: str = "auto",
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def _dual(self, y: NDArray[np.float64], bounds: NDArray[np.float64]) -> tuple[Dual, float]:
+        start = filled(bounds, self.nu * bounds.sum() / 2)
+        dual = _twice(-np.tile(y, 2), bounds)
+        return dual._replace(start=np.r_[start, -start], group=np.repeat([0, 1], len(y))), 1.5 * self.nu

@@ -1,0 +1,72 @@
+"""What a primal solve is to minimise besides its loss, and when it is done."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+from torch import Tensor
+
+_EPS = torch.finfo(torch.float64).eps
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """l1 |W|₁ + l2 |W|² / 2. The intercept is penalised as the weight of a column that holds `intercept_scaling`.
+
+    So with infinity it is free, and with 0 there is none.
+    """
+
+    l1: float
+    l2: float
+    intercept_scaling: float = math.inf
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.intercept_scaling > 0
+
+    @property
+    def on_intercept(self) -> tuple[float, float]:
+        scaling = self.intercept_scaling or math.inf
+        return self.l1 / scaling, self.l2 / scaling**2
+
+
+@dataclass
+class Goal:
+    """Counts a solve's steps, and judges them.
+
+    It is done when no entry of the gradient exceeds `tol` times the total weight, as in scikit-learn, and the last step
+    also gained next to nothing: on nearly separable data the first alone holds far from the optimum.
+    """
+
+    tol: float
+    max_steps: int
+    total_weight: float
+    report: Callable[[float, float], None] = lambda done, gap: None
+    steps: int = 0
+    violation: float = math.inf
+    is_met: bool = False
+    _history: list[tuple[float, Tensor]] = field(default_factory=list)
+
+    def restart(self) -> None:
+        """The objective has changed, and the count goes on."""
+        self.is_met, self._history = False, []
+
+    def wants_step(self, objective: Tensor, violation: Tensor, *, at_zero: Tensor) -> bool:
+        """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one."""
+        self.violation, objective = float(violation) / self.total_weight, objective.cpu()
+        if not math.isfinite(self.violation + float(objective.sum())):
+            raise ValueError("The loss or its gradient overflows. Scale X down, or lower C.")
+        if self._history:
+            last_violation, last_objective = self._history[-1]
+            gain, size = last_objective - objective, torch.maximum(objective.abs(), self.tol * at_zero.cpu())
+            is_settled = self.violation <= self.tol and bool((gain <= 10 * self.tol * size).all())
+            is_at_rounding = self.violation >= last_violation and bool((gain.abs() <= 16 * _EPS * size).all())
+            self.is_met = is_settled or is_at_rounding
+        self._history.append((self.violation, objective))
+        distance = [math.log(max(value / max(self.tol, _EPS), 1)) for value in (self.violation, self._history[0][0])]
+        self.report(1 if self.is_met else max(1 - (distance[0] + 1) / (distance[1] + 1), 0), self.violation)
+        if self.is_met or self.steps >= self.max_steps:
+            return False
+        self.steps += 1
+        return True

@@ -1,0 +1,139 @@
+"""Losses of scores (samples, outputs). Each is written once, and autograd differentiates it."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+
+class Local(NamedTuple):
+    """A loss to second order. Its Hessian takes a sample's scores v to `curvature * (v - shares·v)`."""
+
+    value: Tensor  # (problems,)
+    gradient: Tensor
+    curvature: Tensor
+    shares: Tensor | None  # None where each output is a problem of its own.
+
+    def bend(self, scores: Tensor) -> Tensor:
+        if self.shares is None:
+            return self.curvature * scores
+        return (scores - (self.shares * scores).sum(1, keepdim=True)).mul_(self.curvature)
+
+    @property
+    def diagonal(self) -> Tensor:
+        return self.curvature if self.shares is None else self.curvature * (1 - self.shares)
+
+
+@dataclass
+class Loss(ABC):
+    """Each output is a problem of its own, unless `is_coupled`: then they are one, and only their differences count."""
+
+    targets: Tensor  # (samples, outputs): +1 or -1 or, if coupled, 1 at the sample's class and 0 elsewhere.
+    weights: Tensor  # (samples, 1) or (samples, outputs)
+    is_coupled: ClassVar[bool] = False
+
+    @abstractmethod
+    def terms(self, scores: Tensor) -> Tensor:
+        """(samples, problems), before their weights."""
+
+    def value(self, scores: Tensor) -> Tensor:
+        return (self.weights * self.terms(scores)).sum(0)
+
+    def at(self, scores: Tensor) -> Local:
+        with torch.enable_grad():
+            scores = scores.detach().requires_grad_()
+            value = self.value(scores)
+            (gradient,) = torch.autograd.grad(value.sum(), scores, create_graph=True)
+            curvature = self.curvature(scores, gradient).detach()
+        shares = curvature / curvature.sum(1, keepdim=True).clamp_min(1e-300) if self.is_coupled else None
+        return Local(value.detach(), gradient.detach(), curvature, shares)
+
+    def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
+        return torch.autograd.grad(gradient.sum(), scores)[0]
+
+    def by_problem(self, by_output: Tensor) -> Tensor:
+        return by_output.sum(0, keepdim=True) if self.is_coupled else by_output
+
+
+class Logistic(Loss):
+    def terms(self, scores: Tensor) -> Tensor:
+        return -logsigmoid(self.targets * scores)
+
+
+class Multinomial(Loss):
+    is_coupled = True
+
+    def terms(self, scores: Tensor) -> Tensor:
+        return -(self.targets * scores.log_softmax(1)).sum(1, keepdim=True)
+
+    def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
+        """The weighted probabilities, which the gradient already holds."""
+        return torch.addcmul(gradient.detach(), self.weights, self.targets).clamp_min_(0)
+
+
+class SquaredHinge(Loss):
+    def terms(self, scores: Tensor) -> Tensor:
+        return (1 - self.targets * scores).relu().square()
+
+
+@dataclass
+class Kinked(Loss):
+    """The largest `pull·shortfall` over the allowed pulls: a loss with kinks, solved by the method of multipliers.
+
+    Charging for a pull's distance from `anchor` rounds the kinks off. Once the anchor is the best pull itself, the
+    rounded loss has the same minimiser as the true one.
+    """
+
+    anchor: Tensor | float = field(default=0.0, init=False)
+    sharpness: float = field(default=1.0, init=False)
+
+    @abstractmethod
+    def shortfall(self, scores: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def nearest_allowed(self, pull: Tensor) -> Tensor: ...
+
+    def best_pull(self, scores: Tensor) -> Tensor:
+        return self.nearest_allowed(self.anchor + self.sharpness * self.shortfall(scores.detach()))
+
+    def terms(self, scores: Tensor) -> Tensor:
+        pull = self.best_pull(scores)
+        terms = pull * self.shortfall(scores) - (pull - self.anchor).square() / (2 * self.sharpness)
+        return terms.sum(1, keepdim=True) if self.is_coupled else terms
+
+    def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
+        pull = self.best_pull(scores)
+        return self.sharpness * self.weights * ((pull > 0) & (pull < 1))
+
+    def tighten(self, scores: Tensor) -> float:
+        """Move the anchor and sharpen the kinks. Returns by how much the scores violate the true optimality."""
+        pull = self.best_pull(scores)
+        violation = float((pull - self.anchor).abs().max()) / self.sharpness
+        self.anchor, self.sharpness = pull, min(3 * self.sharpness, 1e5)
+        return violation
+
+
+class Hinge(Kinked):
+    def shortfall(self, scores: Tensor) -> Tensor:
+        return 1 - self.targets * scores
+
+    def nearest_allowed(self, pull: Tensor) -> Tensor:
+        return pull.clamp(0, 1)
+
+
+class CrammerSinger(Kinked):
+    """By how much the true class fails to lead the best other by 1."""
+
+    is_coupled = True
+
+    def shortfall(self, scores: Tensor) -> Tensor:
+        return scores - (self.targets * scores).sum(1, keepdim=True) + 1 - self.targets
+
+    def nearest_allowed(self, pull: Tensor) -> Tensor:
+        """The projection on the simplex."""
+        counts = torch.arange(1, pull.shape[1] + 1, device=pull.device)
+        levels = (pull.sort(1, descending=True).values.cumsum(1) - 1) / counts
+        return (pull - levels.amax(1, keepdim=True)).relu()

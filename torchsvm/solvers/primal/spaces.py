@@ -1,0 +1,132 @@
+"""Where the weights live. A vector is a tensor (rows, outputs), whose last row is the intercept."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from torchsvm.features import Features
+from torchsvm.gram import Gram
+from torchsvm.solvers.primal.goal import Penalty
+
+Preconditioner = Callable[[Tensor], Tensor]
+_LEAST_ENTRIES_FOR_FLOAT32 = 200_000
+
+
+class Space(ABC):
+    """`rough` allows float32. That only ever shapes a Newton direction, and never decides what the optimum is."""
+
+    n_rows: int
+    allows_rough = False
+
+    def __init__(self, penalty: Penalty) -> None:
+        self.penalty = penalty
+
+    @abstractmethod
+    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor: ...
+
+    @abstractmethod
+    def pull_back(self, by_score: Tensor) -> Tensor:
+        """The gradient that follows from one with respect to the scores, in that one's precision at least."""
+
+    @abstractmethod
+    def inner(self, first: Tensor, second: Tensor) -> Tensor:
+        """(outputs,)"""
+
+    @abstractmethod
+    def largest_entry(self, gradient: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def preconditioner(self, curvature: Tensor) -> Preconditioner:
+        """An approximate inverse of the Hessian, given the loss's diagonal (samples, outputs)."""
+
+    def ridge(self, vector: Tensor) -> Tensor:
+        """The gradient of the L2 penalty."""
+        gradient = self.penalty.l2 * vector
+        gradient[-1] = self.penalty.on_intercept[1] * vector[-1]
+        return gradient
+
+
+class ColumnSpace(Space):
+    """A weight for each column of X."""
+
+    def __init__(self, features: Features, penalty: Penalty, *, allows_rough: bool = True) -> None:
+        super().__init__(penalty)
+        self.features, self.n_rows = features, features.shape[1] + 1
+        self.means, self.variances = (moment[:, None] for moment in features.column_moments())
+        self.allows_rough = allows_rough and features.values.numel() >= _LEAST_ENTRIES_FOR_FLOAT32
+        if self.allows_rough:
+            centre = features.centre
+            self._rough = features.prepared(torch.float32, centre)
+            self._centre = torch.zeros_like(self.means) if centre is None else centre.double()[:, None]
+
+    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
+        weights, intercept = vector[:-1], vector[-1]
+        if not rough:
+            return self.features.times(weights).add_(intercept)
+        return self._rough.times(weights.float()).add_((intercept + self._centre.T @ weights).float())
+
+    def pull_back(self, by_score: Tensor) -> Tensor:
+        total = by_score.sum(0, keepdim=True).double()
+        if by_score.dtype == torch.float64:
+            weights = self.features.transposed_times(by_score)
+        else:
+            weights = self._rough.transposed_times(by_score) + self._centre * total
+        return torch.cat([weights, total * self.penalty.has_intercept])
+
+    def inner(self, first: Tensor, second: Tensor) -> Tensor:
+        return (first * second).sum(0)
+
+    def largest_entry(self, gradient: Tensor) -> Tensor:
+        return gradient.abs().max()
+
+    def preconditioner(self, curvature: Tensor) -> Preconditioner:
+        """It standardises the columns implicitly, centring them as far as the intercept is free to make up for it."""
+        total = curvature.sum(0).clamp_min(1e-100)
+        for_intercept = total + self.penalty.on_intercept[1]
+        freedom = total / for_intercept * self.penalty.has_intercept
+        centre, squared_means = self.means * freedom, self.means.square()
+        for_weights = total * (self.variances + squared_means * (1 - freedom + 1e-14)) + self.penalty.l2 + 1e-200
+
+        def apply(gradient: Tensor) -> Tensor:
+            weights = (gradient[:-1] - centre * gradient[-1]) / for_weights
+            return torch.cat([weights, gradient[-1:] / for_intercept - (centre * weights).sum(0)])
+
+        return apply
+
+
+class SampleSpan(Space):
+    """Weights X'A, held as A stacked on K A. With that, scores and inner products need no product with K."""
+
+    def __init__(self, gram: Gram, penalty: Penalty) -> None:
+        super().__init__(penalty)
+        self.gram, self.n = gram, len(gram.points)
+        self.n_rows = 2 * self.n + 1
+        self._typical_entry = gram.kernel.diagonal(gram.points).double().abs().mean()
+
+    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
+        return vector[self.n : -1] + vector[-1]
+
+    def pull_back(self, by_score: Tensor) -> Tensor:
+        total = by_score.sum(0, keepdim=True) * self.penalty.has_intercept
+        return torch.cat([by_score, self.gram.times(by_score), total])
+
+    def inner(self, first: Tensor, second: Tensor) -> Tensor:
+        return (first[: self.n] * second[self.n : -1]).sum(0) + first[-1] * second[-1]
+
+    def largest_entry(self, gradient: Tensor) -> Tensor:
+        """The entries are out of sight, and the length bounds them."""
+        return self.inner(gradient, gradient).abs().max().sqrt()
+
+    def preconditioner(self, curvature: Tensor) -> Preconditioner:
+        total = curvature.sum(0).clamp_min(1e-100)
+        for_weights = self.penalty.l2 + total / self.n * self._typical_entry
+        for_intercept = total + self.penalty.on_intercept[1]
+
+        def apply(gradient: Tensor) -> Tensor:
+            scaled = gradient / for_weights
+            scaled[-1] = gradient[-1] / for_intercept
+            return scaled
+
+        return apply

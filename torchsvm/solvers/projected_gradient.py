@@ -1,0 +1,118 @@
+"""Projected gradient in a learned metric. It sees K only through products, one a step.
+
+It suits a Gram whose product is linear in the number of samples, and a nearly low-rank one on which SMO stalls.
+"""
+
+from collections import deque
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchsvm.gram import Gram
+from torchsvm.solvers.metric import Box, Metric
+from torchsvm.solvers.problem import Point, Problem, Solution, Status
+from torchsvm.solvers.stopping import Control, Stopping
+
+_MOST_ROWS = 400
+_REMEMBERED_OBJECTIVES = 20  # A step may raise the objective, as long as it beats the worst of these.
+
+
+def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
+    """Solve a batch of problems that share one Gram, one after another. It stops as `smo.solve` does."""
+    coef, gradient = problem.start.clone(), problem.linear.clone()
+    steps, status = control.steps_so_far.copy(), np.full(len(coef), Status.RUNNING)
+    diagonal = gram.kernel.diagonal(gram.points).double()
+    for p in range(len(coef)):
+        one, stopping = problem.only(p), Stopping(control.only(p), gram.rounding)
+        descent = _Descent(gram, one, diagonal)
+        goes_on = descent.run(stopping)
+        coef[p], gradient[p], steps[p], status[p] = descent.coef, descent.gradient, *stopping.steps, *stopping.status
+        if not goes_on:
+            break
+    return Solution(Point(problem, coef, gradient), steps, status)
+
+
+class _Descent:
+    """One problem on its way down."""
+
+    def __init__(self, gram: Gram, problem: Problem, diagonal: Tensor) -> None:
+        self.problem, self.matrices = problem, gram.submatrices(problem.index)
+        self.coef = problem.start[0].clone()
+        self.gradient = self._exact_gradient()
+        self.membership = problem.in_groups((problem.lower < problem.upper).double(), 0.0)[0]
+        self.sums = self.membership @ self.coef
+        self.level = torch.zeros_like(self.sums)
+        self.objectives = deque([0.0], maxlen=_REMEMBERED_OBJECTIVES)
+        most_rows = min(_MOST_ROWS, max(gram.budget.rows // (4 * len(self.coef)), 30))
+        self.metric = Metric(self._spreads(diagonal[problem.index[0]]), most_rows)
+
+    def run(self, stopping: Stopping) -> bool:
+        """Descend until `stopping` says to stop. False if it wants the whole solve ended."""
+        is_exact = True
+        while stopping.check(point := Point(self.problem, self.coef[None], self.gradient[None])):
+            if len(stopping.running):
+                self._step(_in_play(point))
+                stopping.steps += 1
+                is_exact = False
+            elif is_exact:
+                return True
+            else:  # Long steps leave their rounding in the running gradient, so the verdict waits for a fresh one.
+                self.gradient, is_exact = self._exact_gradient(), True
+                stopping.reopen()
+        return False
+
+    def _step(self, variables: Tensor) -> None:
+        coef, lower, upper = (values[variables] for values in (self.coef, *self.problem.lower, *self.problem.upper))
+        membership, deficit = self.membership[:, variables], self.sums - self.membership @ self.coef
+        deficit.masked_fill_(deficit.abs() <= 1e-13 * self.coef.abs().sum(), 0)
+        box = Box(variables, lower - coef, upper - coef, membership, deficit)
+        found = self.metric.best_step(self.gradient[variables] - self.level @ membership, box)
+        if found is None:
+            self.metric.rescale(self.metric.scale * 10)
+            return
+        trial, level_change = found
+        self.level += level_change
+        target = torch.where(trial <= box.low, lower, torch.where(trial >= box.high, upper, coef + trial))
+        step = torch.zeros_like(self.coef).index_copy_(0, variables, target - coef)
+        if not step.any():
+            self.metric.rescale(self.metric.scale / 10)
+            return
+
+        product = self._times(variables, target - coef)
+        # A step keeps each group's sum, so only what varies within a group bears on it.
+        varying = product - (self.membership @ product / self.membership.sum(1).clamp_min(1)) @ self.membership
+        slope, curvature = torch.stack([(self.gradient - self.level @ self.membership) @ step, varying @ step]).tolist()
+        length = 1.0
+        if curvature > 0 and self.objectives[-1] + slope + curvature / 2 > max(self.objectives) + 1e-4 * slope:
+            length = min(max(-slope / curvature, 0), 1)
+            target = coef.lerp(target, length).clamp(lower, upper)
+        self.coef[variables] = target
+        self.gradient += length * product
+        self.objectives.append(self.objectives[-1] + length * slope + length**2 * curvature / 2)
+        self.metric.learn(step, varying)
+
+    def _times(self, variables: Tensor, weights: Tensor) -> Tensor:
+        product = torch.zeros_like(self.problem.linear)
+        self.matrices.add_product(product, variables[None], weights[None])
+        return product[0]
+
+    def _exact_gradient(self) -> Tensor:
+        return replace(self.problem, start=self.coef[None]).gradient_at_start(self.matrices)[0]
+
+    def _spreads(self, diagonal: Tensor) -> Tensor:
+        """Each sample's squared distance to the origin or to the mean of some of them, whichever is less."""
+        size = int((self.problem.index >= 0).sum())
+        some = torch.arange(0, size, max(size // 256, 1), device=diagonal.device)
+        with_mean = self._times(some, diagonal.new_full(some.shape, 1 / len(some)))
+        spreads = torch.minimum(diagonal.abs(), (diagonal - 2 * with_mean + with_mean[some].mean()).abs())
+        return spreads.clamp_min(1e-3 * spreads.mean()) if spreads.any() else torch.ones_like(spreads)
+
+
+def _in_play(point: Point) -> Tensor:
+    """The variables that violate optimality, or come within the gap of it. The others sit this step out."""
+    group, gap = point.problem.group, point.gap[:, None]
+    may_rise = point.can_rise & (point.gradient < point.highest_faller.gather(1, group) + gap)
+    may_fall = point.can_fall & (point.gradient > point.lowest_riser.gather(1, group) - gap)
+    return (may_rise | may_fall)[0].nonzero()[:, 0]

@@ -1,0 +1,62 @@
+"""The solutions of a list of duals, back on the host."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+
+from torchsvm.solvers.problem import Dual, Solution, Status
+
+
+@dataclass
+class Result:
+    """Each array has an entry for each dual."""
+
+    coefs: list[NDArray[np.float64]]
+    sizes: NDArray[np.int64]
+    level: NDArray[np.float64]  # (duals, groups)
+    gap: NDArray[np.float64]
+    squared_norm: NDArray[np.float64]
+    steps: NDArray[np.int64]
+    status: NDArray[np.int64]
+    probed: dict[int, NDArray[np.float64]] = field(default_factory=dict)  # Kb at each dual's probes.
+    dtype: torch.dtype = torch.float64  # Of the kernel values.
+    kernel_scale: float = 1.0  # The size that their rounding is relative to.
+
+    @classmethod
+    def starting(cls, duals: Sequence[Dual]) -> Self:
+        return cls(
+            coefs=[np.broadcast_to(dual.start, len(dual.sample)) for dual in duals],
+            sizes=np.array([len(dual.sample) for dual in duals]),
+            level=np.zeros((len(duals), 1 + max(np.max(dual.group) for dual in duals))),
+            gap=np.zeros(len(duals)),
+            squared_norm=np.zeros(len(duals)),
+            steps=np.zeros(len(duals), np.int64),
+            status=np.full(len(duals), Status.RUNNING),
+        )
+
+    def record(self, batch: NDArray[np.int64], solution: Solution) -> None:
+        point = solution.point
+        for p, coef in zip(batch, point.coef.cpu().numpy(), strict=True):
+            self.coefs[p] = coef[: self.sizes[p]]
+        self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
+        self.gap[batch], self.squared_norm[batch] = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()
+        self.steps[batch], self.status[batch] = solution.steps, solution.status
+
+    @property
+    def biases(self) -> NDArray[np.float64]:
+        """What puts Kb + bias midway between the groups' levels."""
+        return -self.level.mean(1)
+
+    def by_sample(self, duals: Sequence[Dual], n_samples: int) -> sparse.csr_array:
+        """The first duals' coefficients as (duals, samples), adding those of a sample that is listed twice."""
+        rows = np.repeat(np.arange(len(duals)), self.sizes[: len(duals)])
+        columns, values = np.concatenate([dual.sample for dual in duals]), np.concatenate(self.coefs[: len(duals)])
+        used = values != 0
+        matrix = sparse.csr_array((values[used], (rows[used], columns[used])), shape=(len(duals), n_samples))
+        matrix.eliminate_zeros()
+        return matrix
