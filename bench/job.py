@@ -8,7 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -91,7 +91,8 @@ class _Trial:
         self.call = partial(self.model.fit, self.data.X, self.data.y)
         if job.action != "fit":
             self.call = partial(getattr(self.call(), job.action), self.data.X_test)
-        Path("/proc/self/clear_refs").write_text("5")  # Forget the peak that loading the data reached.
+        with suppress(OSError):  # Some sandboxes have no such file.
+            Path("/proc/self/clear_refs").write_text("5")  # Forget the peak that loading the data reached.
 
     def take_turn(self) -> None:
         """Two runs back to back, so that at least the second is warm."""
@@ -119,8 +120,8 @@ def _trial(pickled: bytes) -> _Trial:
 
 
 def _peak_memory(device: str) -> dict[str, int]:
-    [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
-    peaks = {"peak_mb": int(kilobytes) // 1024}
+    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    peaks = {"peak_mb": sum(map(int, kilobytes)) // 1024}
     if device != "cpu":
         import torch
 

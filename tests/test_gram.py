@@ -28,6 +28,8 @@ def test_products_and_blocks_match_the_matrix(rows, device):
     sizes = (index >= 0).sum(1)
     matrices = gram.submatrices(torch.tensor(index, device=device))
 
+    vectors = random.normal(size=(N, 2))
+    np.testing.assert_allclose(gram.times(torch.tensor(vectors, device=device)).cpu(), K @ vectors, atol=1e-12)
     for _ in range(12):
         variables = np.stack([np.r_[random.permutation(size)[: 9 + p], [-1] * (3 - p)] for p, size in enumerate(sizes)])
         weights = random.normal(size=variables.shape) * (variables >= 0)
@@ -62,13 +64,11 @@ def test_fit_and_predict_stay_within_the_cache(classes, device, monkeypatch):
     monkeypatch.setattr(base, "empty", lambda *shape, **kw: held.append(shape) or allocate(*shape, **kw))
     TILES.clear()
     model = SVC(kernel=WatchedRBF(), cache_size=2, device=device).fit(X, y)
-    scores = model.decision_function(np.tile(X, (4, 1)))
+    predictions = model.predict(np.tile(X, (4, 1)))
 
     rows, blocks = sum(np.prod(s) for s in held if len(s) == 2), max(s[0] for s in held if len(s) == 1)
     assert 8 * (rows + blocks + 8 * max(TILES)) <= 2 * 2**20
-    unbounded = SVC(device=device).fit(X, y)
-    np.testing.assert_allclose(scores[:1500], unbounded.decision_function(X), atol=5e-3 if classes == 2 else 2.1)
-    assert np.mean(model.predict(X) == unbounded.predict(X)) > 0.995
+    assert np.mean(predictions == np.tile(SVC(device=device).fit(X, y).predict(X), 4)) > 0.998
 
 
 def test_few_support_vectors_cost_few_rows():

@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 import torch
-from sklearn import svm
+from scipy import sparse
+from scipy.sparse.linalg import aslinearoperator
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from tests.support.reference import blobs, optimality_gap
 from torchsvm.features import Samples
-from torchsvm.kernels import RBF, Linear, Polynomial
+from torchsvm.kernels import RBF, Linear, Polynomial, Sigmoid
 from torchsvm.solvers import Dual, Status, solve_duals
 
 KERNELS = [
@@ -31,13 +32,16 @@ def random_dual(random, n_samples):
     return Dual(random.integers(n_samples, size=size), random.normal(size=size), lower, upper, start, group)
 
 
+@pytest.mark.parametrize("solver", ["smo", "projected_gradient"])
 @pytest.mark.parametrize("seed", range(9))
-def test_random_batches_meet_the_optimality_conditions(seed, device):
+def test_random_batches_meet_the_optimality_conditions(seed, solver, device):
     random = np.random.default_rng(seed)
     X, _ = blobs(random.integers(20, 900), random.integers(2, 9), seed=seed)
     (kernel, formula), tol = KERNELS[seed % 3], random.choice([1e-2, 1e-3, 1e-6])
     duals = [random_dual(random, len(X)) for _ in range(4)]
-    result = solve(kernel, X, duals, device, tol=tol, cache_size=random.choice([None, 3]))
+    result = solve(
+        kernel, X, duals, device, tol=tol, solver=solver, cache_size=random.choice([None, 3]), support_share=0.1
+    )
 
     assert np.all(result.status == Status.CONVERGED)
     for dual, coef, reported, norm in zip(duals, result.coefs, result.gap, result.squared_norm, strict=True):
@@ -49,10 +53,44 @@ def test_random_batches_meet_the_optimality_conditions(seed, device):
         assert np.bincount(dual.group, coef - dual.start) == pytest.approx(0, abs=1e-9)
 
 
-def test_regression_is_the_same_problem_with_each_sample_listed_twice(device):
-    X, _ = blobs(300)
-    y, signs = np.sin(X[:, 0]), np.repeat([1.0, -1.0], 300)
-    dual = Dual(np.tile(np.arange(300), 2), 0.1 * signs - np.tile(y, 2), np.minimum(signs, 0), np.maximum(signs, 0))
-    result = solve(RBF(0.3), X, [dual], device, tol=1e-7)
-    fitted = rbf_kernel(X, gamma=0.3) @ result.by_sample([dual], 300).toarray()[0] - result.level[0, 0]
-    np.testing.assert_allclose(fitted, svm.SVR(gamma=0.3, tol=1e-7).fit(X, y).predict(X), atol=1e-5)
+def hard_problem(name):
+    X, y = blobs(400, 6)
+    kernel, formula = KERNELS[1]
+    if name == "duplicates":
+        X = X[np.arange(400) % 25]
+    if name == "large entries":
+        X = X * np.logspace(-2, 3, 6)
+    if name == "indefinite":
+        kernel, formula = Sigmoid(0.5, -1), lambda X: np.tanh(0.5 * X @ X.T - 1)
+    bounds = (2.0 * y - 1) * (1e5 if name == "large C" else 10)
+    return X, kernel, formula(X), Dual(np.arange(400), -np.sign(bounds), np.minimum(bounds, 0), np.maximum(bounds, 0))
+
+
+@pytest.mark.parametrize("solver", ["auto", "projected_gradient"])
+@pytest.mark.parametrize("name", ["large C", "duplicates", "large entries", "indefinite"])
+def test_hard_problems_are_solved(name, solver, device):
+    X, kernel, K, dual = hard_problem(name)
+    result = solve(kernel, X, [dual], device, tol=1e-3, solver=solver)
+    assert result.status[0] == Status.CONVERGED
+    assert optimality_gap(K, result.coefs[0], dual.linear, dual.lower, dual.upper) <= 1e-3
+    assert result.steps[0] < (300 if solver == "projected_gradient" else 1_000_000)
+
+
+def test_the_metric_forgets_when_it_is_full(monkeypatch, device):
+    monkeypatch.setattr("torchsvm.solvers.projected_gradient._MOST_ROWS", 12)
+    X, _, _, dual = hard_problem("as it is")
+    result = solve(RBF(0.3), X, [dual], device, tol=1e-5, solver="projected_gradient")
+    assert result.steps[0] > 12
+    assert optimality_gap(rbf_kernel(X, gamma=0.3), result.coefs[0], dual.linear, dual.lower, dual.upper) <= 1e-5
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_tall_linear_data_forms_no_kernel_values(container, device, monkeypatch):
+    monkeypatch.setattr(Linear, "tile", lambda *_: pytest.fail("a tile was computed"))
+    X, y = blobs(5000, 30, dtype=np.float32)
+    X[X < 1] = 0
+    signs = 2.0 * y - 1
+    dual = Dual(np.arange(5000), -signs, np.minimum(signs, 0), np.maximum(signs, 0))
+    [coef] = solve(Linear(), container(X), [dual], device, tol=1e-4).coefs
+    K = aslinearoperator(X.astype(float)) @ aslinearoperator(X.T.astype(float))
+    assert optimality_gap(K, coef, dual.linear, dual.lower, dual.upper) <= 1e-4

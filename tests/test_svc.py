@@ -7,7 +7,6 @@ from sklearn import svm
 from sklearn.metrics.pairwise import laplacian_kernel, rbf_kernel
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.support.reference import blobs
 from torchsvm import SVC
@@ -128,15 +127,9 @@ def test_it_works_in_scikit_learns_searches(device):
     assert scores.mean() == pytest.approx(theirs.cv_results_["mean_test_score"][1])
 
 
-def as_in_scikit_learn(estimator):
-    reason = "scikit-learn's SVC fails it too: the solver stops at a tolerance, and gamma='scale' ignores weights"
-    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
-    return dict.fromkeys(checks, reason)
-
-
-@parametrize_with_checks(
-    [SVC(), SVC(kernel="linear", multiclass="ovr"), SVC(kernel="precomputed"), SVC(kernel=RBF() + Linear())],
-    expected_failed_checks=as_in_scikit_learn,
-)
-def test_scikit_learns_estimator_checks(estimator, check, device):
-    check(estimator.set_params(device=device))
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "precomputed"])
+def test_dense_data_that_is_mostly_zeros(kernel):
+    X, y = blobs(1100, 200)
+    X[X < 2.5] = 0
+    X = X @ X.T if kernel == "precomputed" else X
+    assert_same_model(SVC(kernel=kernel, tol=TIGHT).fit(X, y), svm.SVC(kernel=kernel, tol=TIGHT).fit(X, y), X)

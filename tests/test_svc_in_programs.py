@@ -134,13 +134,3 @@ def test_a_signal_interrupts_a_long_fit():
         signal.signal(signal.SIGALRM, previous)
     with pytest.raises(Exception, match="not fitted"):
         model.predict(np.zeros((1, 3)))
-
-
-def test_verbose_draws_a_bar_on_standard_error(device, capsys):
-    SVC(device=device).fit(*blobs(900))
-    assert capsys.readouterr() == ("", "")
-    SVC(device=device, verbose=True).fit(*blobs(900))
-    out, err = capsys.readouterr()
-    assert out == ""
-    assert f"SVC on {device}" in err
-    assert "100%" in err

@@ -83,10 +83,11 @@ def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tenso
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
 
 
-def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor]:
+def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor, bool]:
     """Minimise a quadratic model with an L1 term, one coordinate at a time. See the Numba op for the arguments.
 
     Each coordinate waits for the one before, which leaves a GPU nothing to do: so this runs on the host.
     """
-    results = backend("cpu").coordinate_descent(*(tensor.cpu().contiguous() for tensor in arguments), tol, max_sweeps)
-    return results[0].to(arguments[0].device), results[1].to(arguments[0].device)
+    on_host = (tensor.cpu().contiguous() for tensor in arguments)
+    weights, change, is_solved = backend("cpu").coordinate_descent(*on_host, tol, max_sweeps)
+    return weights.to(arguments[0].device), change.to(arguments[0].device), is_solved

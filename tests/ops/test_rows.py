@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
 
 import torchsvm_ops
 
@@ -73,3 +74,13 @@ def test_offsets_reach_past_two_billion_entries():
     torchsvm_ops.add_rows(out, first, rows, last, torch.ones_like(out), last)
     torchsvm_ops.gather_blocks(block, first, rows, last, last)
     assert out.item() == block.item() == 46_999
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("width", [1, 9, 400])
+def test_sparse_product_matches_scipy(device, dtype, width):
+    matrix = sparse.csr_array(np.tril(np.random.default_rng(3).normal(size=(50, 40)), -1).astype(dtype))
+    dense = np.random.default_rng(4).normal(size=(40, width)).astype(dtype)
+    arrays = (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, dense)
+    product = torchsvm_ops.sparse_product(*(torch.tensor(array, device=device) for array in arrays))
+    np.testing.assert_allclose(product.cpu(), matrix @ dense, atol=200 * np.finfo(dtype).eps)

@@ -9,14 +9,16 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.utils import check_random_state
+from threadpoolctl import threadpool_limits
 from torch import Tensor
 
 from torchsvm.estimators.multiclass import Scheme
 
 N_FOLDS = 5
-_MOST_SCORES = 1 << 19  # Samples times machines. More would cost time, and move the few parameters no further.
-# Standard deviations of the priors. They keep a small study's machines on one slope and on their own boundaries.
-_SHARED_SLOPE, _OWN_SLOPE, _OFFSET = 2.0, 0.2, 0.2
+_MOST_SCORES = 1 << 18  # Samples times machines. More would cost time, and move the few parameters no further.
+# Standard deviations of the priors: on the log of the slope that all machines share, on the log of each one's own
+# factor, and on the shift of its boundary in typical scores. They matter where there are few samples to hold out.
+_SHARED_SLOPE, _OWN_SLOPE, _SHIFT = 2.0, 0.2, 0.4
 
 
 def assign_folds(labels: NDArray[np.int64], classes: NDArray, random_state: Any) -> NDArray[np.int64]:
@@ -60,24 +62,28 @@ class Calibration:
         """Minimise the log loss of held-out `scores` (samples, machines). Slopes are positive by construction."""
         n_machines = scores.shape[1]
         unit = float(np.sqrt(np.mean(scores**2))) if scores.any() else 1.0
-        scaled = torch.from_numpy(scores / unit)
+        scaled = torch.from_numpy(np.asfortranarray(scores / unit))  # Laid out as a prediction's are.
+        shared_unit = (1 + len(labels)) ** -0.5  # It makes the shared slope about as stiff as the others.
         # As in Platt's method, a label counts as just short of certain, so that clean folds give finite slopes.
         doubt = 1 / (len(labels) + 2)
         softened = (1 - doubt) * np.eye(scheme.n_classes)[labels] + doubt / scheme.n_classes
         targets = torch.from_numpy(softened * (weights * len(weights) / weights.sum())[:, None])
 
         def unpack(parameters: Tensor) -> tuple[Tensor, Tensor]:
-            shared, own, offsets = parameters.split([1, n_machines, n_machines])
-            return (1 + _SHARED_SLOPE * shared + _OWN_SLOPE * own).clamp_max(30).exp(), _OFFSET * offsets
+            shared, own, shifts = parameters.split([1, n_machines, n_machines])
+            slopes = (1 + shared_unit * shared + _OWN_SLOPE * own).clamp_max(30).exp()
+            return slopes, slopes * _SHIFT * shifts
 
         def loss_and_gradient(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             with torch.enable_grad():
                 parameters = torch.tensor(point, requires_grad=True, device="cpu")
                 slopes, offsets = unpack(parameters)
                 log_p = scheme.logits(scaled * slopes + offsets).log_softmax(1)
-                loss = parameters.square().sum() / 2 - (targets * log_p).sum()
+                prior = parameters[1:].square().sum() + (shared_unit * parameters[0] / _SHARED_SLOPE) ** 2
+                loss = prior / 2 - (targets * log_p).sum()
                 return float(loss.detach()), torch.autograd.grad(loss, parameters)[0].numpy()
 
-        best = minimize(loss_and_gradient, np.zeros(1 + 2 * n_machines), jac=True, method="L-BFGS-B", tol=1e-6)
+        with threadpool_limits(1, "blas"):  # Or SciPy's threads spin against torch's.
+            best = minimize(loss_and_gradient, np.zeros(1 + 2 * n_machines), jac=True, method="L-BFGS-B", tol=1e-5)
         slopes, offsets = unpack(torch.from_numpy(best.x))
         return cls(scheme, slopes.numpy() / unit, offsets.numpy())

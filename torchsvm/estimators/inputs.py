@@ -98,10 +98,13 @@ def read_labelled(
     `class_weight="balanced"` evens out the classes' sizes or, as scikit-learn's linear models do, their total weights.
     """
     target = read_target(estimator, y, len(samples))
-    check_classification_targets(target)
+    if target.dtype.kind not in "biuUS":  # Those are classes, whatever their values.
+        check_classification_targets(target)
     weights = read_weights(sample_weight, len(samples))
     all_classes, labels = np.unique(target, return_inverse=True)
-    if estimator.class_weight == "balanced":
+    if estimator.class_weight is None:
+        class_weight = np.ones(len(all_classes))
+    elif estimator.class_weight == "balanced":
         totals = np.bincount(labels, np.maximum(weights, 0) if balance_by_weight else weights > 0)
         class_weight = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
     else:

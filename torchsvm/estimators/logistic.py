@@ -93,6 +93,8 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         if penalty.l1 == penalty.l2 == 0:
             _warn_if_separable(fitted, data)
         self._keep(fitted, data)
+        if data.samples.is_float32 and self.solver != "liblinear":  # As in scikit-learn.
+            self.coef_, self.intercept_ = self.coef_.astype(np.float32), self.intercept_.astype(np.float32)
         self.n_iter_ = np.array([goal.steps], np.int32)
         return self
 

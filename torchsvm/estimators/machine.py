@@ -87,7 +87,7 @@ class KernelMachine(Scoring, BaseEstimator):
         work = samples.cost_against(len(samples))
         samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
         self.device_ = str(samples.device)
-        return samples.for_training()
+        return samples if self.kernel == "precomputed" else samples.for_training()
 
     def _adapted_kernel(self, samples: Samples, *, is_balanced: bool) -> Kernel:
         """The kernel to solve with. If the coefficients sum to zero, only the bias notices a linear one's centring."""

@@ -37,9 +37,10 @@ def solving(estimator: Any, data: Labelled) -> Iterator[Goal]:
         yield (goal := Goal(estimator.tol, estimator.max_iter, float(data.weights.sum()), report))
     estimator.kkt_gap_ = goal.violation
     if not goal.is_met:
+        remedy = "Increase max_iter" if goal.steps >= goal.max_steps else "Raise tol"
         warnings.warn(
-            f"{type(estimator).__name__} failed to converge in max_iter={estimator.max_iter} Newton steps: the "
-            f"gradient is {goal.violation:.2g}, with tol={estimator.tol:g}. Increase max_iter, scale X, or lower C.",
+            f"{type(estimator).__name__} failed to converge in {goal.steps} Newton steps: the gradient is "
+            f"{goal.violation:.2g}, with tol={estimator.tol:g}. {remedy}, scale X, or lower C.",
             ConvergenceWarning,
             stacklevel=4,
         )

@@ -1,5 +1,6 @@
 """The support vector classifiers."""
 
+from decimal import ROUND_DOWN, Context
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -124,7 +125,7 @@ class NuSVC(Classifier):
             first, second = (_described(data, side) for side in sides[limits.argmin()])
             raise ValueError(
                 f"The specified nu is infeasible: nu={self.nu} for {first} against {second}. "
-                f"Use nu below {np.floor(limits.min() * 1000) / 1000:g}, or SVC with class_weight."
+                f"Use nu below {Context(3, ROUND_DOWN).create_decimal(limits.min())}, or SVC with class_weight."
             )
 
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:

@@ -93,9 +93,7 @@ class DenseFeatures(Features):
         return means, squares / len(self)
 
     def dense_columns(self, columns: Tensor) -> Tensor:
-        return (
-            self.values.index_select(1, columns).T.to(torch.float64, memory_format=torch.contiguous_format).contiguous()
-        )
+        return self.values.gather(1, columns.expand(len(self), -1)).T.double()
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self.centre.isfinite().all():

@@ -61,6 +61,10 @@ class Samples:
         shape: tuple[int, ...] = getattr(self.data, "shape", ())
         return shape[1] if len(shape) > 1 else 1
 
+    @property
+    def is_float32(self) -> bool:
+        return getattr(self.data, "dtype", None) in (np.float32, torch.float32)
+
     def cost_against(self, n_others: int) -> float:
         """About how many multiply-adds it takes to compare every sample with `n_others`."""
         filled = self.data.nnz / len(self) if sparse.issparse(self.data) else self.width

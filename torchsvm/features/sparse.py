@@ -46,7 +46,8 @@ class SparseFeatures(Features):
             shifts = (self.starts[rows] - starts[:-1]).repeat_interleave(lengths)
             places = shifts + torch.arange(len(shifts), device=shifts.device)
             columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
-        return type(self)(starts, columns, values, self.shape[1], self.squared_norms[rows])
+        norms = None if self._squared_norms is None else self._squared_norms[rows]
+        return type(self)(starts, columns, values, self.shape[1], norms)
 
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
         if centre is not None or self._is_dense_enough:
@@ -101,6 +102,8 @@ class SparseFeatures(Features):
         return self._transposed.take(columns)._dense().values.double()
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
+        if self.values.sum().isfinite():
+            return None
         for entry in (~self.values.isfinite()).nonzero()[:1, 0].tolist():
             return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
         return None

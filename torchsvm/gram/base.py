@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -56,6 +57,10 @@ class Gram(ABC):
         for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
             product[rows] += values @ vectors[columns]
         return product
+
+    def make_definite(self) -> Callable[[Tensor], Tensor] | None:
+        """Become |K|, and return the product with K's sign matrix. None if K is definite already, or is not held."""
+        return None
 
     def new_empty(self, *shape: int) -> Tensor:
         return empty(*shape, dtype=self.dtype, device=self.device)

@@ -35,8 +35,9 @@ class Demand:
     def entries(self, n: int) -> tuple[float, float]:
         """The kernel values computed if the whole matrix is stored, and if rows are cached."""
         sizes = np.minimum(self.problem_sizes, n)
-        rows = np.minimum(_ROWS_IN_ANY_PROBLEM + self.support_share * sizes, sizes)
-        return n * n / 2, min(float(sizes @ rows), n * n)
+        overhead = float(sizes @ np.minimum(_ROWS_IN_ANY_PROBLEM, sizes))
+        rows = self.support_share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
+        return n * n / 2, min(overhead + rows, n * n)
 
 
 def precisions(samples: Samples, tol: float) -> tuple[torch.dtype, ...]:

@@ -1,5 +1,6 @@
 """The whole Gram matrix, formed once. Best when most samples become support vectors, and on a GPU."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import torch
@@ -28,6 +29,15 @@ class StoredGram(Gram):
 
     def times(self, vectors: Tensor) -> Tensor:
         return (self.matrix @ vectors.to(self.dtype)).double()
+
+    def make_definite(self) -> Callable[[Tensor], Tensor] | None:
+        if 4 * self.matrix.numel() > self.budget.rows:  # What the eigenvectors and their workspace take.
+            return None
+        values, vectors = torch.linalg.eigh(self.matrix)
+        is_negative = values < -len(values) * self.rounding
+        negative = vectors[:, is_negative]
+        self.matrix.addmm_(negative * values[is_negative], negative.T, alpha=-2)
+        return (lambda columns: columns - 2 * negative @ (negative.T @ columns)) if negative.numel() else None
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return StoredSubmatrices(self, index)

@@ -76,8 +76,7 @@ class Kernel(BaseEstimator, ABC):
         names = [list(samples.column_names) for samples in given if samples.column_names is not None]
         if names and names[0] != names[-1]:
             raise ValueError("The columns of X and Z go by different names, or in another order.")
-        single = all(getattr(samples.data, "dtype", None) in (np.float32, torch.float32) for samples in given)
-        dtype = torch.float32 if single else torch.float64
+        dtype = torch.float32 if all(samples.is_float32 for samples in given) else torch.float64
         where = choose_device(device, work=given[0].cost_against(len(given[-1])), data_device=given[0].device)
         with own_settings(where):
             given = [samples.to(where) for samples in given]

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import torchsvm_ops as ops
 from torchsvm.kernels.points import Points
 from torchsvm.runtime import spans
 
@@ -40,5 +41,9 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
     for panel in spans(n, min(max(n // 16, side // 5), side // 2), unit=ALIGNMENT):
         below = slice(panel.start, n)
         for rows, columns, values in tiles(tile, points.take(below), points.take(panel), entries):
-            out[panel, below][columns, rows] = values.T
+            if out.is_contiguous():
+                slots = torch.arange(panel.start, panel.stop, device=out.device)[columns]
+                ops.store_rows(out, slots, panel.start + rows.start, values)
+            else:
+                out[panel, below][columns, rows] = values.T
             out[below, panel][rows, columns] = values

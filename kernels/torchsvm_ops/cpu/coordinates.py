@@ -20,8 +20,8 @@ def coordinate_descent(
     l2: Tensor,
     tol: float,
     max_sweeps: int,
-) -> tuple[Tensor, Tensor]:
-    """The new weights, and the change in the scores (outputs, samples).
+) -> tuple[Tensor, Tensor, bool]:
+    """The new weights, the change in the scores (outputs, samples), and whether it ended within `max_sweeps`.
 
     Coordinate t is the weight of `columns[column[t]]` in `output[t]`. It begins at `start[t]`, where the smooth part
     has `slope[t]`, and has the penalties `l1[t]` and `l2[t]`. The loss's Hessian takes a sample's scores v to
@@ -29,8 +29,7 @@ def coordinate_descent(
     """
     weights, change = start.clone(), torch.zeros_like(curvature)
     tensors = (weights, change, columns, curvature, shares, column, output, start, slope, l1, l2)
-    _descend(*(tensor.numpy() for tensor in tensors), tol, max_sweeps)
-    return weights, change
+    return weights, change, _descend(*(tensor.numpy() for tensor in tensors), tol, max_sweeps)
 
 
 @compiled
@@ -48,7 +47,7 @@ def _descend(
     l2: NDArray,
     tol: float,
     max_sweeps: int,
-) -> None:
+) -> bool:
     n, order = columns.shape[1], np.arange(len(weights))
     stiffness, mean_change = np.empty(len(weights)), np.zeros(n)
     for t in order:
@@ -59,19 +58,15 @@ def _descend(
             length += x[i] * x[i]
         stiffness[t] = max(bend + l2[t], 1e-14 * length, 1e-300)
 
-    state = 1
-    for _ in range(max_sweeps):
-        # In a fixed order, correlated columns converge many times more slowly.
-        for last in range(len(order) - 1, 0, -1):
-            state = state * 48271 % 2147483647
-            other = state % (last + 1)
-            order[last], order[other] = order[other], order[last]
-        worst = 0.0
+    is_coupled, state, is_full_sweep = shares.any(), 1, True
+    for sweep in range(max_sweeps):
+        state, worst = _shuffle(order, state), 0.0
         for t in order:
-            x, h, share, own = columns[column[t]], curvature[output[t]], shares[output[t]], change[output[t]]
+            if weights[t] == 0 and not is_full_sweep:
+                continue
+            x, h, own = columns[column[t]], curvature[output[t]], change[output[t]]
             gradient = slope[t] + l2[t] * (weights[t] - start[t])
-            for i in range(n):
-                gradient += x[i] * h[i] * (own[i] - mean_change[i])
+            gradient += _dot_less(x, h, own, mean_change) if is_coupled else _dot(x, h, own)
             unshrunk = weights[t] * stiffness[t] - gradient
             best = np.sign(unshrunk) * max(abs(unshrunk) - l1[t], 0.0) / stiffness[t]
             move = best - weights[t]
@@ -79,6 +74,36 @@ def _descend(
                 weights[t], worst = best, max(worst, abs(move) * stiffness[t])
                 for i in range(n):
                     own[i] += move * x[i]
+                share = shares[output[t]]
+                for i in range(n if is_coupled else 0):
                     mean_change[i] += move * x[i] * share[i]
-        if worst <= tol:
-            return
+        if worst <= tol and is_full_sweep:
+            return True
+        is_full_sweep = worst <= tol or sweep % 5 == 4  # Most weights at zero stay there.
+    return False
+
+
+@compiled
+def _shuffle(order: NDArray, state: int) -> int:
+    """In a fixed order, correlated columns converge many times more slowly. Numba's own generator is shared state."""
+    for last in range(len(order) - 1, 0, -1):
+        state = state * 48271 % 2147483647
+        other = state % (last + 1)
+        order[last], order[other] = order[other], order[last]
+    return state
+
+
+@compiled
+def _dot(x: NDArray, weights: NDArray, values: NDArray) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * weights[i] * values[i]
+    return total
+
+
+@compiled
+def _dot_less(x: NDArray, weights: NDArray, values: NDArray, offsets: NDArray) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * weights[i] * (values[i] - offsets[i])
+    return total

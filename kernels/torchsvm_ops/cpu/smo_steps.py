@@ -135,7 +135,7 @@ def _position(ranked: np.int32) -> int:
 def _lowest_riser(gradient: NDArray, no_rise: NDArray) -> int:
     lowest, position = np.inf, -1
     for t in range(len(gradient)):
-        if gradient[t] + no_rise[t] < lowest:
+        if no_rise[t] == 0 and gradient[t] <= lowest:
             lowest, position = gradient[t], t
     return position
 

@@ -1,5 +1,6 @@
 """Picks the space and the method for a primal problem."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from torchsvm.solvers.primal.goal import Goal, Penalty
 from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.primal.spaces import ColumnSpace, SampleSpan, Space
 
+_COST_OF_A_SPARSE_ENTRY = 8  # In entries of a dense matrix.
 _MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a whole solve in the columns.
 
 
@@ -27,28 +29,51 @@ class Fitted(NamedTuple):
 def fit_linear(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, start: Tensor | None = None) -> Fitted:
     """Fit scores X W + b. `start` is W with b as a last row."""
     features, n = samples.features, len(samples)
-    is_wide = n < min(features.values.numel() / n, _MOST_SAMPLES_FOR_SPAN)
+    if n < samples.width:
+        loss = loss.eased(_natural_sharpness(samples, loss, penalty))
+    is_wide = n < min(samples.width, _COST_OF_A_SPARSE_ENTRY * features.values.numel() / n, _MOST_SAMPLES_FOR_SPAN)
     if is_wide and penalty.l1 == 0 < penalty.l2 and start is None:
         # The weights lie in the span of the samples, where a product costs n² and not n times the columns.
         kernel = Linear().centred_on(samples) if penalty.intercept_scaling == np.inf else Linear()
-        coefficients, intercept, scores, _ = fit_kernel(kernel, samples, loss, penalty, goal, None)
+        coefficients, intercept, scores, _ = _fit_in_span(kernel, samples, loss, penalty, goal, None)
         weights = features.transposed_times(coefficients)
         if kernel.centre is not None:
             centre = kernel.centre.to(weights.device, weights.dtype)
             weights -= centre[:, None] * coefficients.sum(0)
             intercept = intercept - centre @ weights
-        return Fitted(weights, intercept, scores)
+        if goal.is_met or goal.steps >= goal.max_steps:
+            return Fitted(weights, intercept, scores)
+        start = torch.cat([weights, intercept[None]])  # The Gram squares the condition number, and that was too much.
 
     space = ColumnSpace(features, penalty, allows_rough=penalty.l1 == 0)
     start = _zeros(space, loss) if start is None else start
-    vector, scores = proximal.minimise(space, loss, start, goal) if penalty.l1 else _minimise(space, loss, start, goal)
+    vector, scores = _minimise(space, loss, start, goal)
     return Fitted(vector[:-1], vector[-1], scores)
 
 
 def fit_kernel(
     kernel: Kernel, samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, cache_size: float | None
 ) -> Fitted:
-    """Fit scores K A + b with an adapted kernel, penalising A'KA. It goes on in float64 if float32 blurs the scores."""
+    """Fit scores K A + b with an adapted kernel, penalising A'KA.
+
+    With an indefinite K that has no minimum, and the solve gets stuck. Then the penalty is A'|K|A, where |K| has the
+    absolute values of K's eigenvalues: the same as fitting with |K|, and turning back the signs in A.
+    """
+    fitted = _fit_in_span(kernel, samples, loss, penalty, goal, cache_size)
+    if goal.is_met or goal.steps >= goal.max_steps:
+        return fitted
+    gram = bind(kernel, samples, torch.float64, Demand(np.array([len(samples)])), cache_size, factored=False)
+    if (signs := gram.make_definite()) is None:
+        return fitted
+    space = SampleSpan(gram, penalty)
+    vector, scores = _minimise(space, loss, _zeros(space, loss), goal)
+    return Fitted(signs(vector[: len(samples)]), vector[-1], scores)
+
+
+def _fit_in_span(
+    kernel: Kernel, samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, cache_size: float | None
+) -> Fitted:
+    """It goes on in float64 if float32 blurs the scores, or leaves the solve stuck."""
     n, vector = len(samples), None
     for dtype in precisions(samples, goal.tol):
         gram = bind(kernel, samples, dtype, Demand(np.array([n])), cache_size, factored=False)
@@ -60,11 +85,22 @@ def fit_kernel(
         else:
             vector[n:-1] = gram.times(vector[:n])
         vector, scores = _minimise(space, loss, vector, goal)
-        if gram.rounding * float(torch.linalg.vector_norm(vector[:n], dim=0).max()) <= goal.tol:
+        # An objective within tol of the optimum leaves the scores uncertain by about its square root.
+        noise = gram.rounding * float(torch.linalg.vector_norm(vector[:n], dim=0).max())
+        if goal.is_met and noise <= 0.1 * goal.tol**0.5:
             break
         del gram, space  # Before the next one takes the same budget.
     assert vector is not None
     return Fitted(vector[:n], vector[-1], scores, dtype)
+
+
+def _natural_sharpness(samples: Samples, loss: Loss, penalty: Penalty) -> float:
+    """A few times the pull that moves a sample's score by 1.
+
+    Wide data is separable, so most samples end on the kink. If that is far sharper, Newton's method zigzags across it.
+    """
+    squared_norm = float(samples.features.squared_norms.double().mean()) + 1e-300
+    return 30 * (penalty.l2 / squared_norm + penalty.l1 / squared_norm**0.5) / float(loss.weights.mean())
 
 
 def _zeros(space: Space, loss: Loss) -> Tensor:
@@ -72,8 +108,9 @@ def _zeros(space: Space, loss: Loss) -> Tensor:
 
 
 def _minimise(space: Space, loss: Loss, vector: Tensor, goal: Goal) -> tuple[Tensor, Tensor]:
+    method: Callable = proximal.minimise if space.penalty.l1 else newton.minimise
     while True:
         goal.restart()
-        vector, scores = newton.minimise(space, loss, vector, goal)
+        vector, scores = method(space, loss, vector, goal)
         if not (isinstance(loss, Kinked) and goal.is_met and loss.tighten(scores) > goal.tol):
             return vector, scores

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 _EPS = torch.finfo(torch.float64).eps
+_ROUNDING = 1e-12  # A gradient that has shrunk by this factor is about as small as float64 can make it.
 
 
 @dataclass(frozen=True)
@@ -46,27 +47,31 @@ class Goal:
     steps: int = 0
     violation: float = math.inf
     is_met: bool = False
-    _history: list[tuple[float, Tensor]] = field(default_factory=list)
+    _steepest: float = 0.0
+    _last: tuple[float, Tensor] | None = None
 
     def restart(self) -> None:
         """The objective has changed, and the count goes on."""
-        self.is_met, self._history = False, []
+        self.is_met, self._last = False, None
 
-    def wants_step(self, objective: Tensor, violation: Tensor, *, at_zero: Tensor) -> bool:
+    def wants_step(self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor) -> bool:
         """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one."""
         self.violation, objective = float(violation) / self.total_weight, objective.cpu()
         if not math.isfinite(self.violation + float(objective.sum())):
             raise ValueError("The loss or its gradient overflows. Scale X down, or lower C.")
-        if self._history:
-            last_violation, last_objective = self._history[-1]
+        is_stuck = False
+        if self._last:
+            last_violation, last_objective = self._last
             gain, size = last_objective - objective, torch.maximum(objective.abs(), self.tol * at_zero.cpu())
-            is_settled = self.violation <= self.tol and bool((gain <= 10 * self.tol * size).all())
-            is_at_rounding = self.violation >= last_violation and bool((gain.abs() <= 16 * _EPS * size).all())
-            self.is_met = is_settled or is_at_rounding
-        self._history.append((self.violation, objective))
-        distance = [math.log(max(value / max(self.tol, _EPS), 1)) for value in (self.violation, self._history[0][0])]
+            is_stuck = self.violation >= last_violation and bool((gain <= 16 * _EPS * size).all())
+            is_flat = self.violation <= _ROUNDING * self._steepest
+            is_settled = self.violation <= self.tol and (is_flat or bool((gain <= 10 * self.tol * size).all()))
+            self.is_met = is_settled or (is_stuck and is_flat)
+        self._steepest = max(self._steepest, self.violation)
+        self._last = (self.violation, objective)
+        distance = [math.log(max(value / max(self.tol, _EPS), 1)) for value in (self.violation, self._steepest)]
         self.report(1 if self.is_met else max(1 - (distance[0] + 1) / (distance[1] + 1), 0), self.violation)
-        if self.is_met or self.steps >= self.max_steps:
+        if self.is_met or is_stuck or self.steps >= self.max_steps:
             return False
         self.steps += 1
         return True

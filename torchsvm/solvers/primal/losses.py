@@ -1,7 +1,7 @@
 """Losses of scores (samples, outputs). Each is written once, and autograd differentiates it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -46,13 +46,18 @@ class Loss(ABC):
         with torch.enable_grad():
             scores = scores.detach().requires_grad_()
             value = self.value(scores)
-            (gradient,) = torch.autograd.grad(value.sum(), scores, create_graph=True)
-            curvature = self.curvature(scores, gradient).detach()
+            (gradient,) = torch.autograd.grad(value.sum(), scores)
+        curvature = self.curvature(scores.detach(), gradient)
         shares = curvature / curvature.sum(1, keepdim=True).clamp_min(1e-300) if self.is_coupled else None
-        return Local(value.detach(), gradient.detach(), curvature, shares)
+        return Local(value.detach(), gradient, curvature, shares)
 
+    @abstractmethod
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
-        return torch.autograd.grad(gradient.sum(), scores)[0]
+        """See `Local`. It follows from the gradient in fewer operations than a second backward pass takes."""
+
+    def eased(self, sharpness: float) -> "Loss":
+        """An equivalent loss whose kinks start out no sharper than this."""
+        return self
 
     def by_problem(self, by_output: Tensor) -> Tensor:
         return by_output.sum(0, keepdim=True) if self.is_coupled else by_output
@@ -61,6 +66,9 @@ class Loss(ABC):
 class Logistic(Loss):
     def terms(self, scores: Tensor) -> Tensor:
         return -logsigmoid(self.targets * scores)
+
+    def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
+        return gradient.abs() * (self.targets * scores).sigmoid_()
 
 
 class Multinomial(Loss):
@@ -71,12 +79,18 @@ class Multinomial(Loss):
 
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
         """The weighted probabilities, which the gradient already holds."""
-        return torch.addcmul(gradient.detach(), self.weights, self.targets).clamp_min_(0)
+        return torch.addcmul(gradient, self.weights, self.targets).clamp_min_(0)
 
 
 class SquaredHinge(Loss):
     def terms(self, scores: Tensor) -> Tensor:
         return (1 - self.targets * scores).relu().square()
+
+    def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
+        return 2 * self.weights * (gradient != 0)
+
+    def eased(self, sharpness: float) -> Loss:
+        return self if sharpness >= 1 else _KinkedSquaredHinge(self.targets, self.weights).eased(sharpness)
 
 
 @dataclass
@@ -87,26 +101,33 @@ class Kinked(Loss):
     rounded loss has the same minimiser as the true one.
     """
 
-    anchor: Tensor | float = field(default=0.0, init=False)
-    sharpness: float = field(default=1.0, init=False)
+    anchor: Tensor | float = field(default=0.0, kw_only=True)
+    sharpness: float = field(default=1.0, kw_only=True)
+    pull_cost: ClassVar[float] = 0.0  # Of half its square.
+    strongest_pull: ClassVar[float] = 1.0
 
     @abstractmethod
     def shortfall(self, scores: Tensor) -> Tensor: ...
 
-    @abstractmethod
-    def nearest_allowed(self, pull: Tensor) -> Tensor: ...
+    def nearest_allowed(self, pull: Tensor) -> Tensor:
+        return pull.clamp(0, self.strongest_pull)
+
+    def eased(self, sharpness: float) -> Loss:
+        return replace(self, sharpness=min(sharpness, 1))
 
     def best_pull(self, scores: Tensor) -> Tensor:
-        return self.nearest_allowed(self.anchor + self.sharpness * self.shortfall(scores.detach()))
+        wanted = self.anchor + self.sharpness * self.shortfall(scores.detach())
+        return self.nearest_allowed(wanted / (1 + self.sharpness * self.pull_cost))
 
     def terms(self, scores: Tensor) -> Tensor:
         pull = self.best_pull(scores)
-        terms = pull * self.shortfall(scores) - (pull - self.anchor).square() / (2 * self.sharpness)
+        costs = self.pull_cost * pull.square() + (pull - self.anchor).square() / self.sharpness
+        terms = pull * self.shortfall(scores) - costs / 2
         return terms.sum(1, keepdim=True) if self.is_coupled else terms
 
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
         pull = self.best_pull(scores)
-        return self.sharpness * self.weights * ((pull > 0) & (pull < 1))
+        return self.weights / (1 / self.sharpness + self.pull_cost) * ((pull > 0) & (pull < self.strongest_pull))
 
     def tighten(self, scores: Tensor) -> float:
         """Move the anchor and sharpen the kinks. Returns by how much the scores violate the true optimality."""
@@ -120,8 +141,11 @@ class Hinge(Kinked):
     def shortfall(self, scores: Tensor) -> Tensor:
         return 1 - self.targets * scores
 
-    def nearest_allowed(self, pull: Tensor) -> Tensor:
-        return pull.clamp(0, 1)
+
+class _KinkedSquaredHinge(Hinge):
+    """The squared hinge, for where it is so steep beside the penalty that it might as well have a kink."""
+
+    pull_cost, strongest_pull = 0.5, torch.inf
 
 
 class CrammerSinger(Kinked):

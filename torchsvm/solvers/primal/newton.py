@@ -8,7 +8,7 @@ from torchsvm.solvers.primal.losses import Local, Loss
 from torchsvm.solvers.primal.spaces import Space
 
 _MOST_PRODUCTS = 300  # For one direction.
-_LOOSEST_SOLVE = 0.3  # The share of the residual that conjugate gradients may leave.
+_TIGHTEST_SOLVE, _LOOSEST_SOLVE = 0.01, 0.3  # The share of the residual that conjugate gradients may leave.
 _SEARCH_STEPS = 30
 _FLAT_ENOUGH = 0.1  # The share of the first slope at which a line search ends.
 
@@ -26,15 +26,12 @@ def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tenso
             return vector, scores
         size = loss.by_problem(space.inner(gradient, gradient)).abs().sqrt()
         first_size = size if first_size is None else first_size
-        accuracy = (size / first_size).nan_to_num(1.0).pow(POWER).clamp(FLOOR, _LOOSEST_SOLVE)
+        accuracy = (size / first_size).nan_to_num(1.0).pow(0.25).clamp(_TIGHTEST_SOLVE, _LOOSEST_SOLVE)
         direction = _direction(space, loss, local, gradient, accuracy)
         shift = space.scores(direction)
         ridge_terms = (loss.by_problem(space.inner(direction, other)) for other in (ridge, space.ridge(direction)))
         length, local = _line_search(loss, local, scores, shift, *ridge_terms)
         vector, scores = vector + length * direction, scores + length * shift
-
-
-POWER, FLOOR = 0.25, 0.01
 
 
 def _balanced(loss: Loss, vector: Tensor) -> Tensor:

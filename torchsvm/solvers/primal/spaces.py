@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from torchsvm.solvers.primal.goal import Penalty
 
 Preconditioner = Callable[[Tensor], Tensor]
 _LEAST_ENTRIES_FOR_FLOAT32 = 200_000
+_LEADING_DIRECTIONS = 64
 
 
 class Space(ABC):
@@ -103,7 +105,7 @@ class SampleSpan(Space):
         super().__init__(penalty)
         self.gram, self.n = gram, len(gram.points)
         self.n_rows = 2 * self.n + 1
-        self._typical_entry = gram.kernel.diagonal(gram.points).double().abs().mean()
+        self._leading, self._next_eigenvalue = self._leading_directions()
 
     def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
         return vector[self.n : -1] + vector[-1]
@@ -120,13 +122,28 @@ class SampleSpan(Space):
         return self.inner(gradient, gradient).abs().max().sqrt()
 
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
-        total = curvature.sum(0).clamp_min(1e-100)
-        for_weights = self.penalty.l2 + total / self.n * self._typical_entry
+        """Each of K's leading directions is scaled by its own curvature, and all the rest by one for the next."""
+        total, their_scores = curvature.sum(0).clamp_min(1e-100), self._leading[self.n :]
+        for_rest = 1 / (self.penalty.l2 + total / self.n * self._next_eigenvalue)
+        for_leading = 1 / (self.penalty.l2 + their_scores.square().T @ curvature) - for_rest
         for_intercept = total + self.penalty.on_intercept[1]
 
         def apply(gradient: Tensor) -> Tensor:
-            scaled = gradient / for_weights
+            scaled = gradient * for_rest
+            scaled[:-1].addmm_(self._leading, for_leading * (their_scores.T @ gradient[: self.n]))
             scaled[-1] = gradient[-1] / for_intercept
             return scaled
 
         return apply
+
+    def _leading_directions(self) -> tuple[Tensor, Tensor]:
+        """Orthonormal vectors near K's leading eigenvectors, by subspace iteration, and the least of their values."""
+        random = np.random.default_rng(0).standard_normal((self.n, min(_LEADING_DIRECTIONS, self.n)))
+        products = self.gram.times(torch.from_numpy(random).to(self.gram.device))
+        for _ in range(2):
+            basis = torch.linalg.qr(products).Q
+            products = self.gram.times(basis)
+        values, rotation = torch.linalg.eigh(basis.T @ products)
+        floor = values[-1].clamp_min(1e-300) * 100 * torch.finfo(self.gram.dtype).eps
+        scales = torch.where(values > floor, values.clamp_min(floor).rsqrt(), 0.0)
+        return torch.cat([basis, products]) @ (rotation * scales), values[0].clamp_min(floor)

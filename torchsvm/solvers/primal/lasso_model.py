@@ -1,0 +1,93 @@
+"""The subproblem of proximal Newton: a quadratic model of the loss, plus the penalty, over a working set."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+import torchsvm_ops as ops
+from torchsvm.runtime import empty, free_bytes
+from torchsvm.solvers.primal.losses import Local
+from torchsvm.solvers.primal.spaces import ColumnSpace
+
+_SMALL_MATRIX = 1 << 24  # Entries that may be made dense without asking what memory is free.
+_ENTRIES_A_CALL = 1e9  # It bounds the time before Ctrl-C is heard.
+_MOST_SWEEPS = 500
+_MOST_PIVOTED = 400
+
+
+class Columns:
+    """Dense copies of the columns that working sets have used, as rows of `values`. The first is the intercept's."""
+
+    def __init__(self, space: ColumnSpace) -> None:
+        self.features, n, device = space.features, len(space.features), space.means.device
+        # A free intercept makes up for centring the columns, which coordinate descent needs in order to be quick.
+        self.means = space.means * (space.penalty.intercept_scaling == math.inf)
+        room = space.n_rows if n * space.n_rows < _SMALL_MATRIX else free_bytes(device) // (4 * 8 * n)
+        self.capacity = max(min(room, space.n_rows), 2)
+        self._room = empty(self.capacity, n, dtype=torch.float64, device=device)
+        self.values = self._room[:1].fill_(1)
+        self._slot = torch.full((space.n_rows,), -1, device=device)
+        self._slot[-1] = 0
+
+    def slots(self, rows: Tensor) -> Tensor:
+        """Where these rows of a vector have their columns, after copying those that are new."""
+        new = rows[self._slot[rows] < 0].unique()
+        if len(self.values) + len(new) > self.capacity:
+            self._slot[:-1], self.values = -1, self._room[:1]
+            return self.slots(rows)
+        if len(new):
+            first, self.values = len(self.values), self._room[: len(self.values) + len(new)]
+            torch.sub(self.features.dense_columns(new), self.means[new], out=self.values[first:])
+            self._slot[new] = torch.arange(first, len(self.values), device=new.device)
+        return self._slot[rows]
+
+
+@dataclass
+class LassoModel:
+    """Each tensor but `columns` has an entry for each weight of the working set."""
+
+    columns: Tensor
+    local: Local
+    slot: Tensor
+    output: Tensor
+    start: Tensor
+    slope: Tensor
+    l1: Tensor
+    l2: Tensor
+
+    def solve(self, tol: float) -> tuple[Tensor, Tensor]:
+        """Weights that violate the model's optimality by about `tol`, and the change that they make to the scores."""
+        curvature = self.local.curvature
+        shares = torch.zeros_like(curvature) if self.local.shares is None else self.local.shares
+        sweeps = min(max(int(_ENTRIES_A_CALL / (1 + len(self.slot) * len(shares))), 2), _MOST_SWEEPS)
+        terms = (self.columns, curvature.T, shares.T, self.slot, self.output, self.start, self.slope, self.l1, self.l2)
+        weights, shift, is_solved = ops.coordinate_descent(*terms, tol=tol, max_sweeps=sweeps)
+        used = None if is_solved else ((weights != 0) | (self.l1 == 0)).nonzero()[:, 0]
+        if used is not None and 0 < len(used) <= _MOST_PIVOTED:
+            change = self._pivoted(used, weights[used], shift.T, shares) - weights[used]
+            weights[used] += change
+            shift.index_add_(0, self.output[used], self.columns[self.slot[used]] * change[:, None])
+        return weights, shift.T
+
+    def _pivoted(self, used: Tensor, weights: Tensor, shift: Tensor, shares: Tensor) -> Tensor:
+        """Exact steps on the weights in use, each until one reaches zero: for valleys too narrow to zigzag down."""
+        columns, output, l1, l2 = self.columns[self.slot[used]], self.output[used], self.l1[used], self.l2[used]
+        bent = columns * self.local.curvature.T[output]
+        hessian = bent @ columns.T * (output[:, None] == output) - bent @ (columns * shares.T[output]).T + l2.diag()
+        hessian += (1e-11 * hessian.diagonal() + 1e-200).diag()  # With more weights than samples it is singular.
+        gradient = self.slope[used] + l1 * weights.sign() + l2 * (weights - self.start[used])
+        gradient += (columns * self.local.bend(shift).T[output]).sum(1)
+        is_left = torch.ones_like(weights, dtype=torch.bool)
+        for _ in range(len(used)):
+            reduced = torch.where(is_left[:, None] & is_left, hessian, (~is_left).double().diag())
+            step = torch.linalg.solve_ex(reduced, -gradient * is_left).result
+            if not gradient @ step < 0:
+                break
+            length, first = torch.where((l1 > 0) & (weights * step < 0), -weights / step, torch.inf).min(0)
+            if length >= 1:
+                return weights + step
+            weights, gradient = weights + length * step, gradient + length * (hessian @ step)
+            weights[first], is_left[first] = 0, False
+        return weights
