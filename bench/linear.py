@@ -12,6 +12,7 @@ from bench.svc import expression
 from torchsvm.datasets import Split, make_cells
 
 LOGISTIC = "sklearn.linear_model.LogisticRegression"
+LIBLINEAR = Contender("LIBLINEAR", "sklearn.svm.LinearSVC")
 L1_RATIO = 0.5
 
 
@@ -51,10 +52,11 @@ JOBS = [
         "linear/svc-cells",
         partial(cells, 10),
         ours("LinearSVC"),
-        (Contender("LIBLINEAR", "sklearn.svm.LinearSVC"),),
+        (LIBLINEAR,),
         quality.linear_svc,
         2,
     ),
+    Job("linear/svc-pbmc3k", data.pbmc3k, ours("LinearSVC"), (LIBLINEAR,), quality.linear_svc),
     wide_logistic("linear/logistic-wide"),
     wide_logistic("linear/logistic-wide-tight", tol=1e-6, max_iter=1000),
     Job(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 from scipy.special import softmax
 from sklearn import linear_model, svm
@@ -106,6 +107,15 @@ def test_linear_svc_matches_scikit_learn(shape, classes, options, device):
     np.testing.assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-4)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, torch.tensor])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_linear_svc_on_large_wide_float32_data(loss, container, device):
+    X, y, *_ = make_cells(700, 3000, 3)
+    ours = LinearSVC(loss=loss, device=device).fit(container(X.toarray().astype(np.float32)), y)
+    theirs = svm.LinearSVC(loss=loss, tol=1e-7, max_iter=100_000).fit(X, y)
+    np.testing.assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
 @pytest.mark.parametrize(
     "model", [LogisticRegression(), LogisticRegression(l1_ratio=1), LinearSVC(), LinearSVC(loss="hinge")], ids=repr
 )
@@ -128,7 +138,7 @@ def test_separable_classes_with_no_penalty_are_named(options, device):
 
 @pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC, KernelLogisticRegression])
 def test_max_iter_is_kept_and_reported(kind, device):
-    with pytest.warns(ConvergenceWarning, match="failed to converge in 2 Newton steps.*Increase max_iter"):
+    with pytest.warns(ConvergenceWarning, match="failed to converge in 2 iterations.*Increase max_iter"):
         assert kind(max_iter=2, tol=1e-12, device=device).fit(*load_iris(return_X_y=True)).n_iter_ == 2
 
 

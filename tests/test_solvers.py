@@ -29,7 +29,8 @@ def random_dual(random, n_samples):
     lower = upper - random.choice([0.1, 1, 3], size)
     start = np.where(random.random(size) < 0.3, random.uniform(lower, upper), np.clip(0, lower, upper))
     group = random.integers(random.choice([1, 2]), size=size)
-    return Dual(random.integers(n_samples, size=size), random.normal(size=size), lower, upper, start, group)
+    ridge = random.random(size) * (random.random() < 0.25)
+    return Dual(random.integers(n_samples, size=size), random.normal(size=size), lower, upper, start, group, ridge)
 
 
 @pytest.mark.parametrize("solver", ["smo", "projected_gradient"])
@@ -45,7 +46,7 @@ def test_random_batches_meet_the_optimality_conditions(seed, solver, device):
 
     assert np.all(result.status == Status.CONVERGED)
     for dual, coef, reported, norm in zip(duals, result.coefs, result.gap, result.squared_norm, strict=True):
-        K = formula(X[dual.sample])
+        K = formula(X[dual.sample]) + np.diag(dual.ridge)
         gap = max(optimality_gap(K, coef, dual.linear, dual.lower, dual.upper, dual.group), 0)
         assert gap <= tol
         assert reported == pytest.approx(gap, abs=1e-8)

@@ -18,7 +18,7 @@ from torchsvm.estimators.mixins import LogitClassifier
 from torchsvm.estimators.primal import log_loss_on, solving
 from torchsvm.estimators.probabilities import as_logits
 from torchsvm.features import to_numpy
-from torchsvm.runtime import DeviceLike
+from torchsvm.runtime import DeviceLike, own_settings
 from torchsvm.solvers.primal import Fitted, Penalty, fit_linear
 
 _SOLVER_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
@@ -126,7 +126,9 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
 
 
 def _warn_if_separable(fitted: Fitted, data: Labelled) -> None:
-    is_claimed = to_numpy(as_logits(fitted.scores).softmax(1)) > 0.5
+    with own_settings(data.samples.device):
+        scores = data.samples.features.times(fitted.weights) + fitted.intercept
+    is_claimed = to_numpy(as_logits(scores).softmax(1)) > 0.5
     is_separated = np.all(is_claimed == (data.labels[:, None] == np.arange(len(data.classes))), axis=0)
     if is_separated.any():
         warnings.warn(

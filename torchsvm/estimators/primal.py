@@ -39,7 +39,7 @@ def solving(estimator: Any, data: Labelled) -> Iterator[Goal]:
     if not goal.is_met:
         remedy = "Increase max_iter" if goal.steps >= goal.max_steps else "Raise tol"
         warnings.warn(
-            f"{type(estimator).__name__} failed to converge in {goal.steps} Newton steps: the gradient is "
+            f"{type(estimator).__name__} failed to converge in {goal.steps} iterations: the gradient is "
             f"{goal.violation:.2g}, with tol={estimator.tol:g}. {remedy}, scale X, or lower C.",
             ConvergenceWarning,
             stacklevel=4,

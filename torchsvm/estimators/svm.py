@@ -29,6 +29,7 @@ class KernelSVM(KernelMachine):
 
     max_iter: int
     solver: str
+    n_iter_: Any  # One for each machine of a classifier, and otherwise a number.
 
     def _solve(
         self, samples: Samples, duals: Sequence[Dual], *, is_balanced: bool = True, **options: Any

@@ -95,6 +95,16 @@ class Samples:
         """A view for a slice, a copy for positions."""
         return replace(self, data=_take_rows(self.data, rows), row_numbers=self.row_numbers[rows])
 
+    def with_origin(self) -> Self:
+        """Numeric samples, and after them one of zeros."""
+        if isinstance(self.data, Tensor):
+            data: Any = torch.cat([self.data, self.data.new_zeros(1, self.width)])
+        elif sparse.issparse(self.data):
+            data = sparse.vstack([self.data, sparse.csr_array((1, self.width), dtype=self.data.dtype)], format="csr")
+        else:
+            data = np.concatenate([self.data, np.zeros_like(self.data[:1])])
+        return replace(self, data=data, row_numbers=np.r_[self.row_numbers, -1])
+
     def select(self, columns: int | slice | NDArray[np.int64]) -> Self:
         """The columns at these positions. One position on its own gives a plain sequence."""
         names = None if self.column_names is None else np.asarray(self.column_names, dtype=object)[columns]

@@ -32,6 +32,23 @@ class Submatrices(ABC):
         """
 
 
+class WithRidge(Submatrices):
+    """Other matrices, with `ridge` (problems, variables) added to their diagonals."""
+
+    def __init__(self, matrices: Submatrices, ridge: Tensor) -> None:
+        self.matrices, self.ridge = matrices, ridge
+
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
+        self.matrices.add_product(out, variables, weights)
+        places = variables.clamp_min(0)
+        out.scatter_add_(1, places, weights * self.ridge.gather(1, places))
+
+    def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
+        variables, blocks = self.matrices.blocks(problems, variables)
+        blocks.diagonal(dim1=1, dim2=2).add_(self.ridge[problems].gather(1, variables.clamp_min(0)))
+        return variables, blocks
+
+
 class Gram(ABC):
     """The kernel matrix K of the training samples."""
 

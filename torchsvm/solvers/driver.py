@@ -120,7 +120,7 @@ class _Run:
                 sample = np.concatenate([probes[p], self.duals[p].sample[support]])
                 extended.append(Dual(sample, 0.0, 0.0, 0.0, np.concatenate([np.zeros(len(probes[p])), coef[support]])))
             problem = Problem.stack(extended, gram.device)
-            products = problem.gradient_at_start(gram.submatrices(problem.index)).cpu().numpy()
+            products = problem.gradient_at_start(problem.matrices(gram)).cpu().numpy()
             for p, product in zip(batch, products, strict=True):
                 self.result.probed[int(p)] = product[: len(probes[p])]
 

@@ -1,13 +1,13 @@
 """The one problem that every SVM comes down to, and what it means to have solved it.
 
-minimise    b'Kb / 2 + linear'b
+minimise    b'(K + diag(ridge))b / 2 + linear'b
 subject to  lower <= b <= upper, and each group of b keeps the sum that it has in `start`.
 
 K is the Gram matrix of the samples `index`, and b is called `coef`: LIBSVM's y * alpha.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple, Self
 
@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchsvm.gram import Submatrices
+from torchsvm.gram import Gram, Submatrices, WithRidge
 
 
 class Dual(NamedTuple):
@@ -28,6 +28,7 @@ class Dual(NamedTuple):
     upper: NDArray[np.float64] | float
     start: NDArray[np.float64] | float = 0.0
     group: NDArray[np.int64] | int = 0
+    ridge: NDArray[np.float64] | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -41,21 +42,32 @@ class Problem:
     start: Tensor
     group: Tensor
     n_groups: int
+    ridge: Tensor | None  # None where it is all zero, as it mostly is.
 
     @classmethod
     def stack(cls, duals: Sequence[Dual], device: torch.device) -> Self:
         shape = (len(duals), max(len(dual.sample) for dual in duals))
-        fields = [np.full(shape, -1), *(np.zeros(shape) for _ in range(4)), np.zeros(shape, np.int64)]
-        for p, dual in enumerate(duals):
-            for padded, values in zip(fields, dual, strict=True):
-                padded[p, : len(dual.sample)] = values
-        index, linear, lower, upper, start, group = (torch.from_numpy(padded).to(device) for padded in fields)
-        return cls(index, linear, lower, upper, start, group, int(fields[-1].max()) + 1)
+
+        def padded(field: str, padding: float) -> NDArray:
+            array = np.full(shape, padding)
+            for p, dual in enumerate(duals):
+                array[p, : len(dual.sample)] = getattr(dual, field)
+            return array
+
+        group, has_ridge = padded("group", 0), any(np.any(dual.ridge) for dual in duals)
+        arrays = (padded("sample", -1), *(padded(field, 0.0) for field in ("linear", "lower", "upper", "start")), group)
+        index, linear, lower, upper, start, groups = (torch.from_numpy(array).to(device) for array in arrays)
+        ridge = torch.from_numpy(padded("ridge", 0.0)).to(device) if has_ridge else None
+        return cls(index, linear, lower, upper, start, groups, int(group.max()) + 1, ridge)
 
     def only(self, p: int) -> Self:
-        fields = (self.index, self.linear, self.lower, self.upper, self.start, self.group)
-        index, linear, lower, upper, start, group = (values[p : p + 1] for values in fields)
-        return type(self)(index, linear, lower, upper, start, group, self.n_groups)
+        rows: dict = {name: value[p : p + 1] for name, value in vars(self).items() if isinstance(value, Tensor)}
+        return replace(self, **rows)
+
+    def matrices(self, gram: Gram) -> Submatrices:
+        """Each problem's Hessian."""
+        matrices = gram.submatrices(self.index)
+        return matrices if self.ridge is None else WithRidge(matrices, self.ridge)
 
     @property
     def variables(self) -> Tensor:

@@ -38,7 +38,7 @@ class _Descent:
     """One problem on its way down."""
 
     def __init__(self, gram: Gram, problem: Problem, diagonal: Tensor) -> None:
-        self.problem, self.matrices = problem, gram.submatrices(problem.index)
+        self.problem, self.matrices = problem, problem.matrices(gram)
         self.coef = problem.start[0].clone()
         self.gradient = self._exact_gradient()
         self.membership = problem.in_groups((problem.lower < problem.upper).double(), 0.0)[0]
@@ -46,7 +46,8 @@ class _Descent:
         self.level = torch.zeros_like(self.sums)
         self.objectives = deque([0.0], maxlen=_REMEMBERED_OBJECTIVES)
         most_rows = min(_MOST_ROWS, max(gram.budget.rows // (4 * len(self.coef)), 30))
-        self.metric = Metric(self._spreads(diagonal[problem.index[0]]), most_rows)
+        own_diagonal = diagonal[problem.index[0]] + (0 if problem.ridge is None else problem.ridge[0])
+        self.metric = Metric(self._spreads(own_diagonal), most_rows)
 
     def run(self, stopping: Stopping) -> bool:
         """Descend until `stopping` says to stop. False if it wants the whole solve ended."""

@@ -30,7 +30,7 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     runs out of steps, keeps its last feasible point and says so in its status.
     """
     n_problems, n_variables = problem.index.shape
-    matrices, stopping = gram.submatrices(problem.index), Stopping(control, gram.rounding)
+    matrices, stopping = problem.matrices(gram), Stopping(control, gram.rounding)
     capacity = min(ops.largest_block(gram.device), isqrt(gram.budget.blocks))
     admit = working_set.best_admission(n_variables, gram.entry_cost)
     coef, gradient = problem.start.clone(), problem.gradient_at_start(matrices)

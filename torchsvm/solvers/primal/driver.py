@@ -22,7 +22,6 @@ _MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a
 class Fitted(NamedTuple):
     weights: Tensor  # (columns, outputs) or, with a kernel, (samples, outputs).
     intercept: Tensor
-    scores: Tensor  # Of the training samples.
     dtype: torch.dtype = torch.float64  # Of the kernel values.
 
 
@@ -35,20 +34,20 @@ def fit_linear(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, start
     if is_wide and penalty.l1 == 0 < penalty.l2 and start is None:
         # The weights lie in the span of the samples, where a product costs n² and not n times the columns.
         kernel = Linear().centred_on(samples) if penalty.intercept_scaling == np.inf else Linear()
-        coefficients, intercept, scores, _ = _fit_in_span(kernel, samples, loss, penalty, goal, None)
+        coefficients, intercept, _ = _fit_in_span(kernel, samples, loss, penalty, goal, None)
         weights = features.transposed_times(coefficients)
         if kernel.centre is not None:
             centre = kernel.centre.to(weights.device, weights.dtype)
             weights -= centre[:, None] * coefficients.sum(0)
             intercept = intercept - centre @ weights
         if goal.is_met or goal.steps >= goal.max_steps:
-            return Fitted(weights, intercept, scores)
+            return Fitted(weights, intercept)
         start = torch.cat([weights, intercept[None]])  # The Gram squares the condition number, and that was too much.
 
     space = ColumnSpace(features, penalty, allows_rough=penalty.l1 == 0)
     start = _zeros(space, loss) if start is None else start
-    vector, scores = _minimise(space, loss, start, goal)
-    return Fitted(vector[:-1], vector[-1], scores)
+    vector = _minimise(space, loss, start, goal)
+    return Fitted(vector[:-1], vector[-1])
 
 
 def fit_kernel(
@@ -66,8 +65,8 @@ def fit_kernel(
     if (signs := gram.make_definite()) is None:
         return fitted
     space = SampleSpan(gram, penalty)
-    vector, scores = _minimise(space, loss, _zeros(space, loss), goal)
-    return Fitted(signs(vector[: len(samples)]), vector[-1], scores)
+    vector = _minimise(space, loss, _zeros(space, loss), goal)
+    return Fitted(signs(vector[: len(samples)]), vector[-1])
 
 
 def _fit_in_span(
@@ -84,14 +83,14 @@ def _fit_in_span(
             vector = _zeros(space, loss)
         else:
             vector[n:-1] = gram.times(vector[:n])
-        vector, scores = _minimise(space, loss, vector, goal)
+        vector = _minimise(space, loss, vector, goal)
         # An objective within tol of the optimum leaves the scores uncertain by about its square root.
         noise = gram.rounding * float(torch.linalg.vector_norm(vector[:n], dim=0).max())
         if goal.is_met and noise <= 0.1 * goal.tol**0.5:
             break
         del gram, space  # Before the next one takes the same budget.
     assert vector is not None
-    return Fitted(vector[:n], vector[-1], scores, dtype)
+    return Fitted(vector[:n], vector[-1], dtype)
 
 
 def _natural_sharpness(samples: Samples, loss: Loss, penalty: Penalty) -> float:
@@ -107,10 +106,10 @@ def _zeros(space: Space, loss: Loss) -> Tensor:
     return loss.targets.new_zeros(space.n_rows, loss.targets.shape[1])
 
 
-def _minimise(space: Space, loss: Loss, vector: Tensor, goal: Goal) -> tuple[Tensor, Tensor]:
+def _minimise(space: Space, loss: Loss, vector: Tensor, goal: Goal) -> Tensor:
     method: Callable = proximal.minimise if space.penalty.l1 else newton.minimise
     while True:
         goal.restart()
         vector, scores = method(space, loss, vector, goal)
         if not (isinstance(loss, Kinked) and goal.is_met and loss.tighten(scores) > goal.tol):
-            return vector, scores
+            return vector
