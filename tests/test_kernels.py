@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from torchsvm.features import Samples
 from torchsvm.kernels import RBF, Exponential, Function, Linear, Polynomial, Sigmoid
+from torchsvm.kernels.vectors import DistanceKernel
 
 
 def rbf(X, Z, gamma=0.1):
@@ -21,7 +22,15 @@ def cosine(X, Z):
     return X @ Z.T / np.where(lengths > 0, lengths, 1)
 
 
+class Cauchy(DistanceKernel):
+    width: float = 1.0
+
+    def profile(self, squared_distance):
+        return 1 / (1 + squared_distance / self.width**2)
+
+
 FORMULAS = {
+    "a user's own": (Cauchy(width=2), lambda X, Z: 1 / (1 + cdist(X, Z) ** 2 / 4)),
     "linear": (Linear(), lambda X, Z: X @ Z.T),
     "polynomial": (Polynomial(3, 0.2, 1.0), lambda X, Z: (0.2 * X @ Z.T + 1) ** 3),
     "sigmoid": (Sigmoid(0.1, -0.5), lambda X, Z: np.tanh(0.1 * X @ Z.T - 0.5)),

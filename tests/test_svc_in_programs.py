@@ -109,7 +109,7 @@ def test_a_forked_child_can_fit_and_the_thread_count_is_kept():
         from tests.support.reference import blobs
         from torchsvm import SVC
         def score(seed):
-            return SVC(device="cpu").fit(*blobs(3000, seed=seed)).score(*blobs(3000, seed=seed))
+            return SVC(device="cpu").fit(*blobs(3000, 200, seed=seed)).score(*blobs(3000, 200, seed=seed))
         torch.set_num_threads(3)
         expected = score(0)
         assert torch.get_num_threads() == 3

@@ -12,17 +12,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from torchsvm_ops import cpu, host
+
 __all__ = ["add_rows", "coordinate_descent", "gather_blocks", "largest_block", "smo", "sparse_product", "store_rows"]
 
 
 @cache
 def backend(device_type: str) -> ModuleType:
-    """The one place where a twin is chosen. Imported late, so that a CPU user never loads Triton."""
+    """The one place where a twin is chosen. Triton is imported late, so that a CPU user never loads it."""
     if device_type == "cpu":
-        return importlib.import_module("torchsvm_ops.cpu")
+        return cpu
     if device_type == "cuda" and importlib.util.find_spec("triton"):
         return importlib.import_module("torchsvm_ops.cuda")
-    return importlib.import_module("torchsvm_ops.host")
+    return host
 
 
 def largest_block(device: torch.device) -> int:
@@ -70,7 +72,7 @@ def gather_blocks(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, col
 def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> None:
     """rows[slots[k], first_column + j] = tile[j, k]. The tile may be wider than there are slots."""
     if rows.device.type == "cpu":
-        backend("cpu").store_rows(rows, slots, first_column, tile)
+        cpu.store_rows(rows, slots, first_column, tile)
     else:  # Only on a CPU does torch transpose slowly.
         rows[slots, first_column : first_column + len(tile)] = tile[:, : len(slots)].T
 
@@ -78,7 +80,7 @@ def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
     """`S @ dense`, where row i of S holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`."""
     if dense.device.type == "cpu" and dense.dtype == torch.float64:
-        return backend("cpu").sparse_product(starts, columns, values, dense)
+        return cpu.sparse_product(starts, columns, values, dense)
     # A weighted bag of embeddings is this product, and torch has tuned it everywhere else.
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
 
@@ -89,5 +91,5 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     Each coordinate waits for the one before, which leaves a GPU nothing to do: so this runs on the host.
     """
     on_host = (tensor.cpu().contiguous() for tensor in arguments)
-    weights, change, is_solved = backend("cpu").coordinate_descent(*on_host, tol, max_sweeps)
+    weights, change, is_solved = cpu.coordinate_descent(*on_host, tol, max_sweeps)
     return weights.to(arguments[0].device), change.to(arguments[0].device), is_solved

@@ -128,7 +128,7 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
 def _warn_if_separable(fitted: Fitted, data: Labelled) -> None:
     with own_settings(data.samples.device):
         scores = data.samples.features.times(fitted.weights) + fitted.intercept
-    is_claimed = to_numpy(as_logits(scores).softmax(1)) > 0.5
+        is_claimed = to_numpy(as_logits(scores).softmax(1)) > 0.5
     is_separated = np.all(is_claimed == (data.labels[:, None] == np.arange(len(data.classes))), axis=0)
     if is_separated.any():
         warnings.warn(

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from torchsvm.estimators.diagnosis import warn_if_unconverged
@@ -40,7 +41,7 @@ class KernelSVM(KernelMachine):
             max_steps = NO_LIMIT if self.max_iter < 0 else self.max_iter
             options |= {"tol": self.tol, "solver": self.solver, "max_steps": max_steps, "cache_size": self.cache_size}
             result = solve_duals(kernel, samples, duals, report=report, **options)
-        is_hard_margin = getattr(self, "C", None) == np.inf and hasattr(self, "class_weight")
+        is_hard_margin = getattr(self, "C", None) == np.inf and is_classifier(self)
         warn_if_unconverged(result, tol=self.tol, max_iter=self.max_iter, is_hard_margin=is_hard_margin)
         self.kkt_gap_ = float(result.gap.max())
         self.fit_status_ = int(np.any(result.status != Status.CONVERGED))

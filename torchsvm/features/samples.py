@@ -17,7 +17,7 @@ from torch import Tensor
 from torchsvm.features.base import Features
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.features.sparse import SparseFeatures
-from torchsvm.runtime import CPU, empty
+from torchsvm.runtime import CPU, empty, own_settings
 
 _MOSTLY_ZEROS = 0.15  # The share of entries below which a sparse product is clearly the faster.
 _LEAST_TO_COMPRESS = 64
@@ -65,10 +65,14 @@ class Samples:
     def is_float32(self) -> bool:
         return getattr(self.data, "dtype", None) in (np.float32, torch.float32)
 
+    @property
+    def entry_cost(self) -> float:
+        """About how many multiply-adds it takes to compare one sample with another."""
+        return 32.0 + (self.data.nnz / max(len(self), 1) if sparse.issparse(self.data) else self.width)
+
     def cost_against(self, n_others: int) -> float:
-        """About how many multiply-adds it takes to compare every sample with `n_others`."""
-        filled = self.data.nnz / len(self) if sparse.issparse(self.data) else self.width
-        return len(self) * n_others * (filled + 32.0)
+        """The same for comparing every sample with `n_others`."""
+        return len(self) * n_others * self.entry_cost
 
     def to(self, device: torch.device) -> Self:
         return replace(self, device=device)
@@ -181,7 +185,8 @@ def _take_rows(data: Any, rows: slice | NDArray[np.int64]) -> Any:
     if isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64) and not isinstance(rows, slice):
         source = _shared(data)  # torch copies on every core.
         taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
-        return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
+        with own_settings(CPU):
+            return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
     if isinstance(data, np.ndarray | Tensor) or sparse.issparse(data):
         return data[rows]
     return _safe_indexing(data, rows)

@@ -52,9 +52,8 @@ def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> boo
         return False
     if demand.problem_sizes.max() >= max(_TALL * samples.width, _LEAST_TALL):
         return True
-    n, filled = len(samples), samples.cost_against(1)
-    by_products = _STEPS * np.sum(_A_PASS * filled + _A_VARIABLE * demand.problem_sizes + _A_STEP)
-    return by_products < min(demand.entries(n)) * (filled / n + _AN_ENTRY)
+    by_products = _STEPS * np.sum(samples.cost_against(_A_PASS) + _A_VARIABLE * demand.problem_sizes + _A_STEP)
+    return by_products < min(demand.entries(len(samples))) * (samples.entry_cost + _AN_ENTRY)
 
 
 def bind(

@@ -45,7 +45,7 @@ class Expansion:
         points, slots, weights, biases = self._place(samples.device)
         tile_size = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(points) * len(samples)).tile
         outputs = _counting(len(biases), samples.device)
-        widest = max(len(points), len(outputs), samples.cost_against(1) / len(samples))
+        widest = max(len(points), len(outputs), samples.entry_cost, self.support.entry_cost)
         for run in spans(len(samples), max(isqrt(tile_size), int(tile_size / widest))):
             queries = self.kernel.embed(samples.take(run), self.dtype)
             scores = biases[:, None].repeat(1, len(queries))

@@ -61,6 +61,9 @@ class DotProductKernel(VectorKernel):
 
 
 class DistanceKernel(VectorKernel):
+    def adapted(self, samples: Samples) -> Self:
+        return self.centred_on(samples)
+
     def statistic(self, left: Features, right: Features) -> Tensor:
         return left.squared_distances(right)
 

@@ -48,30 +48,23 @@ def solve_duals(
     cache_size: float | None = None,
     report: Report = lambda done, gap: None,
     probes: Sequence[NDArray[np.int64]] = (),
-    **demand: NDArray[np.int64] | float | None,
+    support_share: float = 1.0,
+    strata: NDArray[np.int64] | None = None,
 ) -> Result:
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
     Kernel values are float32 for as long as their rounding stays clear of `tol`; then the solve goes on in float64.
     With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
-    to evaluate Kb while the Gram is at hand. Other keywords describe the `Demand`.
+    to evaluate Kb while the Gram is at hand. `support_share` and `strata` are as in `Demand`.
     """
     result = Result.starting(duals)
-    expected = Demand(result.sizes, **demand)  # type: ignore[arg-type]
+    expected = Demand(result.sizes, support_share, strata)
     if solver == "auto":
         factored = is_cheaper_factored(kernel, samples, expected)
-        attempts = [_PROJECTED_GRADIENT, _SMO] if factored else [_BRIEF_SMO, _PROJECTED_GRADIENT, _SMO]
+        attempts = _automatic(factored, is_bounded=not any(np.isinf(dual.upper).any() for dual in duals))
     else:
-        factored = (
-            solver == "projected_gradient"
-            and isinstance(kernel, Linear)
-            and samples.cost_against(1) < len(samples) ** 2
-        )
+        factored = solver == "projected_gradient" and isinstance(kernel, Linear) and samples.entry_cost < len(samples)
         attempts = [_SMO if solver == "smo" else _PROJECTED_GRADIENT]
-
-    if solver == "auto" and any(np.isinf(dual.upper).any() for dual in duals):
-        # With no upper bound there may be no solution, and then patience only makes the user wait.
-        attempts = [_BRIEF_PROJECTED_GRADIENT] if factored else [_BRIEF_SMO, _BRIEF_PROJECTED_GRADIENT]
 
     run = _Run(duals, result, tol, max_steps, report)
     # Products through float32 data round afresh each time, so that their errors would pile up.
@@ -82,6 +75,12 @@ def solve_duals(
             break
         del gram  # Before the next one takes the same budget.
     return result
+
+
+def _automatic(factored: bool, *, is_bounded: bool) -> list[_Attempt]:
+    first = [] if factored else [_BRIEF_SMO]
+    # With no upper bound there may be no solution, and then patience only makes the user wait.
+    return [*first, _PROJECTED_GRADIENT, _SMO] if is_bounded else [*first, _BRIEF_PROJECTED_GRADIENT]
 
 
 @dataclass
