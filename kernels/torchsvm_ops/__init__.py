@@ -91,5 +91,5 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     Each coordinate waits for the one before, which leaves a GPU nothing to do: so this runs on the host.
     """
     on_host = (tensor.cpu().contiguous() for tensor in arguments)
-    weights, change, is_solved = cpu.coordinate_descent(*on_host, tol, max_sweeps)
+    weights, change, is_solved = cpu.coordinate_descent(*on_host, tol=tol, max_sweeps=max_sweeps)
     return weights.to(arguments[0].device), change.to(arguments[0].device), is_solved

@@ -18,6 +18,7 @@ def coordinate_descent(
     slope: Tensor,
     l1: Tensor,
     l2: Tensor,
+    *,
     tol: float,
     max_sweeps: int,
 ) -> tuple[Tensor, Tensor, bool]:
