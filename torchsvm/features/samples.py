@@ -183,9 +183,9 @@ def _shared(array: NDArray) -> Tensor:
 
 def _take_rows(data: Any, rows: slice | NDArray[np.int64]) -> Any:
     if isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64) and not isinstance(rows, slice):
-        source = _shared(data)  # torch copies on every core.
-        taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
         with own_settings(CPU):
+            source = _shared(data)  # torch copies on every core.
+            taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
     if isinstance(data, np.ndarray | Tensor) or sparse.issparse(data):
         return data[rows]
