@@ -1,6 +1,7 @@
 """The loops that torch cannot run fast, each written for Numba and for Triton behind one signature.
 
 Tensors are contiguous and on one device. Indices are int64. Kernel values are float32 or float64, all else float64.
+Sequences lie end to end, with a uint8 weight for the word that starts at each position, and 0 where none does.
 """
 
 import importlib
@@ -12,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from torchsvm_ops import cpu, host
+from torchsvm_ops import cpu, host, portable
 
-__all__ = ["add_rows", "coordinate_descent", "gather_blocks", "largest_block", "smo", "sparse_product", "store_rows"]
+__all__ = ["add_rows", "add_words", "coordinate_descent", "gather_blocks", "largest_block", "match_words", "mix_strands", "smo", "sparse_product", "store_rows", "sum_words", "transform_words",]
 
 
 @cache
@@ -93,3 +94,40 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     on_host = (tensor.cpu().contiguous() for tensor in arguments)
     weights, change, is_solved = cpu.coordinate_descent(*on_host, tol=tol, max_sweeps=max_sweeps)
     return weights.to(arguments[0].device), change.to(arguments[0].device), is_solved
+
+
+def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
+    """out[x, z] += the sum, over the words of x and of z, of both their weights times `by_mismatches[differences]`.
+
+    `sides` is `letters, weights, starts` twice over. An `out` of one axis pairs the sequences in order.
+    """
+    backend(out.device.type).match_words(out, length, n_letters, by_mismatches, *sides)
+
+
+def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, values: Tensor) -> None:
+    """table[codes[i]] += weights[i] * values[x], for each position i of each sequence x. Codes are int32."""
+    backend(table.device.type).add_words(table, starts, codes, weights, values)
+
+
+def sum_words(out: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, table: Tensor) -> None:
+    """out[x] = the sum of weights[i] * table[codes[i]] over the positions i of sequence x."""
+    backend(out.device.type).sum_words(out, starts, codes, weights, table)
+
+
+def transform_words(tables: Tensor, n_letters: int) -> None:
+    """Change (tables, words), in place, to the basis in which a function of the Hamming distance is diagonal.
+
+    Doing it twice multiplies by the number of words. For four letters it is the Walsh-Hadamard transform.
+    """
+    if tables.device.type == "cpu" and n_letters == 4 and tables.shape[1] >= cpu.SMALLEST_TABLE:
+        cpu.walsh_hadamard(tables)
+    else:  # Matrix products, which a GPU runs at the speed of its memory.
+        portable.transform_words(tables, n_letters)
+
+
+def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
+    """planes = own[counts] * planes + shared[counts] * (G + G'), where G is a table's planes added up.
+
+    `planes` is (tables, planes, side, side), `counts` is (side,), and the other two have a row for each count.
+    """
+    (cpu if planes.device.type == "cpu" else portable).mix_strands(planes, counts, own, shared)

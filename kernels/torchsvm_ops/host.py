@@ -1,5 +1,8 @@
 """The ops for a device that has no twin of its own: copy to the host, run there, copy back."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
@@ -10,22 +13,32 @@ LARGEST_BLOCK = cpu.LARGEST_BLOCK
 
 def smo(blocks: Tensor, sizes: Tensor, coef: Tensor, *rest: Tensor | int) -> Tensor:
     solved = coef.cpu()
-    arguments: list = [value.cpu() if isinstance(value, Tensor) else value for value in rest]
-    steps = cpu.smo(blocks.cpu(), sizes.cpu(), solved, *arguments)
+    steps = cpu.smo(blocks.cpu(), sizes.cpu(), solved, *_on_host(rest))
     coef.copy_(solved)
     return steps.to(coef.device)
 
 
 def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:
-    result = out.cpu()
-    cpu.add_rows(result, targets.cpu(), *_named_rows(rows, slots), weights.cpu(), columns.cpu())
-    out.copy_(result)
+    _write_through(cpu.add_rows, out, targets, *_named_rows(rows, slots), weights, columns)
 
 
 def gather_blocks(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, columns: Tensor) -> None:
+    _write_through(cpu.gather_blocks, out, targets, *_named_rows(rows, slots), columns)
+
+
+def _write_through(op: Callable[..., None], out: Tensor, *rest: Tensor | int) -> None:
     result = out.cpu()
-    cpu.gather_blocks(result, targets.cpu(), *_named_rows(rows, slots), columns.cpu())
+    op(result, *_on_host(rest))
     out.copy_(result)
+
+
+match_words = partial(_write_through, cpu.match_words)
+add_words = partial(_write_through, cpu.add_words)
+sum_words = partial(_write_through, cpu.sum_words)
+
+
+def _on_host(values: tuple[Tensor | int, ...]) -> list:
+    return [value.cpu() if isinstance(value, Tensor) else value for value in values]
 
 
 def _named_rows(rows: Tensor, slots: Tensor) -> tuple[Tensor, Tensor]:

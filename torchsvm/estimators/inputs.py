@@ -42,10 +42,10 @@ def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool
     return samples
 
 
-def scoring_device(requested: DeviceLike, samples: Samples, n_terms: int) -> torch.device:
+def scoring_device(requested: DeviceLike, samples: Samples, work: float) -> torch.device:
     """Where to score. A model outlives the machine that it was fitted on, so here an absent device is no error."""
     requested = requested if is_present(requested) else "auto"
-    return choose_device(requested, work=samples.cost_against(n_terms), data_device=samples.device)
+    return choose_device(requested, work=work, data_device=samples.device)
 
 
 def keep_parameters(estimator: BaseEstimator, arguments: dict[str, Any]) -> None:

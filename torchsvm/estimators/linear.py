@@ -59,7 +59,7 @@ class LinearClassifier(ScoringClassifier, SparseCoefMixin, BaseEstimator):
 
     def _scores(self, X: Any, head: Head) -> Tensor:
         samples, (weights, biases) = read_samples(self, X, numeric=True, reset=False), self._parameters()
-        device = scoring_device(self.device, samples, len(weights))
+        device = scoring_device(self.device, samples, samples.cost_against(len(weights)))
         with own_settings(device):
             scores = samples.to(device).features.times(torch.tensor(weights.T, device=device))
             return head(scores + torch.tensor(biases, device=device)).to(samples.device)

@@ -19,6 +19,7 @@ from torchsvm.estimators.module import Head, ScoreModule
 from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import RBF, Function, Kernel, Linear, Polynomial, Sigmoid
+from torchsvm.kernels.matrix import entry_cost
 from torchsvm.kernels.supplied import Precomputed
 from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings
 
@@ -84,7 +85,7 @@ class KernelMachine(Scoring, BaseEstimator):
             n_rows, n_columns = samples.features.shape  # As in scikit-learn, a NaN is reported first.
             raise ValueError(f"A precomputed kernel must be a square matrix, not {n_rows} x {n_columns}.")
         self.shape_fit_ = tuple(getattr(samples.data, "shape", (len(samples),)))
-        work = samples.cost_against(len(samples))
+        work = len(samples) ** 2 * entry_cost(self._kernel_object(), samples)
         samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
         self.device_ = str(samples.device)
         return samples if self.kernel == "precomputed" else samples.for_training()
@@ -92,6 +93,7 @@ class KernelMachine(Scoring, BaseEstimator):
     def _adapted_kernel(self, samples: Samples, *, is_balanced: bool) -> Kernel:
         """The kernel to solve with. If the coefficients sum to zero, only the bias notices a linear one's centring."""
         self.kernel_ = kernel = self._kernel_object().adapted(samples)
+        kernel.check(samples)
         return kernel.centred_on(samples) if isinstance(kernel, Linear) and is_balanced else kernel
 
     def _read(self, X: Any, kernel: Kernel, *, reset: bool) -> Samples:
@@ -111,8 +113,9 @@ class KernelMachine(Scoring, BaseEstimator):
 
     def _scores(self, X: Any, head: Head) -> Tensor:
         samples = self._read(X, self.kernel_, reset=False)
-        device = scoring_device(self.device, samples, len(self._expansion.support))
+        device = scoring_device(self.device, samples, self._expansion.work(len(samples)))
         with own_settings(device):
+            self.kernel_.check(samples)
             runs = self._expansion.stream(samples.to(device), self.cache_size)
             return torch.cat([head(scores) for scores in runs]).to(samples.device)
 

@@ -9,6 +9,19 @@ from torch import Tensor
 Rows = slice | Tensor
 
 
+def take_spans(starts: Tensor, rows: Rows, *arrays: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """Some rows of arrays in which row i is `starts[i]:starts[i + 1]`, with their new starts. Views, for a slice."""
+    if isinstance(rows, slice):
+        first, last, _ = rows.indices(len(starts) - 1)
+        entries = slice(int(starts[first]), int(starts[last]))
+        return starts[first : last + 1] - entries.start, [array[entries] for array in arrays]
+    lengths = starts[rows + 1] - starts[rows]
+    new_starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
+    shifts = (starts[rows] - new_starts[:-1]).repeat_interleave(lengths)
+    places = shifts + torch.arange(len(shifts), device=shifts.device)
+    return new_starts, [array.index_select(0, places) for array in arrays]
+
+
 class Features(ABC):
     """A (samples, columns) matrix of floats on a device. Nothing outside this package asks whether it is sparse."""
 

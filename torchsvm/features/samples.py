@@ -17,6 +17,7 @@ from torch import Tensor
 from torchsvm.features.base import Features
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.features.sparse import SparseFeatures
+from torchsvm.features.text import Text
 from torchsvm.runtime import CPU, empty, own_settings
 
 _MOSTLY_ZEROS = 0.15  # The share of entries below which a sparse product is clearly the faster.
@@ -35,6 +36,8 @@ class Samples:
     @classmethod
     def of(cls, X: Any, *, numeric: bool) -> Self:
         """Wrap `X`. With `numeric`, refuse at once anything that is not a matrix of numbers."""
+        if isinstance(X, str | bytes):
+            raise ValueError("X is a single string. Pass a list, with a string for each sample.")
         names = getattr(X, "columns", None)
         if is_anndata(X):
             X, names = _anndata_matrix(X), X.var_names
@@ -75,7 +78,9 @@ class Samples:
         return len(self) * n_others * self.entry_cost
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, device=device)
+        moved = replace(self, device=device)
+        vars(moved).update({"text": self.text} if "text" in vars(self) else {})
+        return moved
 
     def for_training(self) -> Self:
         """The same samples, to be compressed if that repays the many products of a fit on a CPU."""
@@ -129,8 +134,13 @@ class Samples:
             )
         return SparseFeatures.of_dense(features.values) if self.is_mostly_zeros else features
 
+    @cached_property
+    def text(self) -> Text:
+        """The samples as strings."""
+        return Text(self.data, self.row_numbers)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "features"}
+        return {name: value for name, value in vars(self).items() if name not in ("features", "text")}
 
 
 def is_anndata(X: Any) -> bool:

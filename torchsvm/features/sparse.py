@@ -8,7 +8,7 @@ from scipy import sparse
 from torch import Tensor
 
 import torchsvm_ops as ops
-from torchsvm.features.base import Features, Rows
+from torchsvm.features.base import Features, Rows, take_spans
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.runtime import empty, spans
 
@@ -18,7 +18,10 @@ _SLAB_ENTRIES = 1 << 16
 
 
 class SparseFeatures(Features):
-    """Row i holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`, with no column twice."""
+    """Row i holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`.
+
+    A column that a row lists twice counts as the sum in products and in `to_dense`, but not in norms or moments.
+    """
 
     def __init__(
         self, starts: Tensor, columns: Tensor, values: Tensor, n_columns: int, squared_norms: Tensor | None = None
@@ -35,17 +38,7 @@ class SparseFeatures(Features):
         return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
 
     def take(self, rows: Rows) -> Self:
-        if isinstance(rows, slice):
-            first, last, _ = rows.indices(len(self))
-            entries = slice(int(self.starts[first]), int(self.starts[last]))
-            starts = self.starts[first : last + 1] - entries.start
-            columns, values = self.columns[entries], self.values[entries]
-        else:
-            lengths = self.starts[rows + 1] - self.starts[rows]
-            starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0)])
-            shifts = (self.starts[rows] - starts[:-1]).repeat_interleave(lengths)
-            places = shifts + torch.arange(len(shifts), device=shifts.device)
-            columns, values = self.columns.index_select(0, places), self.values.index_select(0, places)
+        starts, (columns, values) = take_spans(self.starts, rows, self.columns, self.values)
         norms = None if self._squared_norms is None else self._squared_norms[rows]
         return type(self)(starts, columns, values, self.shape[1], norms)
 
@@ -99,7 +92,12 @@ class SparseFeatures(Features):
         return means, (squares - means**2).clamp_min(0)
 
     def dense_columns(self, columns: Tensor) -> Tensor:
-        return self._transposed.take(columns)._dense().values.double()
+        return self._transposed.take(columns).to_dense().double()
+
+    def to_dense(self) -> Tensor:
+        matrix = empty(*self.shape, dtype=self.values.dtype, device=self.values.device).zero_()
+        matrix.view(-1).index_add_(0, self._entry_rows() * self.shape[1] + self.columns, self.values)
+        return matrix
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self.values.sum().isfinite():
@@ -134,7 +132,7 @@ class SparseFeatures(Features):
             used, places = torch.unique(self.columns, return_inverse=True)
             used = torch.cat([used, used.new_full((1,), -1)])
         slab = self.values.new_zeros(self.shape[1] if used is None else len(used), len(self))
-        slab[places, self._entry_rows()] = self.values
+        slab.view(-1).index_add_(0, places * len(self) + self._entry_rows(), self.values)
         return used, slab
 
     @property
@@ -142,9 +140,7 @@ class SparseFeatures(Features):
         return len(self.values) >= _DENSE_ENOUGH * self.shape[0] * self.shape[1]
 
     def _dense(self) -> DenseFeatures:
-        values = empty(*self.shape, dtype=self.values.dtype, device=self.values.device).zero_()
-        values[self._entry_rows(), self.columns] = self.values
-        return DenseFeatures(values)
+        return DenseFeatures(self.to_dense())
 
     def _entry_rows(self) -> Tensor:
         return torch.repeat_interleave(self.starts.diff(), output_size=len(self.values))

@@ -61,7 +61,7 @@ class Gram(ABC):
                 "The dual coefficients or intercepts are not finite, because the kernel's values overflow. "
                 "Scale X down, or lower gamma or degree."
             )
-        self.entry_cost = samples.entry_cost  # Multiply-adds, for an entry that is not held.
+        self.entry_cost = kernel.costs(samples).entry  # Multiply-adds, for an entry that is not held.
         self._scratch = self.new_empty(0)
 
     @abstractmethod

@@ -16,9 +16,9 @@ from torchsvm.kernels import Kernel, Linear
 
 _ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost, in rows.
 # In multiply-adds at the speed of a matrix product: what SMO adds to an entry, and what one step of projected
-# gradient costs for an entry of the data, for a variable, and whatever the size.
-_AN_ENTRY, _A_PASS, _A_VARIABLE, _A_STEP = 300, 30, 30_000, 3e8
-_STEPS = 300
+# gradient adds to its product for a variable, and whatever the size.
+_AN_ENTRY, _A_VARIABLE, _A_STEP = 300, 30_000, 3e8
+_STEPS, _STEPS_ON_TEXT = 300, 60
 _TALL, _LEAST_TALL = 40, 1500  # Samples a column, and in all, past which SMO crawls on so low a rank.
 _LEAST_WORK_FOR_FLOAT32 = 1e9  # Below it float64 costs only milliseconds more.
 _TIGHTEST_TOL_FOR_FLOAT32 = 2e-5
@@ -32,28 +32,36 @@ class Demand:
     support_share: float = 1.0  # Of the samples, those whose rows are expected to be needed.
     strata: NDArray[np.int64] | None = None  # Numbers, from 0, sets of samples that enter problems together.
 
-    def entries(self, n: int) -> tuple[float, float]:
+    def entries(self, kernel: Kernel, n: int) -> tuple[float, float]:
         """The kernel values computed if the whole matrix is stored, and if rows are cached."""
         sizes = np.minimum(self.problem_sizes, n)
         overhead = float(sizes @ np.minimum(_ROWS_IN_ANY_PROBLEM, sizes))
-        rows = self.support_share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
+        share = 1.0 if kernel.reads_text else self.support_share  # Strings are all but orthogonal to each other.
+        rows = share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
         return n * n / 2, min(overhead + rows, n * n)
 
 
-def precisions(samples: Samples, tol: float) -> tuple[torch.dtype, ...]:
+def precisions(kernel: Kernel, samples: Samples, tol: float, *, factored: bool) -> tuple[torch.dtype, ...]:
     """The precisions of kernel values to try, in order."""
-    is_large = samples.cost_against(len(samples)) >= _LEAST_WORK_FOR_FLOAT32
+    if factored and not kernel.reads_text:  # Such products are float64 anyway, so float32 data would gain nothing.
+        return (torch.float64,)
+    is_large = len(samples) ** 2 * kernel.costs(samples).entry >= _LEAST_WORK_FOR_FLOAT32
     return (torch.float32, torch.float64) if is_large and tol >= _TIGHTEST_TOL_FOR_FLOAT32 else (torch.float64,)
 
 
+def can_be_factored(kernel: Kernel, samples: Samples) -> bool:
+    """Whether a solver that asks for products only should have them through the feature space."""
+    product = kernel.costs(samples).product
+    return product < np.inf and (kernel.reads_text or samples.entry_cost < len(samples))
+
+
 def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> bool:
-    """Whether products through the data beat forming kernel values."""
-    if not isinstance(kernel, Linear):
-        return False
-    if demand.problem_sizes.max() >= max(_TALL * samples.width, _LEAST_TALL):
+    """Whether products through the feature space beat forming kernel values."""
+    if isinstance(kernel, Linear) and demand.problem_sizes.max() >= max(_TALL * samples.width, _LEAST_TALL):
         return True
-    by_products = _STEPS * np.sum(samples.cost_against(_A_PASS) + _A_VARIABLE * demand.problem_sizes + _A_STEP)
-    return by_products < min(demand.entries(len(samples))) * (samples.entry_cost + _AN_ENTRY)
+    costs, steps = kernel.costs(samples), _STEPS_ON_TEXT if kernel.reads_text else _STEPS
+    by_products = steps * np.sum(costs.product + _A_VARIABLE * demand.problem_sizes + _A_STEP)
+    return by_products < min(demand.entries(kernel, len(samples))) * (costs.entry + _AN_ENTRY)
 
 
 def bind(
@@ -64,7 +72,7 @@ def bind(
     budget = Budget.of(cache_size, dtype, device, matrix_size=n * n)
     if factored:
         return FactoredGram(kernel, samples, budget)
-    if_stored, if_cached = demand.entries(n)
+    if_stored, if_cached = demand.entries(kernel, n)
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget)
     strata = np.zeros(n, np.int64) if demand.strata is None else demand.strata

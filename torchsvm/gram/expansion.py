@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isqrt
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,18 +16,41 @@ import torchsvm_ops as ops
 from torchsvm.features import Samples
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
 from torchsvm.runtime import CPU, spans
 
+_SAMPLES_TO_COME = 256
+_ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
 
-class _Placed(NamedTuple):
-    """An expansion on a device. Each output's terms are a row of `slots` and `weights`, padded with weight 0."""
 
-    points: Points
-    slots: Tensor
-    weights: Tensor
+@dataclass(eq=False)
+class _Placed:
+    """An expansion on a device."""
+
+    kernel: Kernel
+    points: Any
+    coefficients: sparse.csr_array
     biases: Tensor
+
+    def by_tiles(self, queries: Points, tile_size: int) -> Tensor:
+        (slots, weights), scores = self._terms, self.biases[:, None].repeat(1, len(queries))
+        outputs, every_query = _counting(len(scores), scores.device), _every_column(scores)
+        for rows, columns, values in tiles(self.kernel.tile, self.points, queries, tile_size):
+            ops.add_rows(scores, outputs, values, slots - rows.start, weights, every_query - columns.start)
+        return scores.T
+
+    def by_weights(self, queries: Points) -> Tensor:
+        return self.kernel.scores(queries, self._weights) + self.biases
+
+    @cached_property
+    def _terms(self) -> tuple[Tensor, Tensor]:
+        return _terms(self.coefficients, self.biases.device)
+
+    @cached_property
+    def _weights(self) -> Any:
+        return self.kernel.weights(self.points, torch.from_numpy(self.coefficients.T.toarray()).to(self.biases.device))
 
 
 @dataclass(eq=False)
@@ -42,17 +66,19 @@ class Expansion:
 
     def stream(self, samples: Samples, cache_size: float | None) -> Iterator[Tensor]:
         """The float64 scores (some samples, outputs) of successive runs of samples, on their device."""
-        points, slots, weights, biases = self._place(samples.device)
-        tile_size = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(points) * len(samples)).tile
-        outputs = _counting(len(biases), samples.device)
-        widest = max(len(points), len(outputs), samples.entry_cost, self.support.entry_cost)
-        for run in spans(len(samples), max(isqrt(tile_size), int(tile_size / widest))):
+        budget = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(self.support) * len(samples))
+        by_weights = self._is_cheaper_by_weights(len(samples)) and self._n_weights <= max(budget.rows, _ALWAYS_HELD)
+        widest = max(len(self.biases), samples.entry_cost, self.support.entry_cost, 0 if by_weights else len(self.support))
+        for run in spans(len(samples), max(isqrt(budget.tile), int(budget.tile / widest))):
             queries = self.kernel.embed(samples.take(run), self.dtype)
-            scores = biases[:, None].repeat(1, len(queries))
-            every_query = _every_column(scores)
-            for rows, columns, values in tiles(self.kernel.tile, points, queries, tile_size):
-                ops.add_rows(scores, outputs, values, slots - rows.start, weights, every_query - columns.start)
-            yield scores.T
+            placed = self.place(samples.device)
+            yield placed.by_weights(queries) if by_weights else placed.by_tiles(queries, budget.tile)
+
+    def work(self, n_samples: int) -> float:
+        """The multiply-adds that scoring so many samples takes."""
+        if self._is_cheaper_by_weights(n_samples):
+            return len(self.biases) * self._costs.product * n_samples / len(self.support)
+        return n_samples * len(self.support) * self._costs.entry
 
     def weights(self) -> Any:
         """`coefficients @ support`, the weight vectors of a linear kernel: float64, and sparse if the samples are."""
@@ -60,7 +86,8 @@ class Expansion:
             return self.coefficients @ self.support.data
         matrix = torch.from_numpy(np.require(self.support.data, requirements=("C", "W")))
         weights = torch.zeros(len(self.biases), self.support.width, dtype=torch.float64, device=CPU)
-        ops.add_rows(weights, _counting(len(weights), CPU), matrix, *self._terms(CPU), _every_column(weights))
+        terms = _terms(self.coefficients, CPU)
+        ops.add_rows(weights, _counting(len(weights), CPU), matrix, *terms, _every_column(weights))
         return weights.numpy()
 
     def collapsed(self) -> Self:
@@ -68,21 +95,38 @@ class Expansion:
         identity = sparse.eye_array(len(self.biases), format="csr")
         return type(self)(Linear(), Samples.of(self.weights(), numeric=True), identity, self.biases, torch.float64)
 
-    def _place(self, device: torch.device) -> _Placed:
+    def place(self, device: torch.device) -> _Placed:
         if device not in self._placed:
             points = self.kernel.embed(self.support.to(device), self.dtype)
-            self._placed[device] = _Placed(points, *self._terms(device), torch.tensor(self.biases, device=device))
+            biases = torch.tensor(self.biases, device=device)
+            self._placed[device] = _Placed(self.kernel, points, self.coefficients, biases)
         return self._placed[device]
 
-    def _terms(self, device: torch.device) -> tuple[Tensor, Tensor]:
-        counts = np.diff(self.coefficients.indptr)
-        is_term = np.arange(counts.max()) < counts[:, None]
-        slots, weights = np.zeros(is_term.shape, np.int64), np.zeros(is_term.shape)
-        slots[is_term], weights[is_term] = self.coefficients.indices, self.coefficients.data
-        return torch.from_numpy(slots).to(device), torch.from_numpy(weights).to(device)
+    @cached_property
+    def _costs(self) -> Costs:
+        return self.kernel.costs(self.support) if len(self.support) else Costs(0)
+
+    @property
+    def _n_weights(self) -> float:
+        return len(self.biases) * self._costs.n_weights
+
+    def _is_cheaper_by_weights(self, n_samples: int) -> bool:
+        """The weights are kept, so they are charged as if later calls brought some more samples."""
+        outputs, n_terms, n_samples = len(self.biases), len(self.support), max(n_samples, _SAMPLES_TO_COME)
+        by_weights = outputs * self._costs.product * (1 + n_samples / max(n_terms, 1)) / 2
+        return by_weights < n_samples * n_terms * self._costs.entry
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_placed": {}}
+
+
+def _terms(coefficients: sparse.csr_array, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each output's terms as a row of slots and of weights, padded with weight 0."""
+    counts = np.diff(coefficients.indptr)
+    is_term = np.arange(counts.max()) < counts[:, None]
+    slots, weights = np.zeros(is_term.shape, np.int64), np.zeros(is_term.shape)
+    slots[is_term], weights[is_term] = coefficients.indices, coefficients.data
+    return torch.from_numpy(slots).to(device), torch.from_numpy(weights).to(device)
 
 
 def _counting(length: int, device: torch.device) -> Tensor:

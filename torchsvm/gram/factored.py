@@ -1,18 +1,24 @@
-"""The Gram matrix of a linear kernel, left as X X'. A product costs two passes over the data, and no n x n matrix."""
+"""A Gram matrix left as a product through the kernel's feature space, in time linear in the number of samples."""
 
 import torch
 from torch import Tensor
 
-from torchsvm.features import Features
+from torchsvm.features import Samples
 from torchsvm.gram.base import Gram, Submatrices, look_up
-from torchsvm.kernels.tiles import fill_symmetric
+from torchsvm.gram.budget import Budget
+from torchsvm.kernels import Kernel
+from torchsvm.kernels.tiles import fastest_tile, fill_symmetric
+from torchsvm.runtime import spans
 
 
 class FactoredGram(Gram):
-    points: Features
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
+        super().__init__(kernel, samples, budget)
+        self._vectors_at_once = int(fastest_tile(self.device) / kernel.costs(samples).n_weights)
 
     def times(self, vectors: Tensor) -> Tensor:
-        return self.points.times(self.points.transposed_times(vectors))
+        parts = (vectors[:, some] for some in spans(vectors.shape[1], self._vectors_at_once))
+        return torch.cat([self.kernel.scores(self.points, self.kernel.weights(self.points, part)) for part in parts], 1)
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return FactoredSubmatrices(self, index)

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from copy import copy
-from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, Self, dataclass_transform
 
 import numpy as np
@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from torch import Tensor
 
-from torchsvm.features import Samples, to_numpy
+from torchsvm.features import Samples
 from torchsvm.kernels.columns import column_positions
+from torchsvm.kernels.costs import Costs
+from torchsvm.kernels.matrix import kernel_matrix
+from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import Points, PointsPair, PointValues
-from torchsvm.kernels.tiles import fastest_tile, fill, fill_symmetric
-from torchsvm.runtime import DeviceLike, choose_device, empty, own_settings
+from torchsvm.runtime import DeviceLike
 
 
 @dataclass_transform(eq_default=False)
@@ -25,7 +27,8 @@ class Kernel(BaseEstimator, ABC):
     """A similarity k(x, z). A subclass's annotated fields are its parameters, which `set_params` reaches.
 
     The engine calls `adapted` once on the training samples, `embed` once on each set of samples, and `tile` on
-    pieces of the embedded points.
+    pieces of the embedded points. A kernel whose feature space can be held also has `weights` and `scores`, which
+    multiply by K without forming it.
     """
 
     __array_ufunc__ = None  # So that `np.float64(2) * kernel` comes to `__rmul__`.
@@ -39,9 +42,20 @@ class Kernel(BaseEstimator, ABC):
         """Whether all of X must be a matrix of numbers."""
         return True
 
+    @property
+    def reads_text(self) -> bool:
+        """Whether any of X is compared as strings."""
+        return False
+
     def adapted(self, samples: Samples) -> Self:
         """A copy with its parameters checked, and with whatever depends on the training samples fixed."""
         return copy(self)
+
+    def check(self, samples: Samples) -> None:
+        """Refuse, or warn of, samples that the adapted kernel cannot read well. It sees all of X, once."""
+
+    def costs(self, samples: Samples) -> Costs:
+        return Costs(samples.entry_cost)
 
     def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
         """What a fitted model must keep of its support samples."""
@@ -59,6 +73,14 @@ class Kernel(BaseEstimator, ABC):
     def diagonal(self, points: Any) -> Tensor:
         """k(x, x) for each point."""
 
+    def weights(self, points: Any, coefficients: Tensor) -> Any:
+        """The points' sums in feature space, one for each column of `coefficients`, in the form that `scores` takes."""
+        raise NotImplementedError
+
+    def scores(self, points: Any, weights: Any) -> Tensor:
+        """(points, sums): each point's dot product with each of those sums. Like the coefficients, it is float64."""
+        raise NotImplementedError
+
     def rounding(self, points: Any) -> float:
         """The rounding error to expect in an entry of a tile of these points."""
         diagonal = self.diagonal(points)
@@ -70,24 +92,7 @@ class Kernel(BaseEstimator, ABC):
         `gamma="scale"` is taken from Z, so that `k(test, train)` agrees with `k(train)`. The result is float32 if
         the data is, and otherwise float64.
         """
-        given = [Samples.of(data, numeric=self.reads_numbers) for data in ([X] if Z is None else [X, Z])]
-        if given[0].width != given[-1].width:
-            raise ValueError(f"X has {given[0].width} columns, but Z has {given[-1].width}.")
-        names = [list(samples.column_names) for samples in given if samples.column_names is not None]
-        if names and names[0] != names[-1]:
-            raise ValueError("The columns of X and Z go by different names, or in another order.")
-        dtype = torch.float32 if all(samples.is_float32 for samples in given) else torch.float64
-        where = choose_device(device, work=given[0].cost_against(len(given[-1])), data_device=given[0].device)
-        with own_settings(where):
-            given = [samples.to(where) for samples in given]
-            kernel = self.adapted(given[-1])
-            points = [kernel.embed(samples, dtype) for samples in given]
-            matrix = empty(len(given[0]), len(given[-1]), dtype=dtype, device=where)
-            if Z is None:
-                fill_symmetric(matrix, kernel.tile, points[0], fastest_tile(where))
-            else:
-                fill(matrix, kernel.tile, points[0], points[1], fastest_tile(where))
-        return matrix.to(X.device) if isinstance(X, Tensor) else to_numpy(matrix)
+        return kernel_matrix(self, X, Z, device)
 
     def __add__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
@@ -118,14 +123,6 @@ def root_mean_square(values: Tensor) -> float:
     return float(values.double().square().mean().sqrt())
 
 
-def require(kernel: Kernel, name: str, *, whole: bool = False, least: float = -np.inf) -> None:
-    """Refuse a parameter that is not a finite number of at least `least`."""
-    value = getattr(kernel, name)
-    if not (isinstance(value, Integral if whole else Real) and least <= float(value) and np.isfinite(float(value))):
-        kind = ("a whole number" if whole else "a finite number") + (f" of at least {least:g}" * (least > -np.inf))
-        raise ValueError(f"{name}={value!r} in {kernel!r} must be {kind}.")
-
-
 class Binary(Kernel):
     """Two kernels, combined entry by entry."""
 
@@ -139,8 +136,19 @@ class Binary(Kernel):
     def reads_numbers(self) -> bool:
         return self.k1.reads_numbers or self.k2.reads_numbers
 
+    @property
+    def reads_text(self) -> bool:
+        return self.k1.reads_text or self.k2.reads_text
+
     def adapted(self, samples: Samples) -> Self:
         return type(self)(self.k1.adapted(samples), self.k2.adapted(samples))
+
+    def check(self, samples: Samples) -> None:
+        self.k1.check(samples)
+        self.k2.check(samples)
+
+    def costs(self, samples: Samples) -> Costs:
+        return self.k1.costs(samples) + self.k2.costs(samples)
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> PointsPair:
         return PointsPair(self.k1.embed(samples, dtype), self.k2.embed(samples, dtype))
@@ -163,6 +171,12 @@ class Sum(Binary):
     def combine(self, first: Tensor, second: Tensor) -> Tensor:
         return first + second
 
+    def weights(self, points: PointsPair, coefficients: Tensor) -> tuple[Any, Any]:
+        return self.k1.weights(points.first, coefficients), self.k2.weights(points.second, coefficients)
+
+    def scores(self, points: PointsPair, weights: tuple[Any, Any]) -> Tensor:
+        return self.k1.scores(points.first, weights[0]) + self.k2.scores(points.second, weights[1])
+
 
 class Product(Binary):
     """k1(x, z) * k2(x, z)."""
@@ -170,18 +184,28 @@ class Product(Binary):
     def combine(self, first: Tensor, second: Tensor) -> Tensor:
         return first * second
 
+    def costs(self, samples: Samples) -> Costs:
+        return super().costs(samples).of_entries_only()
 
-class Unary(Kernel):
-    """A kernel made from one other, which it passes everything on to unless it says otherwise."""
 
-    kernel: Kernel
+class Delegating(Kernel):
+    """A kernel that passes everything on to another, unless it says otherwise."""
+
+    kernel = None  # type: Any  # A field of a `Unary`. In other subclasses, `adapted` sets it.
 
     @property
     def reads_numbers(self) -> bool:
         return self.kernel.reads_numbers
 
-    def adapted(self, samples: Samples) -> Self:
-        return replace(self, kernel=self.kernel.adapted(samples))
+    @property
+    def reads_text(self) -> bool:
+        return self.kernel.reads_text
+
+    def check(self, samples: Samples) -> None:
+        self.kernel.check(samples)
+
+    def costs(self, samples: Samples) -> Costs:
+        return self.kernel.costs(samples)
 
     def apply(self, values: Tensor) -> Tensor:
         return values
@@ -195,10 +219,25 @@ class Unary(Kernel):
     def diagonal(self, points: Any) -> Tensor:
         return self.apply(self.kernel.diagonal(points))
 
+    def weights(self, points: Any, coefficients: Tensor) -> Any:
+        return self.kernel.weights(points, coefficients)
+
+    def scores(self, points: Any, weights: Any) -> Tensor:
+        return self.kernel.scores(points, weights)
+
     def rounding(self, points: Any) -> float:
         inner = self.kernel.diagonal(points).double().abs()
         inherited = root_mean_square(self.apply(inner + self.kernel.rounding(points)) - self.apply(inner))
         return max(inherited, super().rounding(points))
+
+
+class Unary(Delegating):
+    """A kernel made from one other."""
+
+    kernel: Kernel = field()
+
+    def adapted(self, samples: Samples) -> Self:
+        return replace(self, kernel=self.kernel.adapted(samples))
 
 
 class Affine(Unary):
@@ -215,6 +254,12 @@ class Affine(Unary):
     def apply(self, values: Tensor) -> Tensor:
         return values * self.scale + self.offset
 
+    def weights(self, points: Any, coefficients: Tensor) -> tuple[Any, Tensor]:
+        return self.kernel.weights(points, coefficients), coefficients.sum(0)
+
+    def scores(self, points: Any, weights: tuple[Any, Tensor]) -> Tensor:
+        return self.scale * self.kernel.scores(points, weights[0]) + self.offset * weights[1]
+
 
 class Power(Unary):
     """k(x, z) ** exponent."""
@@ -227,6 +272,9 @@ class Power(Unary):
 
     def apply(self, values: Tensor) -> Tensor:
         return values**self.exponent
+
+    def costs(self, samples: Samples) -> Costs:
+        return super().costs(samples).of_entries_only()
 
 
 class Normalized(Unary):
@@ -245,6 +293,12 @@ class Normalized(Unary):
     def diagonal(self, points: PointsPair) -> Tensor:
         return self.kernel.diagonal(points.first) * points.second.values**2
 
+    def weights(self, points: PointsPair, coefficients: Tensor) -> Any:
+        return self.kernel.weights(points.first, coefficients * points.second.values[:, None])
+
+    def scores(self, points: PointsPair, weights: Any) -> Tensor:
+        return self.kernel.scores(points.first, weights) * points.second.values[:, None]
+
     def rounding(self, points: PointsPair) -> float:
         return 2 * self.kernel.rounding(points.first) / (root_mean_square(self.kernel.diagonal(points.first)) or 1)
 
@@ -261,6 +315,13 @@ class OnColumns(Unary):
     def adapted(self, samples: Samples) -> Self:
         positions = column_positions(self.columns, samples, as_matrix=self.kernel.reads_numbers)
         return replace(self, kernel=self.kernel.adapted(samples.select(positions)), columns=positions)
+
+    def check(self, samples: Samples) -> None:
+        if self.reads_text:
+            self.kernel.check(samples.select(self.columns))
+
+    def costs(self, samples: Samples) -> Costs:
+        return self.kernel.costs(samples.select(self.columns))
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> Points:
         return self.kernel.embed(samples.select(self.columns), dtype)

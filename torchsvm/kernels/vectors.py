@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 
 from torchsvm.features import Features, Samples
-from torchsvm.kernels.base import Kernel, require, root_mean_square
+from torchsvm.kernels.base import Kernel, root_mean_square
+from torchsvm.kernels.costs import Costs
+from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import PointsPair, PointValues
 
 _LOG2_E = math.log2(math.e)
+_A_PASS = 30  # What a product with one vector takes for each entry of the data, which it has to read.
 
 
 class VectorKernel(Kernel):
@@ -76,6 +79,15 @@ class Linear(DotProductKernel):
 
     def profile(self, dot: Tensor) -> Tensor:
         return dot
+
+    def costs(self, samples: Samples) -> Costs:
+        return Costs(samples.entry_cost, samples.cost_against(_A_PASS), samples.width)
+
+    def weights(self, points: Features, coefficients: Tensor) -> Tensor:
+        return points.transposed_times(coefficients)
+
+    def scores(self, points: Features, weights: Tensor) -> Tensor:
+        return points.times(weights)
 
 
 class Polynomial(DotProductKernel):

@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, Gram, bind, is_cheaper_factored, precisions
-from torchsvm.kernels import Kernel, Linear
+from torchsvm.gram import Demand, Gram, bind, can_be_factored, is_cheaper_factored, precisions
+from torchsvm.kernels import Kernel
 from torchsvm.solvers import projected_gradient, smo
 from torchsvm.solvers.problem import Dual, Problem, Solution, Status
 from torchsvm.solvers.result import Result
@@ -63,12 +63,11 @@ def solve_duals(
         factored = is_cheaper_factored(kernel, samples, expected)
         attempts = _automatic(factored, is_bounded=not any(np.isinf(dual.upper).any() for dual in duals))
     else:
-        factored = solver == "projected_gradient" and isinstance(kernel, Linear) and samples.entry_cost < len(samples)
+        factored = solver == "projected_gradient" and can_be_factored(kernel, samples)
         attempts = [_SMO if solver == "smo" else _PROJECTED_GRADIENT]
 
     run = _Run(duals, result, tol, max_steps, report)
-    # Products through float32 data round afresh each time, so that their errors would pile up.
-    for dtype in (torch.float64,) if factored else precisions(samples, tol):
+    for dtype in precisions(kernel, samples, tol, factored=factored):
         gram = bind(kernel, samples, dtype, expected, cache_size, factored=factored)
         if run.is_precise_enough(gram, attempts):
             run.probe(gram, probes)

@@ -1,8 +1,11 @@
 """The Numba twins."""
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
+from torchsvm_ops.cpu.matches import match_words
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
+from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
+from torchsvm_ops.cpu.words import add_words, sum_words
 
-__all__ = ["LARGEST_BLOCK", "add_rows", "coordinate_descent", "gather_blocks", "smo", "sparse_product", "store_rows"]
+__all__ = ["LARGEST_BLOCK", "SMALLEST_TABLE", "add_rows", "add_words", "coordinate_descent", "gather_blocks", "match_words", "mix_strands", "smo", "sparse_product", "store_rows", "sum_words", "walsh_hadamard"]

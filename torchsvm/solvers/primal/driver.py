@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, bind, precisions
+from torchsvm.gram import Demand, bind, is_cheaper_factored, precisions
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.solvers.primal import newton, proximal
 from torchsvm.solvers.primal.goal import Goal, Penalty
@@ -16,6 +16,7 @@ from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.primal.spaces import ColumnSpace, SampleSpan, Space
 
 _COST_OF_A_SPARSE_ENTRY = 8  # In entries of a dense matrix.
+_PROBLEMS_IN_THE_SET_UP = 3  # Finding the leading directions takes as many products as solving these.
 _MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a whole solve in the columns.
 
 
@@ -74,8 +75,10 @@ def _fit_in_span(
 ) -> Fitted:
     """It goes on in float64 if float32 blurs the scores, or leaves the solve stuck."""
     n, vector = len(samples), None
-    for dtype in precisions(samples, goal.tol):
-        gram = bind(kernel, samples, dtype, Demand(np.array([n])), cache_size, factored=False)
+    demand = Demand(np.full(loss.targets.shape[1] + _PROBLEMS_IN_THE_SET_UP, n))
+    factored = kernel.reads_text and is_cheaper_factored(kernel, samples, demand)
+    for dtype in precisions(kernel, samples, goal.tol, factored=factored):
+        gram = bind(kernel, samples, dtype, demand, cache_size, factored=factored)
         if not np.isfinite(gram.rounding):
             continue
         space = SampleSpan(gram, penalty)

@@ -1,0 +1,146 @@
+"""Weighs the near matches among the words of sequences.
+
+A block of one side's text is one-hot encoded as bits, with position `bit * depth + t` in word t. Each pair of windows
+has a binary counter of its mismatches, whose digits lie in separate planes, so that one instruction counts for
+hundreds of pairs. Moving both windows back by one gains a letter and loses one. Only the few near pairs are visited.
+"""
+
+import numpy as np
+from numba import prange
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+
+_DEEPEST = 256  # The planes of a block stay in the first-level cache.
+_FUSED_PLANES = 4
+_ONE, _BITS, _ALL = np.uint64(1), np.uint64(64), ~np.uint64(0)
+
+
+def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
+    left, right = len(sides[0]), len(sides[3])
+    work = left * right // (len(out) if out.ndim == 1 else 1) // 16
+    launch(_lane, _all_lanes, work, out.view(len(out), -1), out.ndim, length, n_letters, by_mismatches.double(), *sides)
+
+
+@threaded
+def _all_lanes(n_lanes: int, arguments: tuple) -> None:
+    for lane in prange(n_lanes):
+        _lane(np.int64(lane), n_lanes, *arguments)
+
+
+@compiled
+def _lane(
+    lane: int,
+    n_lanes: int,
+    out: NDArray,
+    n_axes: int,
+    length: int,
+    n_letters: int,
+    by_mismatches: NDArray,
+    letters: NDArray,
+    weights: NDArray,
+    starts: NDArray,
+    other_letters: NDArray,
+    other_weights: NDArray,
+    other_starts: NDArray,
+) -> None:
+    most = len(by_mismatches) - 1
+    n_planes = _FUSED_PLANES  # Counters are offset so that the top digit is 0 for near pairs only.
+    while 1 << (n_planes - 1) <= max(most, length - most - 1):
+        n_planes += 1
+    deepest = _DEEPEST + length // 16
+    differs = np.empty((n_letters + 1, deepest + length), np.uint64)
+    counters = np.empty((n_planes + 1, deepest + 8), np.uint64)  # The last row holds the carries.
+    owners, block_weights = np.zeros(64 * deepest, np.uint32), np.empty(64 * deepest, np.uint8)
+
+    for first in range(lane, len(out) if n_axes == 1 else min(n_lanes, len(out)), n_lanes):
+        start, stop = (other_starts[first], other_starts[first + 1]) if n_axes == 1 else (0, len(other_letters))
+        owner = 0
+        for at in range(start, stop - length + 1, 64 * deepest - length + 1):
+            block = other_letters[at : min(at + 64 * deepest, stop)]
+            depth, n_whole = _encode(block, length, differs), len(block) - length + 1
+            block_weights[n_whole : 64 * depth] = 0
+            for j in range(n_whole):
+                block_weights[j] = other_weights[np.uint64(at + j)]
+            for j in range(n_whole if n_axes == 2 else 0):
+                while other_starts[owner + 1] <= at + j:
+                    owner += 1
+                owners[j] = owner
+            for row in range(first, first + 1 if n_axes == 1 else len(out), n_lanes):
+                own = slice(starts[row], starts[row + 1])
+                arrays = (letters[own], weights[own], block_weights, owners, by_mismatches)
+                _sweep(out[row], length, depth, differs, counters, *arrays)
+
+
+@compiled
+def _encode(block: NDArray, length: int, differs: NDArray) -> int:
+    """Set the bits of `differs[letter]` wherever the block has not that letter, and return the depth."""
+    depth = (len(block) + 63) // 64
+    differs[:, :depth] = _ALL
+    for bit in range((len(block) + depth - 1) // depth):
+        for t in range(min(depth, len(block) - bit * depth)):
+            differs[block[np.uint64(bit * depth + t)], np.uint64(t)] ^= _ONE << np.uint64(bit)
+    for letter in range(len(differs)):
+        for t in range(length):
+            differs[letter, depth + t] = ~(~differs[letter, t] >> _ONE)
+    return depth
+
+
+@compiled
+def _sweep(
+    totals: NDArray,
+    length: int,
+    depth: int,
+    differs: NDArray,
+    counters: NDArray,
+    letters: NDArray,
+    weights: NDArray,
+    block_weights: NDArray,
+    owners: NDArray,
+    by_mismatches: NDArray,
+) -> None:
+    """One sequence against a block. Whatever lies past the end of either is a mismatch."""
+    carries, top, size = len(counters) - 1, len(counters) - 2, np.uint64(depth)
+    offset = (1 << top) - len(by_mismatches)
+    for plane in range(carries):
+        counters[plane, :depth] = _ALL * np.uint64((offset + length) >> plane & 1)
+    for i in range(len(letters) - 1, -1, -1):
+        gained = np.uint64(letters[i])
+        lost = np.uint64(letters[i + length] if i + length < len(letters) else len(differs) - 1)
+        for plane in range(carries):
+            entering = np.uint64((offset + length) >> plane & 1) << np.uint64(63)
+            counters[plane, size] = counters[plane, 0] >> _ONE | entering
+        for t in range(size):
+            falls = differs[lost, t + np.uint64(length)]
+            carry = differs[gained, t] ^ falls
+            for plane in range(_FUSED_PLANES):
+                digit = counters[plane, t + _ONE]
+                counters[plane, t] = digit ^ carry
+                carry &= digit ^ falls
+            counters[carries, t] = carry
+        for plane in range(_FUSED_PLANES, carries):
+            for t in range(size):
+                digit, carry = counters[plane, t + _ONE], counters[carries, t]
+                counters[plane, t] = digit ^ carry
+                counters[carries, t] = carry & (digit ^ differs[lost, t + np.uint64(length)])
+        if weights[i] == 0:
+            continue
+
+        for first in range(np.uint64(0), size, _BITS):
+            words = np.uint64(0)  # Those that hold a near pair.
+            for k in range(min(_BITS, size - first)):
+                words |= np.uint64(counters[top, first + k] != _ALL) << k
+            while words:
+                t = first + np.uint64(trailing_zeros(words))
+                words &= words - _ONE
+                bits = ~counters[top, t]
+                while bits:
+                    bit = np.uint64(trailing_zeros(bits))
+                    bits &= bits - _ONE
+                    counter, j = np.uint64(0), bit * size + t
+                    for plane in range(top):
+                        counter |= (counters[plane, t] >> bit & _ONE) << np.uint64(plane)
+                    weight = by_mismatches[counter - np.uint64(offset)]
+                    totals[owners[j]] += weight * (np.int64(weights[i]) * block_weights[j])

@@ -1,0 +1,30 @@
+"""Ops that plain torch runs well enough everywhere but in the CPU's main case."""
+
+import math
+from functools import reduce
+
+import torch
+from torch import Tensor
+
+_WIDEST_FACTOR = 64
+
+
+def transform_words(tables: Tensor, n_letters: int) -> None:
+    # The reflection that swaps the first axis with the constant direction, times the root of its size.
+    root = math.sqrt(n_letters)
+    normal = torch.ones(n_letters, dtype=torch.float64, device=tables.device)
+    normal[:1] -= root
+    reflection = root * torch.ones_like(normal).diag() - normal.outer(normal) / (root - 1)
+
+    values, digits_left = tables, round(math.log(tables.shape[1], n_letters))
+    while digits_left:
+        digits = min(digits_left, max(int(math.log(_WIDEST_FACTOR + 1, n_letters)), 1))
+        factor = reduce(torch.kron, [reflection] * digits).to(tables.dtype)
+        values = values.view(len(tables), len(factor), -1).mT @ factor  # The first digits become the last.
+        digits_left -= digits
+    tables.copy_(values.view_as(tables))
+
+
+def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
+    total = planes.sum(1, keepdim=True)
+    planes.mul_(own[counts]).addcmul_(total + total.mT, shared[counts])

@@ -1,0 +1,19 @@
+"""What it takes to work with a kernel on some samples."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Times are in multiply-adds at the speed of a matrix product. A kernel with no `weights` has only entries."""
+
+    entry: float  # One kernel value.
+    product: float = math.inf  # K times one vector, through `weights` and `scores`.
+    n_weights: float = math.inf  # How many numbers `weights` gives for one vector.
+
+    def __add__(self, other: "Costs") -> "Costs":
+        return Costs(self.entry + other.entry, self.product + other.product, self.n_weights + other.n_weights)
+
+    def of_entries_only(self) -> "Costs":
+        return Costs(self.entry)

@@ -1,0 +1,45 @@
+"""The kernel matrix that calling a kernel gives."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from torchsvm.features import Samples, to_numpy
+from torchsvm.kernels.tiles import fastest_tile, fill, fill_symmetric
+from torchsvm.runtime import CPU, DeviceLike, choose_device, empty, own_settings
+
+if TYPE_CHECKING:
+    from torchsvm.kernels.base import Kernel
+
+
+def kernel_matrix(kernel: "Kernel", X: Any, Z: Any, device: DeviceLike) -> Any:
+    given = [Samples.of(data, numeric=kernel.reads_numbers) for data in ([X] if Z is None else [X, Z])]
+    if given[0].width != given[-1].width:
+        raise ValueError(f"X has {given[0].width} columns, but Z has {given[-1].width}.")
+    names = [list(samples.column_names) for samples in given if samples.column_names is not None]
+    if names and names[0] != names[-1]:
+        raise ValueError("The columns of X and Z go by different names, or in another order.")
+    dtype = torch.float32 if all(samples.is_float32 for samples in given) else torch.float64
+    work = len(given[0]) * len(given[-1]) * entry_cost(kernel, given[-1])
+    where = choose_device(device, work=work, data_device=given[0].device)
+    with own_settings(where):
+        given = [samples.to(where) for samples in given]
+        kernel = kernel.adapted(given[-1])
+        for samples in given:
+            kernel.check(samples)
+        points = [kernel.embed(samples, dtype) for samples in given]
+        matrix = empty(len(given[0]), len(given[-1]), dtype=dtype, device=where)
+        if Z is None:
+            fill_symmetric(matrix, kernel.tile, points[0], fastest_tile(where))
+        else:
+            fill(matrix, kernel.tile, points[0], points[1], fastest_tile(where))
+    return matrix.to(X.device) if isinstance(X, Tensor) else to_numpy(matrix)
+
+
+def entry_cost(kernel: "Kernel", samples: Samples) -> float:
+    """What one value takes, for choosing the device before the kernel has been adapted there."""
+    if not kernel.reads_text:
+        return samples.entry_cost
+    with own_settings(CPU):
+        return kernel.adapted(samples).costs(samples).entry

@@ -1,0 +1,121 @@
+"""A table has a number for each word. Adding words to it, spreading it and looking words up is a product with K."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+import torchsvm_ops as ops
+from torchsvm.kernels.strings.hamming import eigenvalues
+from torchsvm.kernels.strings.words import Words, within
+from torchsvm.kernels.tiles import fastest_tile
+from torchsvm.runtime import spans
+
+LARGEST_TABLE = 1 << 26
+
+
+class Table:
+    """A word's place is its letters, read as the digits of a number."""
+
+    def __init__(self, n_letters: int, length: int, by_mismatches: Sequence[float] = (1.0,)) -> None:
+        self.n_letters, self.length, self.by_mismatches = n_letters, length, tuple(by_mismatches)
+        self.size = n_letters**length
+        self.is_exact_match = self.by_mismatches == (1.0,)
+
+    def entries(self, words: Words) -> tuple[Tensor, Tensor]:
+        """The place and the weight of the word that starts at each letter."""
+        letters, weights = words.letters, words.weights
+        if words.n_letters > self.n_letters:
+            letters, weights = within(letters, weights, self.n_letters, self.length)
+        dtype = torch.int32 if self.n_letters**self.length < 2**31 else torch.int64
+        codes = letters.new_zeros(len(letters), dtype=dtype)
+        for run in spans(max(len(letters) - self.length + 1, 0), fastest_tile(letters.device) // 4):
+            codes[run] = self._places(letters[run.start : run.stop + self.length - 1].to(dtype))
+        return codes, weights
+
+    def spread(self, tables: Tensor) -> Tensor:
+        """Give each word of (tables, size), in place, the sum of the others' values times their pair's weight."""
+        if not self.is_exact_match:
+            ops.transform_words(tables, self.n_letters)
+            high = self.length // 2
+            scales = _scales(self.by_mismatches, self.n_letters, high, self.length - high)
+            counts = _nonzero_digits(self.n_letters, high)
+            tables.view(len(tables), len(counts), -1).mul_(_like(tables, scales)[_like(tables, counts)])
+            ops.transform_words(tables, self.n_letters)
+        return tables
+
+    def _places(self, letters: Tensor) -> Tensor:
+        return _weighted(letters, [self.n_letters**power for power in reversed(range(self.length))])
+
+
+class FoldedTable(Table):
+    """DNA words, each standing also for its reverse complement.
+
+    A word's place is its middle letter, its first half, and the reverse complement of its second half. The other
+    strand is then the transposed matrix, with the middle letter complemented, and so only A and C are held there.
+    """
+
+    def __init__(self, length: int, by_mismatches: Sequence[float]) -> None:
+        super().__init__(4, length, by_mismatches)
+        self.half, self.n_planes = length // 2, 1 + length % 2
+        self.size, self.is_exact_match = self.n_planes * 16**self.half, False
+
+    def spread(self, tables: Tensor) -> Tensor:
+        halves, side = (self.half, self.half), 4**self.half
+        same_middle = _scales(self.by_mismatches, 4, *halves)
+        any_middle = _scales(self.by_mismatches[self.n_planes - 1 :], 4, *halves)
+        factors = (_like(tables, array) for array in (_nonzero_digits(4, self.half), same_middle - any_middle, any_middle))
+        ops.transform_words(tables.view(-1, side * side), 4)
+        ops.mix_strands(tables.view(len(tables), self.n_planes, side, side), *factors)
+        ops.transform_words(tables.view(-1, side * side), 4)
+        return tables
+
+    def _places(self, letters: Tensor) -> Tensor:
+        side, rising = 4**self.half, [4**power for power in range(self.half)]
+        forward = [side * value for value in reversed(rising)] + [side * side] * (self.n_planes - 1)
+        forward += [-value for value in rising]
+        own = _weighted(letters, forward).add_(side - 1)
+        other = _weighted(letters, [-value for value in reversed(forward)]).add_(side - 1 + 3 * sum(forward))
+        return torch.minimum(own, other)
+
+
+class Vocabulary(Table):
+    """Only the words of some sequences. That is all that exact matches with those sequences need."""
+
+    def __init__(self, n_letters: int, length: int, words: Words) -> None:
+        super().__init__(n_letters, length)
+        codes, weights = super().entries(words)
+        self.codes = torch.cat([codes.new_zeros(1), codes[weights > 0]]).unique().cpu().numpy()
+        self.size = len(self.codes)
+
+    def entries(self, words: Words) -> tuple[Tensor, Tensor]:
+        codes, weights = super().entries(words)
+        known = _like(codes, self.codes)
+        places = torch.searchsorted(known[:-1], codes, out_int32=True)
+        return places, weights * (known[places] == codes)
+
+
+def _weighted(letters: Tensor, place_values: list[int]) -> Tensor:
+    """For each window, the sum of its letters times these."""
+    total = letters.new_zeros(len(letters) - len(place_values) + 1)
+    for offset, value in enumerate(place_values):
+        total.add_(letters[offset : offset + len(total)], alpha=value)
+    return total
+
+
+def _nonzero_digits(n_letters: int, length: int) -> NDArray[np.int64]:
+    return reduce(np.add.outer, [np.minimum(np.arange(n_letters), 1)] * length, np.zeros(1, np.int64)).ravel()
+
+
+def _scales(by_mismatches: tuple[float, ...], n_letters: int, high: int, low: int) -> NDArray[np.float64]:
+    """What multiplies a frequency between two transforms, by (non-zero digits among its high ones, its low digits)."""
+    values = eigenvalues(by_mismatches, high + low, n_letters) / n_letters ** (high + low)
+    return values[np.arange(high + 1)[:, None] + _nonzero_digits(n_letters, low)]
+
+
+def _like(tensor: Tensor, array: NDArray) -> Tensor:
+    """On the tensor's device and, if it holds floats, in the tensor's precision."""
+    return torch.from_numpy(array).to(tensor.device, tensor.dtype if array.dtype.kind == "f" else None)
