@@ -35,4 +35,5 @@ gpu-check:
 
 .venv/.bench: .venv/.dev
 	$(PIP) --editable '.[bench]'
+	$(PIP) --no-deps gkmsvm-lite
 	touch $@

@@ -1,8 +1,10 @@
 """Public data sets, read in place. The tests use them too."""
 
 import gzip
+import importlib.util
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import io, sparse
 from sklearn.datasets import load_svmlight_files
 
+import torchsvm
 from torchsvm.datasets import Split
 
 DATA = Path(os.environ.get("TORCHSVM_DATA") or Path(__file__).parents[2] / "shared" / "data")
@@ -21,7 +24,7 @@ class Unavailable(Exception):
     """A data set, a peer or a device that this machine lacks."""
 
 
-def _located(name: str) -> Path:
+def located(name: str) -> Path:
     if not (DATA / name).exists():
         raise Unavailable(f"{name.split('/')[0]} is not in the folder that TORCHSVM_DATA names")
     return DATA / name
@@ -50,51 +53,81 @@ def fashion_mnist(n_samples: int, n_test: int = 2000) -> Split:
 def svmlight(name: str, dtype: type = np.float64) -> Split:
     """heart_scale, a1a, a9a or splice, sparse. The first has no test part, and is its own."""
     files = [name, name] if name == "heart_scale" else [f"{name}.gz", f"{name}.t.gz"]
-    return Split(*load_svmlight_files([_located(f"svmlight/{file}") for file in files], dtype=dtype))
+    return Split(*load_svmlight_files([located(f"svmlight/{file}") for file in files], dtype=dtype))
 
 
 def golub() -> Split:
     """Raw intensities: 38 training and 34 independent samples."""
-    labels = pd.read_table(_located("golub/samples.tsv"), dtype=str).set_index("sample")["label"]
+    labels = pd.read_table(located("golub/samples.tsv"), dtype=str).set_index("sample")["label"]
     arrays = []
     for part in ("train", "independent"):
-        table = pd.read_table(_located(f"golub/data_set_ALL_AML_{part}.txt.gz"), index_col=False)
+        table = pd.read_table(located(f"golub/data_set_ALL_AML_{part}.txt.gz"), index_col=False)
         ids = [column for column in table.columns if column.isdigit()]
         arrays += [np.ascontiguousarray(table[ids].to_numpy(float).T), labels[ids].to_numpy(str)]
     return Split(*arrays)
 
 
 def khan() -> Split:
-    samples = pd.read_table(_located("khan/samples.tsv"))
-    X = np.log(pd.read_table(_located("khan/khan_ratios.tsv.gz"))[samples["sample"]].to_numpy().T)
+    samples = pd.read_table(located("khan/samples.tsv"))
+    X = np.log(pd.read_table(located("khan/khan_ratios.tsv.gz"))[samples["sample"]].to_numpy().T)
     y, is_training = samples["label"].to_numpy(str), (samples["split"] == "train").to_numpy()
     return Split(X[is_training], y[is_training], X[~is_training], y[~is_training])
 
 
 def tumours(name: str) -> Split:
     """One of `TUMOUR_SETS`, logged and standardised."""
-    table = pd.read_table(_located(f"tumours/{name}_database.txt.gz"), header=None, index_col=0, dtype=str)
+    table = pd.read_table(located(f"tumours/{name}_database.txt.gz"), header=None, index_col=0, dtype=str)
     X = np.log2(table.iloc[1:].to_numpy(float).T)
     return _every_fifth_held_out((X - X.mean(0)) / X.std(0), table.iloc[0].to_numpy(str))
 
 
 def cervical() -> Split:
     """Raw miRNA counts."""
-    table = pd.read_table(_located("cervical/cervical.txt.gz"), index_col=0)
+    table = pd.read_table(located("cervical/cervical.txt.gz"), index_col=0)
     return _every_fifth_held_out(table.to_numpy(float).T, np.array([name[0] for name in table.columns]))
 
 
 def mixology() -> Split:
     """The CEL-seq2 cells, as logged counts."""
-    counts = pd.read_csv(_located("mixology/sc_celseq2.count.csv.gz"))
-    lines = pd.read_csv(_located("mixology/sc_celseq2.metadata.csv.gz"))["cell_line_demuxlet"]
+    counts = pd.read_csv(located("mixology/sc_celseq2.count.csv.gz"))
+    lines = pd.read_csv(located("mixology/sc_celseq2.metadata.csv.gz"))["cell_line_demuxlet"]
     return _every_fifth_held_out(np.log1p(counts.to_numpy(float).T), lines[counts.columns].to_numpy(str))
 
 
 def pbmc3k() -> Split:
     """Sparse log(1 + counts per 10,000)."""
-    X = sparse.csr_matrix(io.mmread(_located("pbmc3k/matrix.mtx.gz")).T, dtype=float)
+    X = sparse.csr_matrix(io.mmread(located("pbmc3k/matrix.mtx.gz")).T, dtype=float)
     X.data = np.log1p(X.data * np.repeat(1e4 / np.ravel(X.sum(1)), np.diff(X.indptr)))
-    types = pd.read_table(_located("pbmc3k/cells.tsv"), index_col="barcode")["cell_type"]
-    barcodes = pd.read_table(_located("pbmc3k/barcodes.tsv.gz"), header=None)[0]
+    types = pd.read_table(located("pbmc3k/cells.tsv"), index_col="barcode")["cell_type"]
+    barcodes = pd.read_table(located("pbmc3k/barcodes.tsv.gz"), header=None)[0]
     return _every_fifth_held_out(X, types[barcodes].to_numpy(str))
+
+
+def sequences(name: str) -> Split:
+    """nanog, zzz3, pbde, scop-2.1 or scop-3.33: lists of strings, positives first, labelled 1 and -1."""
+    if not (importlib.util.find_spec("Bio") and importlib.util.find_spec("xopen")):
+        raise Unavailable("FASTA cannot be read without Biopython and xopen")
+    parts: list = []
+    for part in ("train", "test"):
+        sides = [torchsvm.read_fasta(located(f"sequences/{name}/{part}.{side}.fa.gz"))[1] for side in ("pos", "neg")]
+        parts += [sides[0] + sides[1], np.repeat([1, -1], [len(side) for side in sides])]
+    return Split(*parts)
+
+
+def planted(n_samples: int, length: int, n_test: int = 2000, *, real: bool = True) -> Split:
+    """Real sequences, shuffled in pieces of four bases, or else random ones. Half have motifs planted in them."""
+    random, n = np.random.default_rng(0), n_samples + n_test
+    if real:
+        pieces = np.frombuffer("".join(sequences("nanog").X).upper().replace("N", "A").encode(), "S4")
+        bases = pieces[random.integers(len(pieces), size=(n, length // 4), dtype=np.int32)].view("S1")
+    else:
+        bases = np.array(list("ACGT"), "S1")[random.integers(4, size=(n, length), dtype=np.uint8)]
+    y = np.where(np.arange(n) % 2, 1, -1)
+    for motif in ("CATTGTTATGCAAAT", "AGCCATCAA", "GGGTGTGGC"):
+        rows = np.flatnonzero((y > 0) & (random.random(n) < 0.6))
+        columns = random.integers(length - len(motif), size=len(rows))
+        for offset, base in enumerate(motif):
+            is_kept = random.random(len(rows)) < 0.9
+            bases[rows[is_kept], columns[is_kept] + offset] = base
+    X: Any = [row.tobytes().decode() for row in bases]
+    return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])

@@ -32,10 +32,11 @@ class Contender:
     estimator: str
     parameters: dict[str, Any] = field(default_factory=dict)
     from_data: Callable[[Split], dict[str, Any]] | None = None  # More parameters, that depend on the data.
+    needs: str | None = None  # The package that an adapter of ours stands in front of.
 
     def build(self, data: Split) -> Any:
         module, _, name = self.estimator.rpartition(".")
-        if not importlib.util.find_spec(module.split(".")[0]):
+        if not importlib.util.find_spec(self.needs or module.split(".")[0]):
             raise Unavailable(f"{self.name} is not installed")
         return getattr(importlib.import_module(module), name)(
             **self.parameters, **(self.from_data(data) if self.from_data else {})
@@ -52,6 +53,7 @@ class Job:
     speed_up: float | None = None  # The target, over the fastest peer.
     seconds: float | None = None  # The target, where it is a time.
     action: str = "fit"  # Or a method to call on the test samples.
+    megabytes: float | None = None  # A limit on our peak memory.
 
     @property
     def device(self) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import linear, svc, svm_family
+from bench import linear, strings, svc, svm_family
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
 
-JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS]
-PEER_PACKAGES = ("scikit-learn-intelex", "skglm")
+JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS, *strings.JOBS]
+PEER_PACKAGES = ("scikit-learn-intelex", "skglm", "gkmsvm-lite")
 _EQUAL_OBJECTIVES = 1e-5  # Two solvers that stop at the same tolerance differ by about this share.
 
 
@@ -46,6 +46,9 @@ def _judged(job: Job, results: list[dict[str, Any]]) -> dict[str, Any]:
         record |= {"target": f"{job.speed_up:g}x", "is_met": record["speed_up"] >= job.speed_up}
     if job.seconds:
         record |= {"target": f"{job.seconds:g} s", "is_met": ours["seconds"] < job.seconds}
+    if job.megabytes:
+        record["target"] += f" and {job.megabytes:g} MB"
+        record["is_met"] &= ours["peak_mb"] < job.megabytes
     return record
 
 

@@ -4,45 +4,52 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from torchsvm import kernels
-    from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
-    from torchsvm.estimators.linear_svc import LinearSVC
-    from torchsvm.estimators.logistic import LogisticRegression
-    from torchsvm.estimators.one_class import OneClassSVM
-    from torchsvm.estimators.svc import SVC, NuSVC
-    from torchsvm.estimators.svr import SVR, NuSVR
+    from torchsvm import kernels as kernels
+    from torchsvm.estimators.kernel_logistic import KernelLogisticRegression as KernelLogisticRegression
+    from torchsvm.estimators.linear_svc import LinearSVC as LinearSVC
+    from torchsvm.estimators.logistic import LogisticRegression as LogisticRegression
+    from torchsvm.estimators.one_class import OneClassSVM as OneClassSVM
+    from torchsvm.estimators.svc import SVC as SVC
+    from torchsvm.estimators.svc import NuSVC as NuSVC
+    from torchsvm.estimators.svr import SVR as SVR
+    from torchsvm.estimators.svr import NuSVR as NuSVR
+    from torchsvm.io.lsgkm import read_lsgkm as read_lsgkm
+    from torchsvm.io.lsgkm import write_lsgkm as write_lsgkm
+    from torchsvm.io.sequences import read_fasta as read_fasta
+    from torchsvm.report.logo import plot_logo as plot_logo
+    from torchsvm.study.attribution import hypothetical_scores as hypothetical_scores
+    from torchsvm.study.attribution import importance_scores as importance_scores
+    from torchsvm.study.attribution import mutation_effects as mutation_effects
+    from torchsvm.study.variants import WordWeights as WordWeights
+    from torchsvm.study.variants import delta_svm as delta_svm
+    from torchsvm.study.variants import mutagenesis as mutagenesis
+    from torchsvm.study.variants import word_weights as word_weights
 
 __version__ = "0.1.0"
-__all__ = [
-    "SVC",
-    "SVR",
-    "KernelLogisticRegression",
-    "LinearSVC",
-    "LogisticRegression",
-    "NuSVC",
-    "NuSVR",
-    "OneClassSVM",
-    "kernels",
-]
 
 # torch and scikit-learn take seconds to import, which `torchsvm --help` should not pay.
-_HOMES = {
-    "KernelLogisticRegression": "kernel_logistic",
-    "LinearSVC": "linear_svc",
-    "LogisticRegression": "logistic",
-    "NuSVC": "svc",
-    "NuSVR": "svr",
-    "OneClassSVM": "one_class",
-    "SVC": "svc",
-    "SVR": "svr",
+_NAMES = {
+    "estimators.kernel_logistic": ["KernelLogisticRegression"],
+    "estimators.linear_svc": ["LinearSVC"],
+    "estimators.logistic": ["LogisticRegression"],
+    "estimators.one_class": ["OneClassSVM"],
+    "estimators.svc": ["SVC", "NuSVC"],
+    "estimators.svr": ["SVR", "NuSVR"],
+    "io.lsgkm": ["read_lsgkm", "write_lsgkm"],
+    "io.sequences": ["read_fasta"],
+    "report.logo": ["plot_logo"],
+    "study.attribution": ["hypothetical_scores", "importance_scores", "mutation_effects"],
+    "study.variants": ["WordWeights", "delta_svm", "mutagenesis", "word_weights"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = ["kernels", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "kernels":
         return importlib.import_module("torchsvm.kernels")
     if name in _HOMES:
-        return getattr(importlib.import_module(f"torchsvm.estimators.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(f"torchsvm.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'torchsvm' has no attribute {name!r}")
 
 

@@ -15,7 +15,20 @@ from torch.nn.functional import embedding_bag
 
 from torchsvm_ops import cpu, host, portable
 
-__all__ = ["add_rows", "add_words", "coordinate_descent", "gather_blocks", "largest_block", "match_words", "mix_strands", "smo", "sparse_product", "store_rows", "sum_words", "transform_words",]
+__all__ = [
+    "add_rows",
+    "add_words",
+    "coordinate_descent",
+    "gather_blocks",
+    "largest_block",
+    "match_words",
+    "mix_strands",
+    "smo",
+    "sparse_product",
+    "store_rows",
+    "sum_words",
+    "transform_words",
+]
 
 
 @cache

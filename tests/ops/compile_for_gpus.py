@@ -11,7 +11,7 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from torchsvm_ops.cuda import rows, smo_steps
+from torchsvm_ops.cuda import matches, rows, smo_steps, words
 
 
 class AbsentGPU:
@@ -33,6 +33,12 @@ def builds():
     for real in (torch.float32, double):
         yield rows.add_rows_program, (double, index, real, index, double, index, 9, 9, 9, 9), rows.TILE
         yield rows.gather_blocks_program, (real, index, real, index, index, 9, 9), rows.TILE
+        text = (index, torch.int32, torch.uint8)
+        yield words.add_words_program, (real, *text, double), words.SPAN
+        yield words.sum_words_program, (double, *text, real), words.SPAN
+        for letter, n_letters in ((torch.uint8, 4), (torch.uint8, 20), (torch.int32, 300)):
+            sides = (letter, torch.uint8, index) * 2
+            yield matches.match_words_program, (double, real, *sides, 9, 9, 9), {"N_LETTERS": n_letters, **matches.TILE}
         for width in smo_steps.WIDTHS:
             arguments = (index, real, index, double, double, double, double, index, double, index, 2, 9)
             yield smo_steps.smo_program, arguments, smo_steps.build_options(real, width)

@@ -1,9 +1,11 @@
 """The `torchsvm` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
 
 import sys
+import warnings
 
 import typer
 
+from torchsvm.cli import gkm
 from torchsvm.cli.bench import bench
 from torchsvm.cli.demo import demo
 
@@ -12,10 +14,12 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(bench)
+app.add_typer(gkm.app, name="gkm")
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"torchsvm: warning: {message}\n"
     try:
         app(prog_name="torchsvm")
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, OSError) as error:
         sys.exit(f"torchsvm: {error}")

@@ -31,7 +31,7 @@ def assign_folds(labels: NDArray[np.int64], classes: NDArray, random_state: Any)
         warnings.warn(
             f"Classes {classes[is_single].tolist()} have one sample each, which cannot be held out. Their "
             "probabilities rest on the calibration of the others.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return np.where(is_single[labels], -1, folds)
 

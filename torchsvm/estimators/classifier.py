@@ -1,7 +1,7 @@
 """What `SVC` and `NuSVC` share: machines for several classes, and calibrated probabilities."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,11 +20,18 @@ from torchsvm.estimators.mixins import ScoringClassifier
 from torchsvm.estimators.module import Head
 from torchsvm.estimators.multiclass import OneVsOne, Scheme, Split, scheme_for
 from torchsvm.estimators.probabilities import log_odds
-from torchsvm.estimators.svm import KernelSVM, held_like
+from torchsvm.estimators.svm import KernelSVM, Plan, held_like
+from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import Kernel
 from torchsvm.runtime import CPU, own_settings
 from torchsvm.solvers import Dual, Result
+
+
+@dataclass(kw_only=True)
+class ClassPlan(Plan):
+    data: Labelled
+    scheme: Scheme
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -60,69 +67,70 @@ class Classifier(ScoringClassifier, KernelSVM):
     def _check_feasible(self, data: Labelled, splits: list[Split]) -> None:
         """Refuse machines that have no solution."""
 
-    def _margin_heights(self, result: Result) -> NDArray[np.float64]:
-        """What each dual's solution scores on its margin."""
-        return np.ones(len(result.gap))
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its bound."""
-        self._validate_params()
+        return self._fit(X, y, sample_weight)
+
+    def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> ClassPlan:
         if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
             raise ValueError("multiclass='ovr' fits no class pairs, so decision_function_shape cannot be 'ovo'.")
-        data = read_labelled(self, self._read_training(X), y, sample_weight)
+        data = read_labelled(self, samples, y, sample_weight)
         scheme = scheme_for(len(data.classes), self.multiclass)
         splits = list(scheme.splits(data.labels))
         self._check_feasible(data, splits)
-        duals = [self._dual(members, signs, data.weights[members]) for members, signs in splits]
-        solve = partial(
-            self._solve, data.samples, strata=scheme.strata(data.labels), support_share=self._expected_support()
+        plan = ClassPlan(
+            samples=data.samples,
+            duals=[self._dual(members, signs, data.weights[members]) for members, signs in splits],
+            n_machines=len(splits),
+            support_share=self._expected_support(),
+            strata=scheme.strata(data.labels),
+            data=data,
+            scheme=scheme,
         )
-        self._calibration: Calibration | None = None
-        if hasattr(self, "predict_proba"):
-            kernel, result = self._solve_with_folds(solve, duals, splits, scheme, data)
-        else:
-            kernel, result = solve(duals)
-        self._keep_machines(kernel, result, duals, scheme, data)
-        return self
+        if hasattr(self, "predict_proba"):  # Every machine is solved again without each fold, and scores that fold.
+            folds = assign_folds(data.labels, data.classes, self.random_state)
+            scored = to_score(folds, len(splits))
+            plan.probes = probes = [scored[:0]] * len(splits)
+            for fold in np.unique(folds[scored]):
+                weights = data.weights * (folds != fold)
+                plan.duals += [self._dual(members, signs, weights[members]) for members, signs in splits]
+                probes += [scored[folds[scored] == fold]] * len(splits)
+        return plan
 
-    def _solve_with_folds(
-        self, solve: Callable, duals: list[Dual], splits: list[Split], scheme: Scheme, data: Labelled
-    ) -> tuple[Kernel, Result]:
-        """Solve every machine again without each fold, on the same kernel values, and calibrate on their scores."""
-        folds = assign_folds(data.labels, data.classes, self.random_state)
-        scored, n_machines = to_score(folds, len(duals)), len(duals)
-        duals, probes = list(duals), [scored[:0]] * n_machines
-        for fold in np.unique(folds[scored]):
-            weights = data.weights * (folds != fold)
-            duals += [self._dual(members, signs, weights[members]) for members, signs in splits]
-            probes += [scored[folds[scored] == fold]] * n_machines
-        kernel, result = solve(duals, probes=probes)
+    def _conclude(self, plan: ClassPlan, result: Result) -> None:
+        super()._conclude(plan, result)
+        self.classes_, self.class_weight_, self._scheme = plan.data.classes, plan.data.class_weight, plan.scheme
+        self._calibration = self._calibrated_on_folds(plan, result) if plan.probes else None
 
-        scores = np.empty((len(scored), n_machines))
-        biases, heights = result.biases, self._margin_heights(result)
-        for p, products in result.probed.items():
-            scores[np.searchsorted(scored, probes[p]), p % n_machines] = (products + biases[p]) / heights[p]
+    def _calibrated_on_folds(self, plan: ClassPlan, result: Result) -> Calibration:
+        data, scored = plan.data, np.unique(np.concatenate(plan.probes[:: plan.n_machines]))
+        scores, biases, heights = np.empty((len(scored), plan.n_machines)), result.biases, self._margin_heights(result)
+        for p in range(plan.n_machines, len(plan.duals)):
+            rows = np.searchsorted(scored, plan.probes[p])
+            scores[rows, p % plan.n_machines] = (result.probed[p] + biases[p]) / heights[p]
         labels = data.labels[scored]
         with own_settings(CPU):  # A class's weight moves the boundary, but does not make the class more frequent.
-            own_weights = data.weights[scored] / data.class_weight[labels]
-            self._calibration = Calibration.fit(scheme, scores, labels, own_weights)
-        return kernel, result
+            return Calibration.fit(plan.scheme, scores, labels, data.weights[scored] / data.class_weight[labels])
 
-    def _keep_machines(self, kernel: Kernel, result: Result, duals: list[Dual], scheme: Scheme, data: Labelled) -> None:
-        own = slice(len(duals))
-        heights, labels = self._margin_heights(result)[own], data.labels
-        coefficients = result.by_sample(duals, len(labels))
+    def _keep_machines(self, plan: ClassPlan, kernel: Kernel, result: Result) -> None:
+        own = slice(plan.n_machines)
+        heights, labels = self._margin_heights(result)[own], plan.data.labels
+        coefficients = result.by_sample(plan.duals[own], len(labels))
         coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
         support = np.unique(coefficients.indices).astype(np.int64)
         support = support[np.argsort(labels[support], kind="stable")]
         coefficients, biases = coefficients[:, support], result.biases[own] / heights
-        self._keep(Expansion(kernel, kernel.kept(data.samples, support), coefficients, biases, result.dtype))
-        self.classes_, self.class_weight_, self._scheme = data.classes, data.class_weight, scheme
-        self.n_support_ = np.bincount(labels[support], minlength=scheme.n_classes).astype(np.int32)
+        self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, biases, result.dtype))
+        self.n_support_ = np.bincount(labels[support], minlength=plan.scheme.n_classes).astype(np.int32)
         self.n_iter_ = result.steps[own]
-        self.dual_coef_ = held_like(data.samples, scheme.dual_coef(coefficients, labels[support]))
+        self.dual_coef_ = held_like(plan.samples, plan.scheme.dual_coef(coefficients, labels[support]))
         with np.errstate(divide="ignore", invalid="ignore"):
             self.margin_ = 2 * heights / np.sqrt(result.squared_norm[own])
+
+    def _adopt(self, support: Samples, coefficients: NDArray[np.float64], bias: float) -> None:
+        super()._adopt(support, coefficients, bias)
+        self.classes_, self._scheme, self._calibration = np.array([-1, 1]), scheme_for(2, self.multiclass), None
+        self.n_support_ = np.bincount(coefficients > 0, minlength=2).astype(np.int32)
 
     def predict(self, X: Any) -> NDArray:
         """Each sample's class: with `probability=True`, the most probable."""

@@ -34,4 +34,4 @@ def warn_if_unconverged(result: Result, *, tol: float, max_iter: int, is_hard_ma
             f"likely too large for the kernel's scale of {result.kernel_scale:.1e}. Scale X, as StandardScaler does, "
             "or lower C."
         )
-    warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)

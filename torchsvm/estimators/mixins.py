@@ -1,6 +1,7 @@
 """Methods that follow from a model's scores, whether those come from weights or from a kernel."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -12,6 +13,13 @@ from torch import Tensor
 from torchsvm.estimators.module import Head
 from torchsvm.estimators.probabilities import as_logits
 from torchsvm.features import to_numpy
+
+
+@dataclass(frozen=True)
+class RawScores:
+    """Stands for samples whose raw scores (samples, outputs) are known, as a search's are once it has solved."""
+
+    values: Tensor
 
 
 class Scoring(ABC):
@@ -26,10 +34,13 @@ class Scoring(ABC):
         """From the raw scores to those that users see."""
         return _without_single_axis
 
+    def _answers(self, X: Any, head: Head) -> Tensor:
+        return head(X.values) if isinstance(X, RawScores) else self._scores(X, head)
+
     def _scores_like(self, X: Any, head: Head | None = None) -> Any:
         """A tensor for a tensor, and otherwise an array."""
         check_is_fitted(self)
-        scores = self._scores(X, head or self._head())
+        scores = self._answers(X, head or self._head())
         return scores if isinstance(X, Tensor) else to_numpy(scores)
 
     def to_module(self) -> torch.nn.Module:
@@ -48,7 +59,7 @@ class ScoringClassifier(ClassifierMixin, Scoring):
     def predict(self, X: Any) -> NDArray:
         """Each sample's class."""
         check_is_fitted(self)
-        return self.classes_[to_numpy(self._scores(X, self._winners))]
+        return self.classes_[to_numpy(self._answers(X, self._winners))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""

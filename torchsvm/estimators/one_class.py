@@ -9,10 +9,10 @@ from sklearn.base import OutlierMixin
 from sklearn.utils._param_validation import Interval
 
 from torchsvm.estimators.inputs import keep_parameters, read_weighted
-from torchsvm.estimators.svm import KernelSVM, filled
-from torchsvm.features import to_numpy
+from torchsvm.estimators.svm import KernelSVM, Plan, filled
+from torchsvm.features import Samples, to_numpy
 from torchsvm.runtime import DeviceLike
-from torchsvm.solvers import Dual
+from torchsvm.solvers import Dual, Result
 
 
 class OneClassSVM(OutlierMixin, KernelSVM):
@@ -22,6 +22,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         **KernelSVM._parameter_constraints,
         "nu": [Interval(Real, 0, 1, closed="right")],
     }
+    _is_balanced = False
 
     nu: float
 
@@ -45,12 +46,16 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. `y` is ignored."""
-        self._validate_params()
-        samples, _, weights = read_weighted(self._read_training(X), sample_weight)
+        return self._fit(X, y, sample_weight)
+
+    def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> Plan:
+        samples, _, weights = read_weighted(samples, sample_weight)
         dual = Dual(np.arange(len(samples)), 0.0, 0.0, weights, start=filled(weights, self.nu * weights.sum()))
-        self._fit_one_machine(samples, dual, is_balanced=False, support_share=1.5 * self.nu)
-        self.offset_ = -self.intercept_
-        return self
+        return Plan(samples=samples, duals=[dual], support_share=1.5 * self.nu)
+
+    def _conclude(self, plan: Plan, result: Result) -> None:
+        super()._conclude(plan, result)
+        self.offset_ = -result.biases
 
     def decision_function(self, X: Any) -> Any:
         """Positive inside the boundary."""

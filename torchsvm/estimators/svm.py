@@ -1,10 +1,13 @@
 """What the five kernel SVMs share: a subclass states its duals, and this solves them."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import is_classifier
@@ -16,44 +19,81 @@ from torchsvm.estimators.progress import progress_bar
 from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import Kernel
-from torchsvm.runtime import own_settings
+from torchsvm.runtime import CPU, own_settings
 from torchsvm.solvers import NO_LIMIT, Dual, Result, Status, solve_duals
 
 
+@dataclass(kw_only=True)
+class Plan:
+    """What a fit needs solved. The first `n_machines` duals are the model. The rest is as in `solve_duals`."""
+
+    samples: Samples
+    duals: list[Dual]
+    n_machines: int = 1
+    probes: Sequence[NDArray[np.int64]] = ()
+    support_share: float = 1.0
+    strata: NDArray[np.int64] | None = None
+
+
 class KernelSVM(KernelMachine):
+    """A fit is `_plan`, a solve, `_conclude` and `_keep_machines`. A search solves many plans at once."""
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelMachine._parameter_constraints,
         "shrinking": ["boolean"],
         "max_iter": [Interval(Integral, -1, None, closed="left")],
         "solver": [StrOptions({"auto", "smo", "projected_gradient"})],
     }
+    _is_balanced = True  # Whether a machine's coefficients sum to zero.
 
     max_iter: int
     solver: str
     n_iter_: Any  # One for each machine of a classifier, and otherwise a number.
 
-    def _solve(
-        self, samples: Samples, duals: Sequence[Dual], *, is_balanced: bool = True, **options: Any
-    ) -> tuple[Kernel, Result]:
-        """The kernel that the duals were solved with, and their solutions. `options` go to `solve_duals`."""
+    @abstractmethod
+    def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> Plan:
+        """State the duals. It must not look at the samples' values."""
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        self._validate_params()
+        plan = self._plan(self._read_training(X), y, sample_weight)
+        samples, options = plan.samples, self._solver_options()
+        options |= {"probes": plan.probes, "support_share": plan.support_share, "strata": plan.strata}
         with own_settings(samples.device), progress_bar(self, samples.device) as report:
-            kernel = self._adapted_kernel(samples, is_balanced=is_balanced)
-            max_steps = NO_LIMIT if self.max_iter < 0 else self.max_iter
-            options |= {"tol": self.tol, "solver": self.solver, "max_steps": max_steps, "cache_size": self.cache_size}
-            result = solve_duals(kernel, samples, duals, report=report, **options)
+            kernel = self._adapted_kernel(samples, is_balanced=self._is_balanced)
+            result = solve_duals(kernel, samples, plan.duals, report=report, **options)
+        self._conclude(plan, result)
+        self._keep_machines(plan, kernel, result)
+        return self
+
+    def _solver_options(self) -> dict[str, Any]:
+        max_steps = NO_LIMIT if self.max_iter < 0 else self.max_iter
+        return {"tol": self.tol, "solver": self.solver, "max_steps": max_steps, "cache_size": self.cache_size}
+
+    def _margin_heights(self, result: Result) -> NDArray[np.float64]:
+        """What each dual's solution scores on its margin. Its machine is that solution divided by this."""
+        return np.ones(len(result.gap))
+
+    def _conclude(self, plan: Any, result: Result) -> None:
+        """Set all that it takes to turn the machines' scores into answers."""
         is_hard_margin = getattr(self, "C", None) == np.inf and is_classifier(self)
         warn_if_unconverged(result, tol=self.tol, max_iter=self.max_iter, is_hard_margin=is_hard_margin)
         self.kkt_gap_ = float(result.gap.max())
         self.fit_status_ = int(np.any(result.status != Status.CONVERGED))
-        return kernel, result
 
-    def _fit_one_machine(self, samples: Samples, dual: Dual, **options: Any) -> None:
-        kernel, result = self._solve(samples, [dual], **options)
-        coefficients = result.by_sample([dual], len(samples))
+    def _adopt(self, support: Samples, coefficients: NDArray[np.float64], bias: float) -> None:
+        """Become one machine that was fitted elsewhere."""
+        with own_settings(CPU):
+            kernel = self._adapted_kernel(support, is_balanced=False)
+        self._keep(Expansion(kernel, support, sparse.csr_array(coefficients[None]), np.array([bias]), torch.float64))
+        self.dual_coef_, self.n_support_ = coefficients[None], np.array([len(support)], np.int32)
+
+    def _keep_machines(self, plan: Any, kernel: Kernel, result: Result) -> None:
+        coefficients = result.by_sample(plan.duals, len(plan.samples))
         support = np.sort(coefficients.indices).astype(np.int64)
         coefficients = coefficients[:, support]
-        self._keep(Expansion(kernel, kernel.kept(samples, support), coefficients, result.biases, result.dtype))
-        self.dual_coef_ = held_like(samples, coefficients.toarray())
+        self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, result.biases, result.dtype))
+        self.dual_coef_ = held_like(plan.samples, coefficients.toarray())
         self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), int(result.steps[0])
 
 

@@ -12,8 +12,8 @@ from sklearn.utils import check_array
 from sklearn.utils._param_validation import Interval
 
 from torchsvm.estimators.inputs import keep_parameters, read_target, read_weighted
-from torchsvm.estimators.svm import KernelSVM, filled
-from torchsvm.features import to_numpy
+from torchsvm.estimators.svm import KernelSVM, Plan, filled
+from torchsvm.features import Samples, to_numpy
 from torchsvm.runtime import DeviceLike
 from torchsvm.solvers import Dual
 
@@ -27,13 +27,13 @@ class Regressor(RegressorMixin, KernelSVM):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its C."""
-        self._validate_params()
-        samples = self._read_training(X)
+        return self._fit(X, y, sample_weight)
+
+    def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> Plan:
         target = check_array(read_target(self, y, len(samples)), ensure_2d=False, dtype=np.float64, input_name="y")
         samples, kept, weights = read_weighted(samples, sample_weight)
         dual, support_share = self._dual(target[kept], self.C * weights)
-        self._fit_one_machine(samples, dual, support_share=support_share)
-        return self
+        return Plan(samples=samples, duals=[dual], support_share=support_share)
 
     def predict(self, X: Any) -> Any:
         """The fitted values: a tensor on X's device if X is one."""

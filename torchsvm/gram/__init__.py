@@ -1,7 +1,20 @@
 """A kernel bound to samples. The only place that budgets memory."""
 
 from torchsvm.gram.base import Gram, Submatrices, WithRidge
-from torchsvm.gram.choice import Demand, bind, can_be_factored, is_cheaper_factored, precisions
+from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored, precisions
 from torchsvm.gram.expansion import Expansion
+from torchsvm.gram.profiled import SharedDots
 
-__all__ = ["Demand", "Expansion", "Gram", "Submatrices", "WithRidge", "bind", "can_be_factored", "is_cheaper_factored", "precisions"]
+__all__ = [
+    "Demand",
+    "Expansion",
+    "Gram",
+    "SharedDots",
+    "Submatrices",
+    "WithRidge",
+    "bind",
+    "can_be_factored",
+    "has_cheaper_products",
+    "is_cheaper_factored",
+    "precisions",
+]

@@ -10,6 +10,7 @@ from torch import Tensor
 from torchsvm.features import Samples
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
+from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
 from torchsvm.runtime import empty
 
@@ -52,9 +53,9 @@ class WithRidge(Submatrices):
 class Gram(ABC):
     """The kernel matrix K of the training samples."""
 
-    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
         self.kernel, self.budget, self.dtype, self.device = kernel, budget, budget.dtype, samples.device
-        self.points = kernel.embed(samples, self.dtype)
+        self.points = kernel.embed(samples, self.dtype) if points is None else points
         self.rounding = kernel.rounding(self.points)
         if self.dtype == torch.float64 and not math.isfinite(self.rounding):
             raise ValueError(

@@ -11,8 +11,10 @@ from torchsvm.gram.base import Gram
 from torchsvm.gram.budget import Budget
 from torchsvm.gram.cached import CachedGram
 from torchsvm.gram.factored import FactoredGram
+from torchsvm.gram.profiled import ProfiledGram, SharedDots
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels.vectors import VectorKernel
 
 _ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost, in rows.
 # In multiply-adds at the speed of a matrix product: what SMO adds to an entry, and what one step of projected
@@ -31,6 +33,7 @@ class Demand:
     problem_sizes: NDArray[np.int64]
     support_share: float = 1.0  # Of the samples, those whose rows are expected to be needed.
     strata: NDArray[np.int64] | None = None  # Numbers, from 0, sets of samples that enter problems together.
+    dots: SharedDots | None = None  # The samples' dot products, if other kernels will want them too.
 
     def entries(self, kernel: Kernel, n: int) -> tuple[float, float]:
         """The kernel values computed if the whole matrix is stored, and if rows are cached."""
@@ -64,6 +67,12 @@ def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> boo
     return by_products < min(demand.entries(kernel, len(samples))) * (costs.entry + _AN_ENTRY)
 
 
+def has_cheaper_products(kernel: Kernel, samples: Samples, n_products: int) -> bool:
+    """The same for a solver on strings that only ever multiplies by K."""
+    costs = kernel.costs(samples)
+    return kernel.reads_text and n_products * costs.product < len(samples) ** 2 * (costs.entry / 2 + n_products)
+
+
 def bind(
     kernel: Kernel, samples: Samples, dtype: torch.dtype, demand: Demand, cache_size: float | None, *, factored: bool
 ) -> Gram:
@@ -72,6 +81,8 @@ def bind(
     budget = Budget.of(cache_size, dtype, device, matrix_size=n * n)
     if factored:
         return FactoredGram(kernel, samples, budget)
+    if demand.dots and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
+        return ProfiledGram(kernel, samples, budget, demand.dots)
     if_stored, if_cached = demand.entries(kernel, n)
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget)

@@ -68,7 +68,9 @@ class Expansion:
         """The float64 scores (some samples, outputs) of successive runs of samples, on their device."""
         budget = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(self.support) * len(samples))
         by_weights = self._is_cheaper_by_weights(len(samples)) and self._n_weights <= max(budget.rows, _ALWAYS_HELD)
-        widest = max(len(self.biases), samples.entry_cost, self.support.entry_cost, 0 if by_weights else len(self.support))
+        widest = max(
+            len(self.biases), samples.entry_cost, self.support.entry_cost, 0 if by_weights else len(self.support)
+        )
         for run in spans(len(samples), max(isqrt(budget.tile), int(budget.tile / widest))):
             queries = self.kernel.embed(samples.take(run), self.dtype)
             placed = self.place(samples.device)

@@ -11,14 +11,15 @@ from torchsvm.features import Samples
 from torchsvm.gram.base import Gram, Submatrices, look_up
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
+from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import fill_symmetric
 
 _COST_OF_A_LOOK_UP = 100
 
 
 class StoredGram(Gram):
-    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
-        super().__init__(kernel, samples, budget)
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
+        super().__init__(kernel, samples, budget, points)
         self.entry_cost = _COST_OF_A_LOOK_UP
 
     @cached_property

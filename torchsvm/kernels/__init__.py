@@ -5,4 +5,15 @@ from torchsvm.kernels.strings import GappedKmer, Mismatch, Spectrum
 from torchsvm.kernels.supplied import Function
 from torchsvm.kernels.vectors import RBF, Exponential, Linear, Polynomial, Sigmoid
 
-__all__ = ["RBF", "Exponential", "Function", "GappedKmer", "Kernel", "Linear", "Mismatch", "Polynomial", "Sigmoid", "Spectrum"]
+__all__ = [
+    "RBF",
+    "Exponential",
+    "Function",
+    "GappedKmer",
+    "Kernel",
+    "Linear",
+    "Mismatch",
+    "Polynomial",
+    "Sigmoid",
+    "Spectrum",
+]

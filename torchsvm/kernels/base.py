@@ -191,7 +191,7 @@ class Product(Binary):
 class Delegating(Kernel):
     """A kernel that passes everything on to another, unless it says otherwise."""
 
-    kernel = None  # type: Any  # A field of a `Unary`. In other subclasses, `adapted` sets it.
+    kernel: Kernel = field(init=False)  # A parameter of a `Unary`. In other subclasses, `adapted` sets it.
 
     @property
     def reads_numbers(self) -> bool:
@@ -234,7 +234,7 @@ class Delegating(Kernel):
 class Unary(Delegating):
     """A kernel made from one other."""
 
-    kernel: Kernel = field()
+    kernel: Kernel
 
     def adapted(self, samples: Samples) -> Self:
         return replace(self, kernel=self.kernel.adapted(samples))

@@ -33,6 +33,10 @@ class VectorKernel(Kernel):
     def own_statistic(self, points: Features) -> Tensor:
         """The statistic of each point with itself, as a new tensor."""
 
+    @abstractmethod
+    def statistic_of_dots(self, dots: Tensor, left_norms: Tensor, right_norms: Tensor) -> Tensor:
+        """The statistic as a new tensor, given dot products, and squared norms that broadcast against them."""
+
     def centred_on(self, samples: Samples) -> Self:
         """A copy that measures from the samples' mean, where the products round far less."""
         kernel = copy(self)
@@ -62,6 +66,9 @@ class DotProductKernel(VectorKernel):
     def own_statistic(self, points: Features) -> Tensor:
         return points.squared_norms.clone()
 
+    def statistic_of_dots(self, dots: Tensor, left_norms: Tensor, right_norms: Tensor) -> Tensor:
+        return dots.clone()
+
 
 class DistanceKernel(VectorKernel):
     def adapted(self, samples: Samples) -> Self:
@@ -72,6 +79,9 @@ class DistanceKernel(VectorKernel):
 
     def own_statistic(self, points: Features) -> Tensor:
         return torch.zeros_like(points.squared_norms)
+
+    def statistic_of_dots(self, dots: Tensor, left_norms: Tensor, right_norms: Tensor) -> Tensor:
+        return (left_norms + right_norms).sub_(dots, alpha=2).clamp_min_(0)
 
 
 class Linear(DotProductKernel):

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, Gram, bind, can_be_factored, is_cheaper_factored, precisions
+from torchsvm.gram import Demand, Gram, SharedDots, bind, can_be_factored, is_cheaper_factored, precisions
 from torchsvm.kernels import Kernel
 from torchsvm.solvers import projected_gradient, smo
-from torchsvm.solvers.problem import Dual, Problem, Solution, Status
+from torchsvm.solvers.problem import Dual, Problem, Solution, Status, aligned
 from torchsvm.solvers.result import Result
 from torchsvm.solvers.stopping import Control, Stopping
 
@@ -50,15 +50,16 @@ def solve_duals(
     probes: Sequence[NDArray[np.int64]] = (),
     support_share: float = 1.0,
     strata: NDArray[np.int64] | None = None,
+    dots: SharedDots | None = None,
 ) -> Result:
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
     Kernel values are float32 for as long as their rounding stays clear of `tol`; then the solve goes on in float64.
     With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
-    to evaluate Kb while the Gram is at hand. `support_share` and `strata` are as in `Demand`.
+    to evaluate Kb while the Gram is at hand. `support_share`, `strata` and `dots` are as in `Demand`.
     """
-    result = Result.starting(duals)
-    expected = Demand(result.sizes, support_share, strata)
+    sizes = np.array([len(dual.sample) for dual in duals])
+    expected = Demand(sizes, support_share, strata, dots)
     if solver == "auto":
         factored = is_cheaper_factored(kernel, samples, expected)
         attempts = _automatic(factored, is_bounded=not any(np.isinf(dual.upper).any() for dual in duals))
@@ -66,6 +67,10 @@ def solve_duals(
         factored = solver == "projected_gradient" and can_be_factored(kernel, samples)
         attempts = [_SMO if solver == "smo" else _PROJECTED_GRADIENT]
 
+    places = None
+    if factored and len(duals) > 1 and 2 * sizes.min() >= len(samples):
+        duals, places = aligned(duals, len(samples))
+    result = Result.starting(duals)
     run = _Run(duals, result, tol, max_steps, report)
     for dtype in precisions(kernel, samples, tol, factored=factored):
         gram = bind(kernel, samples, dtype, expected, cache_size, factored=factored)
@@ -73,6 +78,8 @@ def solve_duals(
             run.probe(gram, probes)
             break
         del gram  # Before the next one takes the same budget.
+    if places:
+        result.coefs, result.sizes = [coef[own] for coef, own in zip(result.coefs, places, strict=True)], sizes
     return result
 
 

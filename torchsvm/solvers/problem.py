@@ -9,7 +9,7 @@ K is the Gram matrix of the samples `index`, and b is called `coef`: LIBSVM's y 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -29,6 +29,30 @@ class Dual(NamedTuple):
     start: NDArray[np.float64] | float = 0.0
     group: NDArray[np.int64] | int = 0
     ridge: NDArray[np.float64] | float = 0.0
+
+
+def aligned(duals: Sequence[Dual], n_samples: int) -> tuple[list[Dual], list[NDArray[np.int64]]]:
+    """The duals on one common list of variables, and where their own lie in it. The added ones have no room to move.
+
+    What projected gradient learns of K on one then holds for the next. A sample may be listed at most twice.
+    """
+    places = []
+    for dual in duals:
+        is_repeat = np.ones(len(dual.sample), bool)
+        is_repeat[np.unique(dual.sample, return_index=True)[1]] = False
+        places.append(dual.sample + n_samples * is_repeat)
+    everything = np.unique(np.concatenate(places))
+    places = [np.searchsorted(everything, own) for own in places]
+
+    def spread(values: Any, own: NDArray[np.int64]) -> NDArray:
+        array = np.zeros(len(everything), np.result_type(values))
+        array[own] = values
+        return array
+
+    sample = everything % n_samples
+    return [
+        Dual(sample, *(spread(field, own) for field in dual[1:])) for dual, own in zip(duals, places, strict=True)
+    ], places
 
 
 @dataclass(frozen=True)

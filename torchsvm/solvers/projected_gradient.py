@@ -20,14 +20,19 @@ _REMEMBERED_OBJECTIVES = 20  # A step may raise the objective, as long as it bea
 
 
 def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
-    """Solve a batch of problems that share one Gram, one after another. It stops as `smo.solve` does."""
+    """Solve a batch of problems that share one Gram, one after another. It stops as `smo.solve` does.
+
+    A problem on the same samples as the last starts with the metric that that one learned.
+    """
     coef, gradient = problem.start.clone(), problem.linear.clone()
     steps, status = control.steps_so_far.copy(), np.full(len(coef), Status.RUNNING)
     diagonal = gram.kernel.diagonal(gram.points).double()
+    metric = None
     for p in range(len(coef)):
         one, stopping = problem.only(p), Stopping(control.only(p), gram.rounding)
-        descent = _Descent(gram, one, diagonal)
-        goes_on = descent.run(stopping)
+        has_same_hessian = p > 0 and problem.ridge is None and torch.equal(problem.index[p - 1], problem.index[p])
+        descent = _Descent(gram, one, diagonal, metric if has_same_hessian else None)
+        goes_on, metric = descent.run(stopping), descent.metric
         coef[p], gradient[p], steps[p], status[p] = descent.coef, descent.gradient, *stopping.steps, *stopping.status
         if not goes_on:
             break
@@ -37,17 +42,18 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
 class _Descent:
     """One problem on its way down."""
 
-    def __init__(self, gram: Gram, problem: Problem, diagonal: Tensor) -> None:
+    def __init__(self, gram: Gram, problem: Problem, diagonal: Tensor, metric: Metric | None) -> None:
         self.problem, self.matrices = problem, problem.matrices(gram)
         self.coef = problem.start[0].clone()
         self.gradient = self._exact_gradient()
         self.membership = problem.in_groups((problem.lower < problem.upper).double(), 0.0)[0]
+        self.with_held_out = problem.in_groups((problem.index >= 0).double(), 0.0)[0]
         self.sums = self.membership @ self.coef
         self.level = torch.zeros_like(self.sums)
         self.objectives = deque([0.0], maxlen=_REMEMBERED_OBJECTIVES)
         most_rows = min(_MOST_ROWS, max(gram.budget.rows // (4 * len(self.coef)), 30))
         own_diagonal = diagonal[problem.index[0]] + (0 if problem.ridge is None else problem.ridge[0])
-        self.metric = Metric(self._spreads(own_diagonal), most_rows)
+        self.metric = metric or Metric(self._spreads(own_diagonal), most_rows)
 
     def run(self, stopping: Stopping) -> bool:
         """Descend until `stopping` says to stop. False if it wants the whole solve ended."""
@@ -83,7 +89,7 @@ class _Descent:
 
         product = self._times(variables, target - coef)
         # A step keeps each group's sum, so only what varies within a group bears on it.
-        varying = product - (self.membership @ product / self.membership.sum(1).clamp_min(1)) @ self.membership
+        varying = product - (self.membership @ product / self.membership.sum(1).clamp_min(1)) @ self.with_held_out
         slope, curvature = torch.stack([(self.gradient - self.level @ self.membership) @ step, varying @ step]).tolist()
         length = 1.0
         if curvature > 0 and self.objectives[-1] + slope + curvature / 2 > max(self.objectives) + 1e-4 * slope:

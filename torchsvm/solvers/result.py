@@ -1,7 +1,7 @@
 """The solutions of a list of duals, back on the host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -46,6 +46,13 @@ class Result:
         self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
         self.gap[batch], self.squared_norm[batch] = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()
         self.steps[batch], self.status[batch] = solution.steps, solution.status
+
+    def part(self, first: int, count: int) -> Self:
+        """The same for a run of the duals."""
+        own = slice(first, first + count)
+        arrays: dict = {name: value[own] for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
+        probed = {p: self.probed[first + p] for p in range(count) if first + p in self.probed}
+        return replace(self, **arrays, probed=probed)
 
     @property
     def biases(self) -> NDArray[np.float64]:

@@ -8,4 +8,18 @@ from torchsvm_ops.cpu.sparse import sparse_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
 from torchsvm_ops.cpu.words import add_words, sum_words
 
-__all__ = ["LARGEST_BLOCK", "SMALLEST_TABLE", "add_rows", "add_words", "coordinate_descent", "gather_blocks", "match_words", "mix_strands", "smo", "sparse_product", "store_rows", "sum_words", "walsh_hadamard"]
+__all__ = [
+    "LARGEST_BLOCK",
+    "SMALLEST_TABLE",
+    "add_rows",
+    "add_words",
+    "coordinate_descent",
+    "gather_blocks",
+    "match_words",
+    "mix_strands",
+    "smo",
+    "sparse_product",
+    "store_rows",
+    "sum_words",
+    "walsh_hadamard",
+]

@@ -133,14 +133,14 @@ def _sweep(
             for k in range(min(_BITS, size - first)):
                 words |= np.uint64(counters[top, first + k] != _ALL) << k
             while words:
-                t = first + np.uint64(trailing_zeros(words))
+                word = first + np.uint64(trailing_zeros(words))
                 words &= words - _ONE
-                bits = ~counters[top, t]
+                bits = ~counters[top, word]
                 while bits:
                     bit = np.uint64(trailing_zeros(bits))
                     bits &= bits - _ONE
-                    counter, j = np.uint64(0), bit * size + t
+                    counter, j = np.uint64(0), bit * size + word
                     for plane in range(top):
-                        counter |= (counters[plane, t] >> bit & _ONE) << np.uint64(plane)
+                        counter |= (counters[plane, word] >> bit & _ONE) << np.uint64(plane)
                     weight = by_mismatches[counter - np.uint64(offset)]
                     totals[owners[j]] += weight * (np.int64(weights[i]) * block_weights[j])

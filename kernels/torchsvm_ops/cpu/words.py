@@ -7,13 +7,21 @@ from torch import Tensor
 
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
+_SORTED_AT_ONCE = 1024
+
 
 def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, values: Tensor) -> None:
-    _add(*(tensor.numpy() for tensor in (table, starts, codes, weights, values)))
+    launch(_add_lane, _add_all_lanes, len(codes), table, starts, codes, weights, values)
 
 
 def sum_words(out: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, table: Tensor) -> None:
     launch(_sum_lane, _sum_all_lanes, len(codes), out, starts, codes, weights, table)
+
+
+@threaded
+def _add_all_lanes(n_lanes: int, arguments: tuple) -> None:
+    for lane in prange(n_lanes):
+        _add_lane(np.int64(lane), n_lanes, *arguments)
 
 
 @threaded
@@ -23,11 +31,20 @@ def _sum_all_lanes(n_lanes: int, arguments: tuple) -> None:
 
 
 @compiled
-def _add(table: NDArray, starts: NDArray, codes: NDArray, weights: NDArray, values: NDArray) -> None:
+def _add_lane(
+    lane: int, n_lanes: int, table: NDArray, starts: NDArray, codes: NDArray, weights: NDArray, values: NDArray
+) -> None:
+    """A lane owns a share of the table, so the sums are the same on any number of lanes."""
+    first = len(table) * lane // n_lanes
+    size, own = np.uint64(len(table) * (lane + 1) // n_lanes - first), np.empty(_SORTED_AT_ONCE, np.uint64)
     for x, value in enumerate(values):
-        if value != 0:
-            for i in range(np.uint64(starts[x]), np.uint64(starts[x + 1])):
-                table[np.uint32(codes[i])] += value * weights[i]
+        for start in range(starts[x], starts[x + 1] if value != 0 else 0, _SORTED_AT_ONCE):
+            count = np.uint64(0)
+            for i in range(np.uint64(start), np.uint64(min(start + _SORTED_AT_ONCE, starts[x + 1]))):
+                own[count] = i  # With no branch, which would often be guessed wrong.
+                count += np.uint64(np.uint64(codes[i] - first) < size)
+            for k in range(count):
+                table[np.uint32(codes[own[k]])] += value * weights[own[k]]
 
 
 @compiled

@@ -62,7 +62,9 @@ class Alphabet:
     def strangers(self, text: Text) -> Counter[str]:
         """The characters that are no letters, with their counts."""
         numbers = self._numbers
-        return Counter({each: n for each, n in text.counts.items() if _folded(each, self.case_sensitive) not in numbers})
+        return Counter(
+            {each: n for each, n in text.counts.items() if _folded(each, self.case_sensitive) not in numbers}
+        )
 
     def spell(self, codes: NDArray[np.int64], length: int) -> NDArray[np.str_]:
         """The words whose letters' numbers are the digits of `codes`."""

@@ -67,7 +67,9 @@ class FoldedTable(Table):
         halves, side = (self.half, self.half), 4**self.half
         same_middle = _scales(self.by_mismatches, 4, *halves)
         any_middle = _scales(self.by_mismatches[self.n_planes - 1 :], 4, *halves)
-        factors = (_like(tables, array) for array in (_nonzero_digits(4, self.half), same_middle - any_middle, any_middle))
+        factors = (
+            _like(tables, array) for array in (_nonzero_digits(4, self.half), same_middle - any_middle, any_middle)
+        )
         ops.transform_words(tables.view(-1, side * side), 4)
         ops.mix_strands(tables.view(len(tables), self.n_planes, side, side), *factors)
         ops.transform_words(tables.view(-1, side * side), 4)

@@ -66,7 +66,8 @@ class Words:
         starts = torch.cat([self.starts[:-1], len(letters) - self.starts.flip(0)])
         forward = torch.arange(len(self), device=starts.device)
         order = torch.stack([forward, 2 * len(self) - 1 - forward], 1).view(-1)
-        return type(self)(*take_spans(starts, order, letters, weights)[1], 2 * self.starts, self.n_letters, self.dtype)
+        _, (letters, weights) = take_spans(starts, order, letters, weights)
+        return type(self)(letters, weights, 2 * self.starts, self.n_letters, self.dtype)
 
 
 def within(letters: Tensor, weights: Tensor, n_letters: int, length: int) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, bind, is_cheaper_factored, precisions
+from torchsvm.gram import Demand, bind, has_cheaper_products, precisions
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.solvers.primal import newton, proximal
 from torchsvm.solvers.primal.goal import Goal, Penalty
@@ -16,7 +16,7 @@ from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.primal.spaces import ColumnSpace, SampleSpan, Space
 
 _COST_OF_A_SPARSE_ENTRY = 8  # In entries of a dense matrix.
-_PROBLEMS_IN_THE_SET_UP = 3  # Finding the leading directions takes as many products as solving these.
+_PRODUCTS_TO_SET_UP, _PRODUCTS_AN_OUTPUT = 200, 50
 _MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a whole solve in the columns.
 
 
@@ -75,10 +75,9 @@ def _fit_in_span(
 ) -> Fitted:
     """It goes on in float64 if float32 blurs the scores, or leaves the solve stuck."""
     n, vector = len(samples), None
-    demand = Demand(np.full(loss.targets.shape[1] + _PROBLEMS_IN_THE_SET_UP, n))
-    factored = kernel.reads_text and is_cheaper_factored(kernel, samples, demand)
+    factored = has_cheaper_products(kernel, samples, _PRODUCTS_TO_SET_UP + _PRODUCTS_AN_OUTPUT * loss.targets.shape[1])
     for dtype in precisions(kernel, samples, goal.tol, factored=factored):
-        gram = bind(kernel, samples, dtype, demand, cache_size, factored=factored)
+        gram = bind(kernel, samples, dtype, Demand(np.array([n])), cache_size, factored=factored)
         if not np.isfinite(gram.rounding):
             continue
         space = SampleSpan(gram, penalty)

@@ -1,0 +1,118 @@
+from itertools import product
+
+import numpy as np
+import pytest
+
+import torchsvm
+from tests.support import words
+from tests.support.words import strings
+from torchsvm import SVC, SVR
+from torchsvm.kernels import GappedKmer, Mismatch, Spectrum
+from torchsvm.kernels.strings.alphabet import PROTEIN
+from torchsvm.study import attribution, votes
+
+X, Y = strings(12, longest=20), np.arange(12) % 2
+QUERIES = strings(2, longest=20, seed=1)
+
+
+def in_mode(mode, model, sequences):
+    if mode == 0:
+        return torchsvm.importance_scores(model, sequences)
+    method = torchsvm.hypothetical_scores if mode < 3 else torchsvm.mutation_effects
+    return method(model, sequences, extra_mismatch=mode % 2 == 0)
+
+
+def by_definition(mode, model, x):
+    kernel, explanation = model.kernel, np.zeros((len(x), 4))
+    w = words.gapped_weights(kernel.kernel_type, kernel.l, kernel.k, kernel.d) + [0] * kernel.l
+    for s, coefficient in zip(model.support_vectors_, model.dual_coef_[0], strict=True):
+        norms = np.sqrt(words.gapped_sum(x, x, kernel) * words.gapped_sum(s, s, kernel))
+        factor, linear = coefficient / norms, words.gapped_sum(x, s, kernel) / norms
+        if kernel.kernel_type == 5:
+            factor *= (np.exp(kernel.gamma * (linear - 1)) - np.exp(-kernel.gamma)) / linear if linear > 0 else 0
+        pairs = product(words.weighted_words(x, kernel), words.weighted_words(s, kernel, with_other_strand=True))
+        for (i, u, p), (_, v, q) in pairs:
+            if (m := words.distance(u, v)) > kernel.d + (mode in (2, 4)):
+                continue
+            for o in range(kernel.l):
+                base = np.array(list("ACGT")) == v[o]
+                if u[o] == v[o]:
+                    amount = base * w[m] / (kernel.l - m) if mode < 3 else ~base * (w[m + 1] - w[m])
+                else:
+                    amount = base * (0 if mode == 0 else w[m - 1] / (kernel.l - m + 1) if mode < 3 else w[m - 1] - w[m])
+                explanation[i + o] += factor * p * q * amount
+    return explanation
+
+
+@pytest.mark.filterwarnings("ignore:.*are skipped")
+@pytest.mark.parametrize("way", ["neighbours", "tables"])
+@pytest.mark.parametrize("mode", range(5))
+@pytest.mark.parametrize(
+    "kernel", [GappedKmer(5, 3, 2), GappedKmer(4, 4, 0, 0, both_strands=False), GappedKmer(4, 3, 1, 5, H=4)], ids=repr
+)
+def test_each_mode_follows_its_definition(kernel, mode, way, device, monkeypatch):
+    monkeypatch.setattr(attribution, "poll", lambda *given: votes.poll(*given[:3], 0 if way == "neighbours" else 10**9))
+    model, queries = SVC(kernel=kernel, device=device).fit(X, Y), [QUERIES[0], QUERIES[1] + "NACGTT"]
+    for x, explanation in zip(queries, in_mode(mode, model, queries), strict=True):
+        np.testing.assert_allclose(explanation, by_definition(mode, model, x), atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "letters"),
+    [(GappedKmer(), "ACGT"), (Spectrum(1), "ACGT"), (Mismatch(3, 1).normalized(), PROTEIN)],
+    ids=repr,
+)
+def test_importances_add_up_to_the_score_in_the_shape_of_tf_modisco(kernel, letters):
+    model = SVR(kernel=kernel).fit(strings(12, letters), np.arange(12.0))
+    queries = strings(5, letters, 30, 30)
+    scores = torchsvm.importance_scores(model, queries)
+    assert scores.shape == (5, 30, len(letters))
+    np.testing.assert_allclose(scores.sum((1, 2)) + model.intercept_, model.predict(queries), atol=1e-4)
+    one_hot = np.array([list(x) for x in queries])[..., None] == np.array(list(letters))
+    np.testing.assert_allclose(torchsvm.hypothetical_scores(model, queries) * one_hot, scores, atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", [GappedKmer(5, 3, 2), Spectrum(2) ** 2], ids=repr)
+def test_mutagenesis_is_the_true_change_in_score(kernel, device):
+    model = SVC(kernel=kernel, device=device).fit(X, Y)
+    for x, changes in zip(QUERIES, torchsvm.mutagenesis(model, QUERIES), strict=True):
+        mutants = [x[:i] + base + x[i + 1 :] for i in range(len(x)) for base in "ACGT"]
+        expected = model.decision_function(mutants) - model.decision_function([x])
+        np.testing.assert_allclose(changes.ravel(), expected, atol=1e-6)
+
+
+def test_word_weights_and_variant_scores_are_scores_of_words(device):
+    model = SVC(kernel=GappedKmer(4, 3, 1), device=device).fit(X, Y)
+    listed = torchsvm.word_weights(model)
+    assert (len(listed.words), listed.words[0], listed.words[-1]) == (136, "AAAA", "TTAA")
+    np.testing.assert_allclose(listed.weights, model.decision_function(listed.words.tolist()))
+    assert listed.top(3).weights.tolist() == sorted(listed.weights)[:-4:-1]
+
+    reference, alternative = ["GATTACA", "TTTTNGGGC"], ["GATGACA", "ttTANGGGCC"]
+    sums = [
+        [model.decision_function(words.words_of(x.upper(), 4, "ACGT")).sum() for x in side]
+        for side in (reference, alternative)
+    ]
+    for source in (model, listed):
+        np.testing.assert_allclose(torchsvm.delta_svm(source, reference, alternative), np.diff(sums, axis=0)[0])
+
+
+def test_one_of_several_machines_has_to_be_chosen():
+    model = SVC(kernel=Spectrum(3), multiclass="ovr").fit(X, np.arange(12) % 3)
+    with pytest.raises(ValueError, match="machine="):
+        torchsvm.importance_scores(model, QUERIES)
+    total = torchsvm.importance_scores(model, QUERIES[:1], machine=2).sum() + model.intercept_[2]
+    assert total == pytest.approx(model.decision_function(QUERIES)[0, 2], abs=1e-5)
+    with pytest.raises(ValueError, match="mutagenesis"):
+        torchsvm.importance_scores(SVC(kernel=Spectrum(2) ** 2).fit(X, Y), QUERIES)
+
+
+def test_a_logo_stacks_each_letter_to_its_height():
+    from matplotlib.figure import Figure
+
+    ax = torchsvm.plot_logo([[1, 0, -2, 3], [0, 0.5, 0, 0]], start=10, ax=Figure().subplots())
+    boxes = [path.get_extents() for path in ax.collections[0].get_paths()]
+    found = [(box.intervalx.mean(), box.ymin, box.ymax) for box in boxes]
+    np.testing.assert_allclose(found, [(10, 0, 1), (10, -2, 0), (10, 1, 4), (11, 0, 0.5)], atol=1e-9)
+    with pytest.raises(ValueError, match="one sequence's"):
+        torchsvm.plot_logo(np.zeros((2, 5, 4)))

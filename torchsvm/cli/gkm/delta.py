@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchsvm.cli.gkm import options
+from torchsvm.cli.gkm.run import Run
+
+
+def weights(
+    model_file: options.Model,
+    output: options.Output,
+    verbosity: options.Verbosity = 2,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+) -> None:
+    """Write every non-redundant word and its score: deltaSVM's weight file.
+
+    Example: torchsvm gkm weights nanog.model.txt nanog.weights.txt
+    """
+    from torchsvm.io.files import writing
+    from torchsvm.study.variants import word_weights
+
+    model = Run(verbosity, threads, device).model(model_file)
+    with writing(output) as file:
+        words, scores = (array.tolist() for array in word_weights(model))
+        file.writelines(f"{word}\t{score:g}\n" for word, score in zip(words, scores, strict=True))
+
+
+def delta(
+    reference: Annotated[Path, typer.Argument(metavar="REF.fa", help="2l - 1 bases around each variant.")],
+    alternative: Annotated[Path, typer.Argument(metavar="ALT.fa", help="The same with the other allele, in order.")],
+    weights_file: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weight file, or a model file.")],
+    output: options.Output,
+    verbosity: options.Verbosity = 2,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+) -> None:
+    """Write each variant's id and deltaSVM score, as deltasvm.pl does.
+
+    Example: torchsvm gkm delta ref.fa alt.fa nanog.model.txt variants.txt
+    """
+    from torchsvm.io.files import reading, writing
+    from torchsvm.io.sequences import read_fasta, read_valued
+    from torchsvm.study.variants import WordWeights, delta_svm
+
+    run = Run(verbosity, threads, device)
+    first, second = read_fasta(reference), read_fasta(alternative)
+    if first.ids != second.ids and sorted(first.ids) == sorted(second.ids):
+        raise ValueError(f"{reference} and {alternative} list the same ids in another order. They are paired by order.")
+    with reading(weights_file) as file:
+        is_model = file.read(64).lstrip().startswith("svm_type")
+    if is_model:
+        model = run.model(weights_file)
+    else:
+        import numpy as np
+
+        records, values = read_valued(weights_file)
+        model = WordWeights(np.array(records.sequences), values)
+    length = model.kernel.l if is_model else len(model.words[0])
+    run.checked(
+        length, [(reference, first), (alternative, second)], unknown="The words that hold one count for nothing."
+    )
+    with writing(output) as file:
+        scores = delta_svm(model, first.sequences, second.sequences)
+        file.writelines(f"{name}\t{score:.6f}\n" for name, score in zip(first.ids, scores, strict=True))

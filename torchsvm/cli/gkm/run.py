@@ -1,0 +1,58 @@
+"""What every one of these commands does: set the threads, read sequences, and say what happened."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from torchsvm.io.sequences import Records
+
+
+class Run:
+    def __init__(self, verbosity: int, threads: int | None, device: str = "cpu") -> None:
+        import torch
+
+        from torchsvm.runtime import choose_device
+
+        choose_device(device, work=0)  # Refuses one that is absent.
+        self.verbosity, self.device = verbosity, device
+        if threads:
+            torch.set_num_threads(min(threads, os.cpu_count() or threads))
+
+    def say(self, message: str, *, level: int = 2) -> None:
+        if self.verbosity >= level:
+            typer.echo(message, err=True)
+
+    def model(self, path: Path) -> Any:
+        from torchsvm.io.lsgkm import read_lsgkm
+
+        model = read_lsgkm(path).set_params(device=self.device)
+        self.say(f"Read a model of {len(model.support_):,} support vectors from {path}.")
+        return model
+
+    def fasta(self, length: int, *paths: Path) -> list["Records"]:
+        from torchsvm.io.sequences import read_fasta
+
+        return self.checked(length, [(path, read_fasta(path)) for path in paths])
+
+    def checked(
+        self, length: int, files: list[tuple[Path, "Records"]], *, unknown: str = "As in LS-GKM, they count as A."
+    ) -> list["Records"]:
+        """Refuse a record with no whole word, and say once how many letters are unknown."""
+        from torchsvm.features import Samples
+        from torchsvm.kernels.strings.alphabet import DNA, Alphabet
+
+        n_unknown = 0
+        for path, (ids, sequences) in files:
+            if short := [(name, len(bases)) for name, bases in zip(ids, sequences, strict=True) if len(bases) < length]:
+                raise ValueError(
+                    f"{len(short):,} record(s) of {path} are shorter than l={length}, such as {short[0][0]!r}, with "
+                    f"{short[0][1]} bases. Leave them out."
+                )
+            n_unknown += Alphabet(DNA, "first").strangers(Samples.of(sequences, numeric=False).text).total()
+            self.say(f"Read {len(ids):,} sequences from {path}.")
+        if n_unknown:
+            self.say(f"{n_unknown:,} letters are not A, C, G or T. {unknown}", level=1)
+        return [records for _, records in files]

@@ -1,0 +1,1 @@
+"""Users' formats, to and from plain data."""

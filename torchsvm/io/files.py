@@ -1,0 +1,48 @@
+"""Opens text files, plain or compressed."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+PathName = str | PathLike[str]
+
+
+@contextmanager
+def reading(path: PathName) -> Iterator[IO[str]]:
+    from xopen import xopen
+
+    try:
+        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
+    except (EOFError, OSError, RuntimeError) as error:
+        raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+
+
+@contextmanager
+def replacing(path: PathName) -> Iterator[Path]:
+    """Where to write `path`, which then appears whole or not at all. A pipe or a device is written as it is."""
+    path = Path(path)
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Name a file to write.")
+    if path.is_relative_to("/dev") or (path.exists() and not path.is_file()):
+        yield path
+        return
+    if not (path := path.resolve()).parent.is_dir():
+        raise ValueError(f"{path} cannot be written: its folder does not exist.")
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
+        yield Path(folder) / path.name
+        (Path(folder) / path.name).replace(path)
+
+
+@contextmanager
+def writing(path: PathName) -> Iterator[IO[str]]:
+    """It is compressed if the name says so."""
+    from xopen import xopen
+
+    with replacing(path) as draft, xopen(draft, "wt", encoding="utf-8", newline="\n", threads=0) as file:
+        yield file

@@ -1,0 +1,110 @@
+"""One fit on part of the data, and what came of it."""
+
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from numbers import Number
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import _safe_indexing, get_tags
+from torch import Tensor
+
+from torchsvm.features import is_anndata
+
+Item = TypeVar("Item")
+
+
+@dataclass(eq=False)
+class Trial:
+    """`y` and `sample_weight` cover all of X. `judge` gets the fitted estimator, and some X for each of `scored`."""
+
+    estimator: Any  # Not fitted yet, and not shared with another trial.
+    train: NDArray[np.int64]
+    scored: list[NDArray[np.int64]]
+    y: Any
+    judge: Callable[[Any, list[Any]], Any]
+    sample_weight: Any = None
+    is_whole: bool = False  # Whether `judge` needs a complete model, or only its answers for what it is given.
+
+    @property
+    def targets(self) -> tuple[Any, Any]:
+        """The training samples' y and weights."""
+        return rows_of(self.y, self.train), rows_of(self.sample_weight, self.train)
+
+    def part(self, X: Any, rows: NDArray[np.int64]) -> Any:
+        """Some rows of X and, if it is a kernel matrix, the training samples' columns."""
+        return _safe_indexing(rows_of(X, rows), self.train, axis=1) if is_pairwise(self.estimator) else rows_of(X, rows)
+
+
+@dataclass
+class Outcome:
+    verdict: Any = None
+    fit_seconds: float = 0.0  # Work that is shared is split evenly.
+    judge_seconds: float = 0.0
+    error: Exception | None = field(default=None)  # Of the fit.
+
+    def judge(self, trial: Trial, estimator: Any, inputs: Iterable[Any]) -> None:
+        if self.error is None:
+            start = time.perf_counter()
+            self.verdict = trial.judge(estimator, list(inputs))
+            self.judge_seconds = time.perf_counter() - start
+
+
+Job = Callable[[], list[Outcome]]
+Jobs = Iterator[tuple[list[int], Job]]  # Units of work that need nothing of each other, with their trials' positions.
+
+
+@contextmanager
+def fitting(*outcomes: Outcome) -> Iterator[None]:
+    """Charge these outcomes for the time, and for any error."""
+    start = time.perf_counter()
+    try:
+        yield
+    except Exception as error:
+        for outcome in outcomes:
+            outcome.error = outcome.error or error
+    for outcome in outcomes:
+        outcome.fit_seconds += (time.perf_counter() - start) / len(outcomes)
+
+
+def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
+    with fitting(outcome := Outcome()):
+        y, weights = trial.targets
+        trial.estimator.fit(trial.part(X, trial.train), y, **({} if weights is None else {"sample_weight": weights}))
+    outcome.judge(trial, trial.estimator, (trial.part(X, rows) for rows in trial.scored))
+    return [outcome]
+
+
+def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
+    if data is None or np.isscalar(data):
+        return data
+    return data[rows] if isinstance(data, Tensor | np.ndarray) or is_anndata(data) else _safe_indexing(data, rows)
+
+
+def is_pairwise(estimator: Any) -> bool:
+    return get_tags(estimator).input_tags.pairwise
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
+    """Runs of items with the same key, which may hold estimators and arrays, in order of first appearance."""
+    groups: dict[Hashable, list[Item]] = {}
+    keys = []  # Kept alive, since an object may be known by its id.
+    for item in items:
+        keys.append(key(item))
+        groups.setdefault(_fingerprint(keys[-1]), []).append(item)
+    return list(groups.values())
+
+
+def _fingerprint(value: Any) -> Any:
+    if isinstance(value, str | Number | range | type) or value is None:
+        return isinstance(value, int | np.integer), value  # scikit-learn tells 1 from 1.0.
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return value.dtype.str, value.shape, value.tobytes()
+    if isinstance(value, list | tuple | dict):
+        return type(value), *map(_fingerprint, value.items() if isinstance(value, dict) else value)
+    if hasattr(value, "get_params"):
+        return type(value), _fingerprint(value.get_params(deep=False))
+    return id(value)
