@@ -22,7 +22,7 @@ def part_of_nanog(n_samples: int) -> Split:
 
 def with_many_to_score(n_test: int) -> Split:
     many = data.planted(0, 200, n_test)
-    return nanog()._replace(X_test=many.X_test, y_test=many.y_test)
+    return part_of_nanog(4000)._replace(X_test=many.X_test, y_test=many.y_test)
 
 
 def auc(model: Any, split: Split) -> dict[str, float]:

@@ -17,6 +17,7 @@ from torchsvm_ops import cpu, host, portable
 
 __all__ = [
     "add_rows",
+    "add_votes",
     "add_words",
     "coordinate_descent",
     "gather_blocks",
@@ -144,3 +145,8 @@ def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> 
     `planes` is (tables, planes, side, side), `counts` is (side,), and the other two have a row for each count.
     """
     (cpu if planes.device.type == "cpu" else portable).mix_strands(planes, counts, own, shared)
+
+
+def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
+    """out[i : i + length] += weights[i] * table[codes[i]], where `table` is (words, length, alphabet). Both are float32."""
+    (cpu if out.device.type == "cpu" else portable).add_votes(out, table, codes, weights)

@@ -28,3 +28,9 @@ def transform_words(tables: Tensor, n_letters: int) -> None:
 def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
     total = planes.sum(1, keepdim=True)
     planes.mul_(own[counts]).addcmul_(total + total.mT, shared[counts])
+
+
+def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
+    n_words = max(len(out) - table.shape[1] + 1, 0)
+    for offset, rows in enumerate(table.unbind(1)):
+        out[offset : offset + n_words].addcmul_(rows.index_select(0, codes[:n_words]), weights[:n_words, None])

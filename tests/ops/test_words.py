@@ -84,3 +84,14 @@ def test_both_ways_of_mixing_the_strands_agree(n_planes, side):
     cpu.mix_strands(planes, *factors)
     portable.mix_strands(expected, *factors)
     torch.testing.assert_close(planes, expected)
+
+
+@pytest.mark.parametrize(("n_letters", "length", "size"), [(4, 5, 60_001), (3, 1, 9), (4, 5, 3)])
+def test_both_ways_of_adding_votes_agree(n_letters, length, size):
+    random = np.random.default_rng(0)
+    table, codes = random.normal(size=(50, length, n_letters)).astype("f4"), random.integers(50, size=size, dtype="i4")
+    arguments = [torch.from_numpy(array) for array in (table, codes, text([size], length, 4, 0)[1])]
+    fast, plain = torch.ones(2, size, n_letters)
+    cpu.add_votes(fast, *arguments)
+    portable.add_votes(plain, *arguments)
+    torch.testing.assert_close(fast, plain, rtol=1e-5, atol=1e-3)

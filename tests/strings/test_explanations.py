@@ -51,7 +51,9 @@ def by_definition(mode, model, x):
     "kernel", [GappedKmer(5, 3, 2), GappedKmer(4, 4, 0, 0, both_strands=False), GappedKmer(4, 3, 1, 5, H=4)], ids=repr
 )
 def test_each_mode_follows_its_definition(kernel, mode, way, device, monkeypatch):
-    monkeypatch.setattr(attribution, "poll", lambda *given: votes.poll(*given[:3], 0 if way == "neighbours" else 10**9))
+    monkeypatch.setattr(
+        attribution, "poll", lambda *given: votes.poll(*given[:3], 0 if way == "neighbours" else 10**9, given[4])
+    )
     model, queries = SVC(kernel=kernel, device=device).fit(X, Y), [QUERIES[0], QUERIES[1] + "NACGTT"]
     for x, explanation in zip(queries, in_mode(mode, model, queries), strict=True):
         np.testing.assert_allclose(explanation, by_definition(mode, model, x), atol=2e-6)

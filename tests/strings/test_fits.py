@@ -11,8 +11,6 @@ from bench import data
 from tests.support.reference import binary_gap
 from tests.support.words import strings
 from torchsvm import SVC, KernelLogisticRegression
-from torchsvm.features import Samples
-from torchsvm.gram import has_cheaper_products
 from torchsvm.kernels import GappedKmer, Mismatch, Spectrum
 from torchsvm.search import held_out_scores
 
@@ -43,13 +41,12 @@ def many():
     return data.planted(2500, 60, 300, real=False)
 
 
-def test_logistic_regression_through_the_table_is_that_on_the_matrix(many, device):
-    kernel, samples = GappedKmer(8, 6, 2), Samples.of(many.X * 4, numeric=False)
-    assert has_cheaper_products(kernel.adapted(samples), samples, 250)
-    ours = KernelLogisticRegression(kernel=kernel, tol=1e-7, device=device).fit(many.X * 4, np.tile(many.y, 4))
-    direct = KernelLogisticRegression(kernel="precomputed", C=4, tol=1e-7).fit(kernel(many.X), many.y)
-    expected = direct.predict_proba(kernel(many.X_test, many.X))
-    np.testing.assert_allclose(ours.predict_proba(many.X_test), expected, atol=1e-4)
+def test_logistic_regression_through_the_table_is_that_on_the_matrix(device, monkeypatch):
+    kernel = GappedKmer(5, 4, 1)
+    direct = KernelLogisticRegression(kernel="precomputed", tol=1e-7).fit(kernel(X), CLASSES)
+    monkeypatch.setattr("torchsvm.solvers.primal.driver.has_cheaper_products", lambda *_: True)
+    ours = KernelLogisticRegression(kernel=kernel, tol=1e-7, device=device).fit(X, CLASSES)
+    np.testing.assert_allclose(ours.predict_proba(Z), direct.predict_proba(kernel(Z, X)), atol=1e-5)
 
 
 def test_the_gap_of_a_float32_table_fit_is_true(many, device):

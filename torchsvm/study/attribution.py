@@ -60,7 +60,8 @@ def _explain(model: SequenceModel, sequences: Any, kind: str, extra_mismatch: bo
     with own_settings(CPU):
         samples = model.read(sequences)
     starts = samples.text.starts
-    count_votes = poll(table, same, other, int(starts[-1]) // (1 if model.gamma is None else len(samples)))
+    n_windows = int(starts[-1]) // (1 if model.gamma is None else len(samples))
+    count_votes = poll(table, same, other, n_windows, samples.device)
     result = empty(starts[-1], table.n_letters, dtype=torch.float32, device=CPU)
     with own_settings(samples.device):
         for rows, support, words, scales in _with_support(model, samples):

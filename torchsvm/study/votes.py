@@ -10,27 +10,27 @@ from itertools import combinations, product
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
+import torchsvm_ops as ops
 from torchsvm.kernels.strings.hamming import ball
 from torchsvm.kernels.strings.tables import Table
 from torchsvm.kernels.strings.words import Words
 from torchsvm.kernels.tiles import fastest_tile
-from torchsvm.runtime import spans
+from torchsvm.runtime import empty, free_bytes, spans
 
 Strengths = Sequence[float]  # By the number of other letters that differ.
 Poll = Callable[[Tensor, Words], Tensor]  # From the support's table and some sequences, to (letters, alphabet).
 
 
-def poll(table: Table, same: Strengths, other: Strengths | None, n_windows: int) -> Poll:
-    """The quicker way to count the votes at `n_windows` from each support table.
+def poll(table: Table, same: Strengths, other: Strengths | None, n_windows: int, device: torch.device) -> Poll:
+    """The quicker way, within memory, to count the votes at `n_windows` from each support table.
 
     `same` is for the letter that is there, and `other` for the rest, whose votes may be anything if it is None.
     """
-    radius = max(len(same) - 1, len(other or ()))
-    if n_windows * ball(radius, table.length, table.n_letters) < 2 * table.length * table.size:
+    radius, n_entries = max(len(same) - 1, len(other or ())), table.size * table.length * table.n_letters
+    if n_windows * ball(radius, table.length, table.n_letters) < n_entries / 2 or 8 * n_entries > free_bytes(device):
         return ByNeighbours(table, same, other or (), radius)
-    return ByTables(table, [same] if other in (None, same) else [same, other or (0.0,)])
+    return ByTable(table, same, other)
 
 
 class ByNeighbours:
@@ -67,39 +67,38 @@ class ByNeighbours:
         return votes
 
 
-class ByTables:
-    """For each offset, a table of the votes at every word. A window then takes one look-up an offset."""
+class ByTable:
+    """A table of the votes at every offset of every word. A window then takes one look-up."""
 
-    def __init__(self, table: Table, kinds: list[Strengths]) -> None:
-        self.table, self.kinds = table, kinds
+    def __init__(self, table: Table, same: Strengths, other: Strengths | None) -> None:
+        self.table, self.same, self.other = table, same, None if other == same else other
         self._support: Tensor | None = None
 
     def __call__(self, support: Tensor, words: Words) -> Tensor:
         if support is not self._support:
-            self._support, self._tables = (
-                support,
-                [self._spread(support, offset) for offset in range(self.table.length)],
-            )
-        size, length = self.table.n_letters, self.table.length
-        codes, weights = self.table.entries(words)
-        n_windows, letters = max(len(codes) - length + 1, 0), words.letters.to(codes.dtype)
-        votes = support.new_zeros(len(codes), len(self.kinds) * size)
-        rest, weights = codes[:n_windows] % size ** (length - 1), weights[:n_windows, None].float()
-        steps = letters[:-1] - letters[1:]
-        for offset, table in enumerate(self._tables):  # `rest` is the word without its letter at this offset.
-            votes[offset : offset + n_windows].addcmul_(table.index_select(0, rest), weights)
-            if offset + 1 < length:
-                rest.add_(steps[offset : offset + n_windows], alpha=size ** (length - 2 - offset))
-        if len(self.kinds) == 1:
-            return votes
-        return torch.where(one_hot(letters.long(), size).bool(), votes[:, :size], votes[:, size:])
+            self._support, self._votes = support, self._tabulated(support)
+        votes = support.new_zeros(len(words.letters), self.table.n_letters)
+        ops.add_votes(votes, self._votes, *self.table.entries(words))
+        return votes
 
-    def _spread(self, support: Tensor, offset: int) -> Tensor:
-        """(the other letters, kinds and the letter at `offset`)"""
-        size, length = self.table.n_letters, self.table.length
-        by_letter = support.view(size**offset, size, -1).transpose(0, 1)
-        spread = [
-            Table(size, length - 1, strengths).spread(by_letter.clone(memory_format=torch.contiguous_format).flatten(1))
-            for strengths in self.kinds
-        ]
-        return torch.stack([row for tables in spread for row in tables], 1)
+    def _tabulated(self, support: Tensor) -> Tensor:
+        """(words, offsets, letters)"""
+        size, length, device = self.table.n_letters, self.table.length, support.device
+        votes = empty(len(support), length, size, dtype=support.dtype, device=device)
+        rows = empty(len(support) // size, size, dtype=support.dtype, device=device)
+        every_row = torch.arange(len(rows), device=device)
+        for offset in range(length):
+            by_letter = support.view(size**offset, size, -1).transpose(0, 1)
+            same = self._spread(by_letter, self.same)
+            other = same if self.other is None else self._spread(by_letter, self.other)
+            ops.store_rows(rows, every_row, 0, other)
+            for letter, own in enumerate(votes.view(size**offset, size, -1, length, size)[..., offset, :].unbind(1)):
+                rows[:, letter] = same[letter]
+                own.copy_(rows.view_as(own))
+                rows[:, letter] = other[letter]
+        return votes
+
+    def _spread(self, by_letter: Tensor, strengths: Strengths) -> Tensor:
+        """(the letter at one offset, the other letters)"""
+        tables = empty(*by_letter.shape, dtype=by_letter.dtype, device=by_letter.device).copy_(by_letter)
+        return Table(self.table.n_letters, self.table.length - 1, strengths).spread(tables.flatten(1))

@@ -6,12 +6,14 @@ from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
+from torchsvm_ops.cpu.votes import add_votes
 from torchsvm_ops.cpu.words import add_words, sum_words
 
 __all__ = [
     "LARGEST_BLOCK",
     "SMALLEST_TABLE",
     "add_rows",
+    "add_votes",
     "add_words",
     "coordinate_descent",
     "gather_blocks",
