@@ -33,6 +33,7 @@ class Contender:
     parameters: dict[str, Any] = field(default_factory=dict)
     from_data: Callable[[Split], dict[str, Any]] | None = None  # More parameters, that depend on the data.
     needs: str | None = None  # The package that an adapter of ours stands in front of.
+    share_run: float = 1.0  # Of the job, where the rest is more of the same. Its time is scaled up to the whole.
 
     def build(self, data: Split) -> Any:
         module, _, name = self.estimator.rpartition(".")
@@ -88,6 +89,7 @@ class _Trial:
             warnings.simplefilter("ignore")  # That a peer stopped early shows in its objective.
         self.is_peer = contender != job.ours
         self.runs: list[float] = []
+        self.share_run = contender.share_run
         self.data = job.load()
         self.model = contender.build(self.data)
         self.call = partial(self.model.fit, self.data.X, self.data.y)
@@ -104,7 +106,7 @@ class _Trial:
                 self.runs += time_call(self.call, device=self.device, repeats=1, warm_up=False).runs
 
     def figures(self) -> dict[str, Any]:
-        times = {"seconds": min(self.runs), "runs": self.runs}
+        times = {"seconds": min(self.runs) / self.share_run, "runs": self.runs}
         return {"contender": self.name, **times, **_peak_memory(self.device), **self.job.quality(self.model, self.data)}
 
 

@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from torchsvm.io.lsgkm import write_lsgkm as write_lsgkm
     from torchsvm.io.sequences import read_fasta as read_fasta
     from torchsvm.report.logo import plot_logo as plot_logo
+    from torchsvm.search.grid import GridSearchCV as GridSearchCV
     from torchsvm.study.attribution import hypothetical_scores as hypothetical_scores
     from torchsvm.study.attribution import importance_scores as importance_scores
     from torchsvm.study.attribution import mutation_effects as mutation_effects
+    from torchsvm.study.evaluation import evaluate as evaluate
+    from torchsvm.study.selection import SelectGenes as SelectGenes
     from torchsvm.study.variants import WordWeights as WordWeights
     from torchsvm.study.variants import delta_svm as delta_svm
     from torchsvm.study.variants import mutagenesis as mutagenesis
@@ -38,7 +41,10 @@ _NAMES = {
     "io.lsgkm": ["read_lsgkm", "write_lsgkm"],
     "io.sequences": ["read_fasta"],
     "report.logo": ["plot_logo"],
+    "search.grid": ["GridSearchCV"],
     "study.attribution": ["hypothetical_scores", "importance_scores", "mutation_effects"],
+    "study.evaluation": ["evaluate"],
+    "study.selection": ["SelectGenes"],
     "study.variants": ["WordWeights", "delta_svm", "mutagenesis", "word_weights"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -148,5 +148,5 @@ def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> 
 
 
 def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
-    """out[i : i + length] += weights[i] * table[codes[i]], where `table` is (words, length, alphabet). Both are float32."""
+    """out[i : i + length] += weights[i] * table[codes[i]], in float32. `table` is (words, length, alphabet)."""
     (cpu if out.device.type == "cpu" else portable).add_votes(out, table, codes, weights)

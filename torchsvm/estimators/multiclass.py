@@ -30,6 +30,12 @@ class Scheme(ABC):
     @abstractmethod
     def winners(self, scores: Tensor) -> Tensor: ...
 
+    @property
+    def signs(self) -> NDArray[np.float64]:
+        """(machines, classes): the side that each class is on, and 0 where it takes no part."""
+        classes = np.arange(self.n_classes)
+        return np.array([np.bincount(members, signs, self.n_classes) for members, signs in self.splits(classes)])
+
     def logits(self, log_odds: Tensor) -> Tensor:
         """Each class's log probability, up to a constant, from each machine's log-odds."""
         return as_logits(log_odds)

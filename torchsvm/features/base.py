@@ -83,6 +83,10 @@ class Features(ABC):
         """`self.T @ matrix`, likewise."""
 
     @abstractmethod
+    def squared(self) -> "Features":
+        """Each entry's square."""
+
+    @abstractmethod
     def column_moments(self) -> tuple[Tensor, Tensor]:
         """Each column's mean and variance, in float64."""
 

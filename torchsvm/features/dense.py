@@ -85,6 +85,10 @@ class DenseFeatures(Features):
             product.addmm_(matrix[rows].T, values)
         return product.T
 
+    def squared(self) -> "DenseFeatures":
+        values = self.explicit.values
+        return DenseFeatures(torch.square(values, out=empty(*self.shape, dtype=values.dtype, device=values.device)))
+
     def column_moments(self) -> tuple[Tensor, Tensor]:
         means = self.centre.double()
         squares = torch.zeros_like(means)

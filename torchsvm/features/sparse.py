@@ -86,6 +86,9 @@ class SparseFeatures(Features):
     def transposed_times(self, matrix: Tensor) -> Tensor:
         return self._transposed.times(matrix)
 
+    def squared(self) -> Self:
+        return type(self)(self.starts, self.columns, self.values.square(), self.shape[1])
+
     def column_moments(self) -> tuple[Tensor, Tensor]:
         values = self._transposed.values.double()
         means, squares = (self._transposed._row_sums(terms) / len(self) for terms in (values, values.square()))

@@ -82,7 +82,7 @@ def bind(
     if factored:
         return FactoredGram(kernel, samples, budget)
     if demand.dots and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
-        return ProfiledGram(kernel, samples, budget, demand.dots)
+        return ProfiledGram(kernel, samples, budget, demand.dots.of(kernel, samples, budget, demand.strata))
     if_stored, if_cached = demand.entries(kernel, n)
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget)

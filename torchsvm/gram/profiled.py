@@ -1,11 +1,15 @@
 """Gram matrices of several vector kernels, each a profile of the same dot products."""
 
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.features import Features, Samples
+from torchsvm.gram.base import Submatrices, look_up
 from torchsvm.gram.budget import Budget
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Linear
@@ -13,21 +17,32 @@ from torchsvm.kernels.tiles import fill_symmetric
 from torchsvm.kernels.vectors import VectorKernel
 from torchsvm.runtime import empty, spans
 
+_LEAST_TO_SORT = 2000
+
+
+class Dots(NamedTuple):
+    points: Features
+    matrix: Tensor
+    place: Tensor | None  # Each sample's row and column, if they are not in order.
+
 
 class SharedDots:
-    """The points and the dot products that were last asked for, of one set of samples. A copy starts empty."""
+    """The dot products that were last asked for, of one set of samples. A copy starts empty."""
 
     def __init__(self) -> None:
-        self._held: dict[tuple[bool, torch.dtype, torch.device], tuple[Features, Tensor]] = {}
+        self._held: dict[tuple, Dots] = {}
 
-    def of(self, kernel: VectorKernel, samples: Samples, budget: Budget) -> tuple[Features, Tensor]:
-        key = (kernel.centre is None, budget.dtype, samples.device)
+    def of(self, kernel: VectorKernel, samples: Samples, budget: Budget, strata: NDArray[np.int64] | None) -> Dots:
+        """A large matrix is laid out stratum by stratum, so that a class pair reads two short runs of each row."""
+        is_sorted = strata is not None and strata.max() > 1 and len(samples) >= _LEAST_TO_SORT
+        key = (kernel.centre is None, budget.dtype, samples.device, is_sorted)
         if (held := self._held.get(key)) is None:
             self._held.clear()
             points = kernel.embed(samples, budget.dtype)
-            dots = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
-            fill_symmetric(dots, Linear().tile, points, budget.tile)
-            self._held[key] = held = points, dots
+            order = torch.from_numpy(strata).to(samples.device).argsort(stable=True) if is_sorted else None
+            matrix = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
+            fill_symmetric(matrix, Linear().tile, points if order is None else points.take(order), budget.tile)
+            self._held[key] = held = Dots(points, matrix, None if order is None else order.argsort())
         return held
 
     def __reduce__(self) -> tuple:
@@ -35,19 +50,23 @@ class SharedDots:
 
 
 class ProfiledGram(StoredGram):
+    """Where the dots are sorted, so is `matrix`, and only `submatrices` may be used."""
+
     kernel: VectorKernel
 
-    def __init__(self, kernel: VectorKernel, samples: Samples, budget: Budget, shared: SharedDots) -> None:
-        points, self._dots = shared.of(kernel, samples, budget)
-        super().__init__(kernel, samples, budget, points)
+    def __init__(self, kernel: VectorKernel, samples: Samples, budget: Budget, dots: Dots) -> None:
+        super().__init__(kernel, samples, budget, dots.points)
+        self.dots = dots
 
     @cached_property
     def matrix(self) -> Tensor:
+        dots = self.dots.matrix
         if isinstance(self.kernel, Linear):
-            return self._dots
-        matrix, norms = self.new_empty(*self._dots.shape), self._dots.diagonal().contiguous()
+            return dots
+        matrix, norms = self.new_empty(*dots.shape), dots.diagonal().contiguous()
         for rows in spans(len(matrix), self.budget.tile // (4 * len(matrix))):
-            matrix[rows] = self.kernel.profile(
-                self.kernel.statistic_of_dots(self._dots[rows], norms[rows, None], norms)
-            )
+            matrix[rows] = self.kernel.profile(self.kernel.statistic_of_dots(dots[rows], norms[rows, None], norms))
         return matrix
+
+    def submatrices(self, index: Tensor) -> Submatrices:
+        return super().submatrices(index if self.dots.place is None else look_up(self.dots.place, index))

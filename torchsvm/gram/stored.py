@@ -14,13 +14,13 @@ from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import fill_symmetric
 
-_COST_OF_A_LOOK_UP = 100
+COST_OF_A_LOOK_UP = 100
 
 
 class StoredGram(Gram):
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
         super().__init__(kernel, samples, budget, points)
-        self.entry_cost = _COST_OF_A_LOOK_UP
+        self.entry_cost = COST_OF_A_LOOK_UP
 
     @cached_property
     def matrix(self) -> Tensor:
@@ -41,19 +41,22 @@ class StoredGram(Gram):
         return (lambda columns: columns - 2 * negative @ (negative.T @ columns)) if negative.numel() else None
 
     def submatrices(self, index: Tensor) -> Submatrices:
-        return StoredSubmatrices(self, index)
+        return StoredSubmatrices(self, self.matrix, index, index)
 
 
 class StoredSubmatrices(Submatrices):
-    def __init__(self, gram: StoredGram, index: Tensor) -> None:
-        self.gram, self.index = gram, index
+    """A variable has one of the `rows`, which `index` names, and one of their columns."""
+
+    def __init__(self, gram: Gram, rows: Tensor, index: Tensor, columns: Tensor) -> None:
+        self.gram, self.rows, self.index, self.columns = gram, rows, index, columns
         self.everyone = torch.arange(len(index), device=index.device)
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
-        ops.add_rows(out, self.everyone, self.gram.matrix, look_up(self.index, variables), weights, self.index)
+        ops.add_rows(out, self.everyone, self.rows, look_up(self.index, variables), weights, self.columns)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
-        samples = look_up(self.index[problems], variables)
+        slots = look_up(self.index[problems], variables)
+        columns = slots if self.columns is self.index else look_up(self.columns[problems], variables)
         blocks = self.gram.scratch_blocks(*variables.shape)
-        ops.gather_blocks(blocks, self.everyone[: len(problems)], self.gram.matrix, samples, samples)
+        ops.gather_blocks(blocks, self.everyone[: len(problems)], self.rows, slots, columns)
         return variables, blocks

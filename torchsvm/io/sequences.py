@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterator
 from itertools import chain, dropwhile
 from typing import NamedTuple
@@ -54,17 +55,18 @@ def _valued_lines(path: PathName, lines: Iterator[str]) -> Iterator[tuple[int, s
         fields = [field for field in fields[0].split(",") if field] if len(fields) == 1 else fields
         if not fields or fields[0].startswith(("#", "bias")):
             continue
-        has_begun = has_begun or _is_dna(fields[0])
-        if not has_begun:
-            continue
         try:
             value = float(fields[-1].replace(",", "."))
         except ValueError:
             value = math.nan
-        if not (math.isfinite(value) and len(fields) > 1 and all(map(_BASES.fullmatch, fields[1:-1]))):
-            raise ValueError(f"Line {number} of {path} must hold a sequence and then a number: {line.strip()[-60:]!r}.")
+        has_begun = has_begun or _is_dna(fields[0]) or (math.isfinite(value) and (len(fields) == 2 or "\t" in line))
+        if not has_begun:
+            continue
+        if not (math.isfinite(value) and len(fields) in (2, 3) and all(map(_is_dna, fields[:-1]))):
+            shown = textwrap.shorten(" ".join(field[:20] for field in fields), 70)
+            raise ValueError(f"Line {number} of {path} must hold a DNA sequence and then a number, but has {shown!r}.")
         yield number, fields[0], value
 
 
 def _is_dna(word: str) -> bool:
-    return len(_BASES.sub("", word)) <= len(word) // 5 and len(word) > 1
+    return len(_BASES.sub("", word)) <= len(word) // 5 and word.isalpha() and len(word) > 1

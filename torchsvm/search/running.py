@@ -1,22 +1,38 @@
 """Sorts trials by the work that they can share, and runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from torchsvm.estimators.svm import KernelSVM
-from torchsvm.search import svms
-from torchsvm.search.trial import Jobs, Outcome, Trial, fit_alone, grouped
+from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
+from torchsvm.estimators.linear_svc import LinearSVC
+from torchsvm.estimators.logistic import LogisticRegression
+from torchsvm.estimators.one_class import OneClassSVM
+from torchsvm.estimators.svc import SVC, NuSVC
+from torchsvm.estimators.svr import SVR, NuSVR
+from torchsvm.search import pipelines, primal, svms
+from torchsvm.search.sharing import SharedSamples
+from torchsvm.search.trial import Jobs, Outcome, Trial, alone, grouped
+
+_ROUTES: dict[type, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
+    **dict.fromkeys((SVC, NuSVC, SVR, NuSVR, OneClassSVM), svms.jobs),
+    **dict.fromkeys((LogisticRegression, LinearSVC), primal.linear_jobs),
+    KernelLogisticRegression: primal.kernel_jobs,
+}
 
 
-def run(trials: Sequence[Trial], X: Any, *, shared: svms.SharedSamples | None = None, **parallel: Any) -> list[Outcome]:
-    """Each trial's outcome. `parallel` goes to joblib; how the work is divided does not depend on it."""
-    units = list(_jobs(trials, shared or svms.SharedSamples(X)))
+def run(trials: Sequence[Trial], X: Any, **parallel: Any) -> list[Outcome]:
+    """Each trial's outcome. `parallel` goes to joblib; how the work is divided does not depend on it.
+
+    X may be `SharedSamples`, so that later calls can use what this one computed.
+    """
+    units = list(_jobs(trials, X if isinstance(X, SharedSamples) else SharedSamples(X)))
     outcomes: dict[int, Outcome] = {}
     for (positions, _), own in zip(units, Parallel(**parallel)(delayed(job)() for _, job in units), strict=True):
         outcomes |= zip(positions, own, strict=True)
@@ -43,11 +59,26 @@ def _scores(estimator: Any, inputs: list[Any]) -> NDArray[np.float64]:
     return estimator._scores_like(inputs[0])
 
 
-def _jobs(trials: Sequence[Trial], shared: svms.SharedSamples) -> Jobs:
-    for kind in grouped(range(len(trials)), lambda t: type(trials[t].estimator)):
-        own = [trials[t] for t in kind]
-        if isinstance(own[0].estimator, KernelSVM):
-            jobs = svms.jobs(own, shared)
-        else:
-            jobs = (([t], partial(fit_alone, trial, shared.X)) for t, trial in enumerate(own))
-        yield from (([kind[t] for t in positions], job) for positions, job in jobs)
+def is_shareable(estimator: Any) -> bool:
+    """Whether its fits can share work. A subclass cannot, as it may fit in a way of its own."""
+    return type(estimator[-1] if type(estimator) is Pipeline else estimator) in _ROUTES
+
+
+def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
+    def route(trial: Trial) -> Callable[[Sequence[Trial], SharedSamples], Jobs]:
+        if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
+            return _in_pipelines
+        own = _ROUTES.get(type(trial.estimator), _alone)
+        return _alone if trial.is_whole and own is not svms.jobs else own
+
+    for kind in grouped(range(len(trials)), lambda t: route(trials[t])):
+        for positions, job in route(trials[kind[0]])([trials[t] for t in kind], shared):
+            yield [kind[t] for t in positions], job
+
+
+def _alone(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
+    return alone(trials, shared.X)
+
+
+def _in_pipelines(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
+    return pipelines.jobs(trials, shared.X, partial(run, n_jobs=1))

@@ -1,7 +1,6 @@
 """Many SVM fits on one set of samples. Those with the same kernel are solved as one batch, on one Gram."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,76 +8,20 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.estimators.mixins import RawScores
-from torchsvm.estimators.svm import KernelSVM, Plan
+from torchsvm.estimators.svm import Plan
 from torchsvm.features import Samples
-from torchsvm.gram import SharedDots
 from torchsvm.kernels import Kernel, Linear
-from torchsvm.kernels.vectors import VectorKernel
 from torchsvm.runtime import CPU, own_settings
-from torchsvm.search.trial import Jobs, Outcome, Trial, fit_alone, fitting, grouped
+from torchsvm.search.sharing import SharedSamples, by_kernel
+from torchsvm.search.trial import Jobs, Outcome, Trial, fitting, n_rows
 from torchsvm.solvers import Result, solve_duals
 
 _NONE = np.zeros(0, np.int64)
-
-
-class SharedSamples:
-    """X, read once for each way that estimators read it, and its dot products."""
-
-    def __init__(self, X: Any) -> None:
-        self.X, self.dots = X, SharedDots()
-        self._read: dict[tuple, Samples] = {}
-
-    def read_as(self, estimator: KernelSVM) -> Samples:
-        kernel = estimator._kernel_object()
-        key = (kernel.reads_numbers, kernel.reads_text, estimator.kernel == "precomputed", estimator.device)
-        if key not in self._read:
-            self._read[key] = type(estimator)(**estimator.get_params(deep=False))._read_training(self.X)
-        return self._read[key]
-
-    def __reduce__(self) -> tuple:
-        return type(self), (self.X,)
+_SETTINGS = ("tol", "solver", "max_iter", "cache_size", "device", "_is_balanced")
 
 
 def jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    kernels: dict[int, Kernel] = {}
-    for fold in grouped(range(len(trials)), lambda t: trials[t].train):
-        training: dict[int, Samples] = {}
-        for same in grouped(fold, lambda t: [trials[t].estimator.get_params(deep=False)[name] for name in _KERNEL]):
-            with fitting(outcome := Outcome()):
-                kernel = _settled(trials[same[0]], shared, training)
-            if outcome.error:  # A fit of its own finds each one's own error.
-                yield from (([t], partial(fit_alone, trials[t], shared.X)) for t in same)
-            else:
-                kernels |= dict.fromkeys(same, kernel)
-
-    batches = grouped(sorted(kernels), lambda t: (kernels[t], _settings(trials[t].estimator)))
-    for batch in sorted(batches, key=lambda batch: type(kernels[batch[0]]).__name__ in ("Polynomial", "Sigmoid")):
-        yield batch, partial(_fit_batch, [trials[t] for t in batch], kernels[batch[0]], shared)
-
-
-_KERNEL = ("kernel", "degree", "gamma", "coef0", "device")
-
-
-def _settings(estimator: KernelSVM) -> tuple:
-    names = ("tol", "solver", "max_iter", "cache_size", "device", "_is_balanced")
-    return tuple(getattr(estimator, name) for name in names)
-
-
-def _settled(trial: Trial, shared: SharedSamples, training: dict[int, Samples]) -> Kernel:
-    """The trial's kernel, with what it takes from the data, such as `gamma="scale"`, taken from its own fold."""
-    trial.estimator._validate_params()
-    samples, kernel = shared.read_as(trial.estimator), trial.estimator._kernel_object()
-    if trial.estimator.kernel == "precomputed" or (
-        isinstance(kernel, VectorKernel) and "scale" not in kernel.get_params().values()
-    ):
-        return kernel
-    if id(samples) not in training:
-        rows = trial.train
-        if trial.sample_weight is not None:
-            rows = rows[np.broadcast_to(trial.targets[1], len(rows)) > 0]
-        training[id(samples)] = samples.take(rows)
-    with own_settings(samples.device):
-        return kernel.adapted(training[id(samples)])
+    return by_kernel(trials, shared, _fit_batch, _SETTINGS)
 
 
 def _fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
@@ -121,7 +64,7 @@ def _plan(trial: Trial, X: Any) -> Plan:
     if not trial.is_whole:
         samples = Samples(trial.train, np.arange(len(trial.train)))
     else:
-        is_everything = np.array_equal(trial.train, np.arange(X.shape[0] if hasattr(X, "shape") else len(X)))
+        is_everything = np.array_equal(trial.train, np.arange(n_rows(X)))
         samples = trial.estimator._read_training(X if is_everything else trial.part(X, trial.train))
     return trial.estimator._plan(samples, *trial.targets)
 

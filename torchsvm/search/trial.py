@@ -1,9 +1,10 @@
 """One fit on part of the data, and what came of it."""
 
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Number
 from typing import Any, TypeVar
 
@@ -19,20 +20,20 @@ Item = TypeVar("Item")
 
 @dataclass(eq=False)
 class Trial:
-    """`y` and `sample_weight` cover all of X. `judge` gets the fitted estimator, and some X for each of `scored`."""
+    """`y` and `fit_params` cover all of X. `judge` gets the fitted estimator, and some X for each of `scored`."""
 
     estimator: Any  # Not fitted yet, and not shared with another trial.
     train: NDArray[np.int64]
     scored: list[NDArray[np.int64]]
     y: Any
     judge: Callable[[Any, list[Any]], Any]
-    sample_weight: Any = None
+    fit_params: dict[str, Any] = field(default_factory=dict)
     is_whole: bool = False  # Whether `judge` needs a complete model, or only its answers for what it is given.
 
     @property
     def targets(self) -> tuple[Any, Any]:
         """The training samples' y and weights."""
-        return rows_of(self.y, self.train), rows_of(self.sample_weight, self.train)
+        return rows_of(self.y, self.train), rows_of(self.fit_params.get("sample_weight"), self.train)
 
     def part(self, X: Any, rows: NDArray[np.int64]) -> Any:
         """Some rows of X and, if it is a kernel matrix, the training samples' columns."""
@@ -44,7 +45,7 @@ class Outcome:
     verdict: Any = None
     fit_seconds: float = 0.0  # Work that is shared is split evenly.
     judge_seconds: float = 0.0
-    error: Exception | None = field(default=None)  # Of the fit.
+    error: Exception | None = None  # Of the fit.
 
     def judge(self, trial: Trial, estimator: Any, inputs: Iterable[Any]) -> None:
         if self.error is None:
@@ -72,8 +73,8 @@ def fitting(*outcomes: Outcome) -> Iterator[None]:
 
 def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
     with fitting(outcome := Outcome()):
-        y, weights = trial.targets
-        trial.estimator.fit(trial.part(X, trial.train), y, **({} if weights is None else {"sample_weight": weights}))
+        fit_params = {name: rows_of(values, trial.train) for name, values in trial.fit_params.items()}
+        trial.estimator.fit(trial.part(X, trial.train), rows_of(trial.y, trial.train), **fit_params)
     outcome.judge(trial, trial.estimator, (trial.part(X, rows) for rows in trial.scored))
     return [outcome]
 
@@ -82,6 +83,18 @@ def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
     if data is None or np.isscalar(data):
         return data
     return data[rows] if isinstance(data, Tensor | np.ndarray) or is_anndata(data) else _safe_indexing(data, rows)
+
+
+def alone(trials: Sequence[Trial], X: Any) -> Jobs:
+    return (([t], partial(fit_alone, trial, X)) for t, trial in enumerate(trials))
+
+
+def n_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def parameters(estimator: Any, *, but: str) -> dict[str, Any]:
+    return {name: value for name, value in estimator.get_params(deep=False).items() if name != but}
 
 
 def is_pairwise(estimator: Any) -> bool:

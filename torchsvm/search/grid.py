@@ -1,0 +1,123 @@
+"""The grid search."""
+
+import time
+import traceback
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import sklearn
+from sklearn import model_selection
+from sklearn.base import clone, is_classifier
+from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer
+from sklearn.model_selection._validation import _score, _warn_or_raise_about_fit_failures
+from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
+from sklearn.utils.validation import _check_method_params
+
+from torchsvm.features import to_numpy
+from torchsvm.search.running import is_shareable, run, verdicts
+from torchsvm.search.sharing import SharedSamples
+from torchsvm.search.trial import Outcome, Trial, n_rows, rows_of
+
+
+class GridSearchCV(model_selection.GridSearchCV):
+    """scikit-learn's grid search, with its parameters, attributes and scores, sharing all that can be shared exactly.
+
+    That takes an estimator of torchsvm's, or a `Pipeline` that ends in one, and scorers that are named or come from
+    `make_scorer`. Anything else is searched by scikit-learn. Shared time is split evenly in `cv_results_`.
+    """
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Search, and refit with the best parameters. `groups` goes to the splitter, and the rest to each fit."""
+        self._validate_params()
+        candidates = list(model_selection.ParameterGrid(self.param_grid))
+        estimators = [self._with(candidate) for candidate in candidates]
+        if not (estimators and self._can_share(estimators, params)):
+            return super().fit(X, y, **params)
+
+        (scorers, refit_metric), (X, y) = self._get_scorers(), indexable(X, to_numpy(y))
+        routed = self._get_routed_params_for_fit(
+            _check_method_params(X, params={k: to_numpy(v) for k, v in params.items()})
+        )
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = [
+            tuple(map(np.asarray, split)) for split in cv.split(np.empty((n_rows(X), 0)), y, **routed.splitter.split)
+        ]
+        if not splits:
+            raise ValueError("No fits were performed. Was the CV iterator empty?")
+        if self.verbose:
+            n_fits = len(splits) * len(candidates)
+            print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {n_fits} fits")
+
+        trials, shared, fit_params = [], SharedSamples(X), dict(routed.estimator.fit)
+        for estimator in estimators:
+            for train, test in splits:
+                scored = [test, train] if self.return_train_score else [test]
+                judge = partial(_judge, scorers, self.error_score, y, dict(routed.scorer.score), scored)
+                trials.append(Trial(clone(estimator), train, scored, y, judge, fit_params))
+        outcomes = run(trials, shared, n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch)
+        if self.error_score == "raise":
+            verdicts(outcomes)
+        records = [self._record(outcome, scorers) for outcome in outcomes]
+        _warn_or_raise_about_fit_failures(records, self.error_score)
+
+        self.n_splits_, self.multimetric_ = len(splits), isinstance(scorers, _MultimetricScorer)
+        self.scorer_ = scorers._scorers if self.multimetric_ else scorers
+        self.cv_results_ = self._format_results(candidates, len(splits), records)
+        if self.refit or not self.multimetric_:
+            self.best_index_ = self._select_best_index(self.refit, refit_metric, self.cv_results_)
+            self.best_params_ = candidates[self.best_index_]
+            if not callable(self.refit):
+                self.best_score_ = self.cv_results_[f"mean_test_{refit_metric}"][self.best_index_]
+        if self.refit:
+            self._refit(shared, y, fit_params)
+        return self
+
+    def _with(self, candidate: dict[str, Any]) -> Any:
+        return clone(self.estimator).set_params(**clone(candidate, safe=False))
+
+    def _can_share(self, estimators: list[Any], params: dict[str, Any]) -> bool:
+        """A scorer of the user's own may want a whole model and real samples, where ours are given only scores."""
+        scorings = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        has_pipeline = any(isinstance(estimator, Pipeline) for estimator in estimators)
+        return (
+            all(map(is_shareable, estimators))
+            and all(isinstance(scoring, _BaseScorer) or not callable(scoring) for scoring in scorings)
+            and set(params) <= ({"groups"} if has_pipeline else {"groups", "sample_weight"})
+            and not sklearn.get_config()["enable_metadata_routing"]
+            and not getattr(self, "_skl_callbacks", None)
+        )
+
+    def _record(self, outcome: Outcome, scorers: Any) -> dict[str, Any]:
+        """In the form of scikit-learn's own."""
+        failed: Any = self.error_score
+        if isinstance(scorers, _MultimetricScorer):
+            failed = dict.fromkeys(scorers._scorers, failed)
+        scores = [failed, failed] if outcome.error else outcome.verdict
+        return {
+            "test_scores": scores[0],
+            "train_scores": scores[-1],
+            "fit_time": outcome.fit_seconds,
+            "score_time": outcome.judge_seconds,
+            "fit_error": outcome.error and "".join(traceback.format_exception(outcome.error)),
+        }
+
+    def _refit(self, shared: SharedSamples, y: Any, fit_params: dict[str, Any]) -> None:
+        start, everyone = time.perf_counter(), np.arange(n_rows(shared.X))
+        trial = Trial(
+            self._with(self.best_params_), everyone, [], y, lambda fitted, _: fitted, fit_params, is_whole=True
+        )
+        [self.best_estimator_] = verdicts(run([trial], shared, n_jobs=1))
+        self.refit_time_ = time.perf_counter() - start
+        if hasattr(self.best_estimator_, "feature_names_in_"):
+            self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+def _judge(
+    scorers: Any, error_score: Any, y: Any, params: dict[str, Any], scored: list, estimator: Any, inputs: list[Any]
+) -> list[Any]:
+    return [
+        _score(estimator, X, rows_of(y, rows), scorers, {k: rows_of(v, rows) for k, v in params.items()}, error_score)
+        for X, rows in zip(inputs, scored, strict=True)
+    ]

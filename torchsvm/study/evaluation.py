@@ -1,0 +1,226 @@
+"""Honest estimates of how well a model will do on new samples."""
+
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_array, indexable
+from sklearn.utils.multiclass import check_classification_targets
+
+from torchsvm.estimators.inputs import read_target
+from torchsvm.features import Samples, is_anndata, to_numpy
+from torchsvm.runtime import DeviceLike
+from torchsvm.search import SharedSamples, Trial, run, verdicts
+from torchsvm.search.trial import n_rows
+from torchsvm.study.folds import Folds, Split, prepared
+from torchsvm.study.genes import GeneUse, gene_table, gene_use
+from torchsvm.study.permutations import on_devices, permutation_scores
+from torchsvm.study.results import Comparison, Evaluation, HeldOut
+from torchsvm.study.selection import SelectGenes
+
+
+def evaluate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    cv: Any = 5,
+    repeats: int = 1,
+    permutations: int = 0,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+    devices: Sequence[DeviceLike] = (),
+) -> Any:
+    """Cross-validate a classifier or a regressor, and return an `Evaluation`. Several give a `Comparison`.
+
+    All that the estimator learns, it learns inside each fold: give a `Pipeline` to select genes, and a `GridSearchCV`
+    for nested cross-validation.
+
+    Parameters
+    ----------
+    estimator : any scikit-learn estimator, or a dict or a list of them to compare on the same folds.
+    y, groups : a Series is joined to X by id, if X has ids. With AnnData they may name a column of `.obs`.
+        Samples of one group, such as a patient, are never split between training and testing.
+    cv : a number of folds, which are shuffled and stratified; or a scikit-learn splitter, or a list of splits.
+    repeats : how many times to draw the folds.
+    permutations : how many times to do it all again with shuffled labels, for `p_value`.
+    random_state : seeds the folds, the permutations, and whatever in the estimator has no seed.
+    n_jobs : joblib's workers, for folds and permutations. `joblib.parallel_config("dask")` sends them to a cluster.
+    devices : devices that those take in turn, in place of the estimator's own.
+    """
+    models = _named(estimator)
+    has_classes = is_classifier(first := next(iter(models.values())))
+    if not all(map(is_classifier if has_classes else is_regressor, models.values())):
+        raise ValueError("evaluate takes classifiers, or else regressors.")
+    if not (isinstance(permutations, Integral) and permutations >= 0 and isinstance(random_state, Integral)):
+        raise ValueError(f"permutations={permutations!r} and random_state={random_state!r} must be whole numbers.")
+    data = _Data.of(X, y, groups, first)
+    folds = Folds(cv, repeats, data.groups, has_classes=has_classes, seed=random_state)
+    splits = folds.split(data.codes)
+    data.warn_of_rare_classes(splits)
+
+    results, whole = {}, SharedSamples(data.X)
+    for name, model in models.items():
+        model, fit_params = prepared(model, data.groups, random_state)
+        shared = SharedSamples(data.X.X) if is_anndata(data.X) and not _reads_anndata(model) else whole
+        judge = partial(_Fold.of, data.classes, len(data.genes))
+        copies = on_devices(model, devices)
+        trials = [Trial(next(copies), train, [test], data.y, judge, fit_params, True) for train, test in splits]
+        try:
+            found = data.evaluation(splits, verdicts(run(trials, shared, n_jobs=n_jobs)))
+        except ValueError as error:
+            if "Input X contains" in str(error):  # It counted rows within a fold, and this counts them in X.
+                _ = Samples.of(data.X, numeric=True).features
+            raise
+        options: dict[str, Any] = {"count": permutations, "seed": random_state, "n_jobs": n_jobs, "devices": devices}
+        null = permutation_scores(model, fit_params, shared, data.y, folds, **options)
+        results[name] = replace(found, permutation_scores=null)
+    return Comparison(results) if isinstance(estimator, Mapping | list | tuple) else results[name]
+
+
+class _Fold(NamedTuple):
+    """What one fold's model said of its test samples, with a column for every class, and what it had chosen."""
+
+    predicted: NDArray
+    scores: NDArray | None
+    probabilities: NDArray | None
+    best_params: dict[str, Any] | None
+    genes: GeneUse | None
+
+    @classmethod
+    def of(cls, classes: NDArray | None, n_genes: int, model: Any, inputs: list[Any]) -> "_Fold":
+        [X], chosen = inputs, (getattr(model, "best_params_", None), gene_use(model, n_genes))
+        predicted = np.asarray(to_numpy(model.predict(X)))
+        if classes is None:
+            return cls(predicted.astype(float), None, None, *chosen)
+
+        def answer(method: str, for_absent_classes: float) -> NDArray | None:
+            if not hasattr(model, method):
+                return None
+            values, columns = np.asarray(to_numpy(getattr(model, method)(X))), np.searchsorted(classes, model.classes_)
+            values = np.stack([-values, values], 1) if values.ndim == 1 else values
+            is_by_pair = method == "decision_function" and len(columns) > 2 and _scores_pairs(model)
+            if is_by_pair or values.shape[1] != len(columns):
+                return None
+            spread = np.full((len(values), len(classes)), for_absent_classes)
+            spread[:, columns] = values
+            return spread
+
+        probabilities = answer("predict_proba", 0.0)
+        scores = answer("decision_function", -np.inf) if probabilities is None else probabilities
+        return cls(np.searchsorted(classes, predicted), scores, probabilities, *chosen)
+
+
+@dataclass(frozen=True)
+class _Data:
+    X: Any
+    y: NDArray
+    classes: NDArray | None
+    groups: NDArray[np.int64] | None  # Counted from 0.
+    samples: pd.Index
+    genes: pd.Index
+
+    @classmethod
+    def of(cls, X: Any, y: Any, groups: Any, model: Any) -> "_Data":
+        has_classes = is_classifier(model)
+        [X] = indexable(X)
+        ids = X.obs_names if is_anndata(X) else X.index if hasattr(X, "iloc") else pd.RangeIndex(n_rows(X))
+        width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 0
+        genes = X.var_names if is_anndata(X) else getattr(X, "columns", pd.RangeIndex(width))
+        target = read_target(model, _in_order(y, "y", X, ids), len(ids))
+        if has_classes:
+            check_classification_targets(target)
+        else:
+            target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
+        if groups is not None:
+            groups = pd.factorize(np.asarray(to_numpy(_in_order(groups, "groups", X, ids))))[0]
+            if len(groups) != len(ids) or groups.min() < 0:
+                raise ValueError(f"groups must name a group for each of the {len(ids)} samples.")
+        return cls(X, target, np.unique(target) if has_classes else None, groups, ids, genes)
+
+    @property
+    def codes(self) -> NDArray:
+        return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
+
+    def warn_of_rare_classes(self, splits: list[Split]) -> None:
+        if self.classes is not None:
+            codes = self.codes
+            is_trained = np.all([np.bincount(codes[train], minlength=len(self.classes)) for train, _ in splits], 0)
+            if not is_trained.all():
+                warnings.warn(
+                    f"Classes {self.classes[~is_trained].tolist()} are too rare to be in every fold's training "
+                    "samples. Where one is missing, its samples count as mistakes.",
+                    stacklevel=3,
+                )
+
+    def evaluation(self, splits: list[Split], folds: list[_Fold]) -> Evaluation:
+        predicted, scores, probabilities, best_params, uses = (
+            None if any(part is None for part in parts) else list(parts) for parts in zip(*folds, strict=True)
+        )
+        rows = np.concatenate([test for _, test in splits])
+        numbers = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+        answers: list = [parts and np.concatenate(parts) for parts in (predicted, scores, probabilities)]
+        held_out = HeldOut(
+            rows, numbers, rows if self.groups is None else self.groups[rows], self.codes[rows], *answers
+        )
+        genes = gene_table(uses, self.genes, self.classes, self._directions) if uses else None
+        return Evaluation(held_out, self.samples, self.classes, best_params, genes)
+
+    def _directions(self) -> NDArray:
+        selector = SelectGenes(method="correlation" if self.classes is None else "f")
+        try:
+            return selector.fit(self.X, self.y).direction_
+        except ValueError:  # Missing values, which only the pipeline knows how to fill.
+            return np.full(len(self.genes), None)
+
+
+def _named(estimator: Any) -> dict[str, Any]:
+    if isinstance(estimator, Mapping) and estimator:
+        return dict(estimator)
+    models = list(estimator) if isinstance(estimator, Mapping | list | tuple) else [estimator]
+    if not models:
+        raise ValueError("There is no estimator to evaluate.")
+    names = [type(model).__name__ for model in models]
+    counts = Counter(names)
+    return {
+        name + f" {i}" * (counts[name] > 1): model for i, (name, model) in enumerate(zip(names, models, strict=True), 1)
+    }
+
+
+def _in_order(values: Any, name: str, X: Any, ids: pd.Index) -> Any:
+    """A column for the samples, in their order. Ids decide where both sides have them, and otherwise position does."""
+    if isinstance(values, str) and is_anndata(X):
+        if values not in X.obs:
+            raise ValueError(f"{name}={values!r} is not among the columns of .obs: {list(X.obs)}.")
+        return X.obs[values]
+    if not hasattr(values, "iloc") or values.index.equals(ids):
+        return values
+    if any(index.equals(pd.RangeIndex(len(index))) for index in (ids, values.index)):
+        return values
+    own, wanted = values.index.astype(str), ids.astype(str)
+    if len(missing := wanted.difference(own)) or not own.is_unique:
+        fault = f"lacks {len(missing)} of X's ids, such as {missing[:5].tolist()}" if len(missing) else "repeats an id"
+        raise ValueError(f"{name} {fault}. To match by position, pass {name}.to_numpy().")
+    return values.iloc[own.get_indexer(wanted)]
+
+
+def _reads_anndata(model: Any) -> bool:
+    if isinstance(model, Pipeline):
+        return _reads_anndata(model[0])
+    is_ours = type(model).__module__.startswith("torchsvm.")
+    return is_ours and (not hasattr(model, "param_grid") or _reads_anndata(model.estimator))
+
+
+def _scores_pairs(model: Any) -> bool:
+    chosen = getattr(model, "best_estimator_", model).get_params()
+    return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in chosen.items())
