@@ -13,15 +13,21 @@ if TYPE_CHECKING:
     from torchsvm.estimators.svc import NuSVC as NuSVC
     from torchsvm.estimators.svr import SVR as SVR
     from torchsvm.estimators.svr import NuSVR as NuSVR
+    from torchsvm.io.expression import read as read
+    from torchsvm.io.libsvm import write_libsvm as write_libsvm
     from torchsvm.io.lsgkm import read_lsgkm as read_lsgkm
     from torchsvm.io.lsgkm import write_lsgkm as write_lsgkm
     from torchsvm.io.sequences import read_fasta as read_fasta
+    from torchsvm.persist import load as load
+    from torchsvm.persist import save as save
     from torchsvm.report.logo import plot_logo as plot_logo
+    from torchsvm.report.page import write_report as write_report
     from torchsvm.search.grid import GridSearchCV as GridSearchCV
     from torchsvm.study.attribution import hypothetical_scores as hypothetical_scores
     from torchsvm.study.attribution import importance_scores as importance_scores
     from torchsvm.study.attribution import mutation_effects as mutation_effects
     from torchsvm.study.evaluation import evaluate as evaluate
+    from torchsvm.study.expression import ExpressionClassifier as ExpressionClassifier
     from torchsvm.study.selection import SelectGenes as SelectGenes
     from torchsvm.study.variants import WordWeights as WordWeights
     from torchsvm.study.variants import delta_svm as delta_svm
@@ -38,12 +44,17 @@ _NAMES = {
     "estimators.one_class": ["OneClassSVM"],
     "estimators.svc": ["SVC", "NuSVC"],
     "estimators.svr": ["SVR", "NuSVR"],
+    "io.expression": ["read"],
+    "io.libsvm": ["write_libsvm"],
     "io.lsgkm": ["read_lsgkm", "write_lsgkm"],
     "io.sequences": ["read_fasta"],
+    "persist": ["load", "save"],
     "report.logo": ["plot_logo"],
+    "report.page": ["write_report"],
     "search.grid": ["GridSearchCV"],
     "study.attribution": ["hypothetical_scores", "importance_scores", "mutation_effects"],
     "study.evaluation": ["evaluate"],
+    "study.expression": ["ExpressionClassifier"],
     "study.selection": ["SelectGenes"],
     "study.variants": ["WordWeights", "delta_svm", "mutagenesis", "word_weights"],
 }

@@ -7,19 +7,30 @@ import typer
 
 from torchsvm.cli import gkm
 from torchsvm.cli.bench import bench
+from torchsvm.cli.console import printable
 from torchsvm.cli.demo import demo
+from torchsvm.cli.evaluate import evaluate
+from torchsvm.cli.explain import explain
+from torchsvm.cli.export import export
+from torchsvm.cli.inspect import inspect
+from torchsvm.cli.predict import predict
+from torchsvm.cli.train import train
 
 app = typer.Typer(
-    help="Kernel methods on CPU and CUDA.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    help="Kernel methods on CPU and CUDA. Start with: torchsvm demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo)
-app.command()(bench)
+for command in (demo, inspect, train, predict, evaluate, explain, export, bench):
+    app.command()(command)
 app.add_typer(gkm.app, name="gkm")
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"torchsvm: warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
     try:
         app(prog_name="torchsvm")
     except (ValueError, MemoryError, OSError) as error:
-        sys.exit(f"torchsvm: {error}")
+        sys.exit(printable(f"torchsvm: {error}"))

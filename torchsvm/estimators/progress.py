@@ -1,24 +1,28 @@
-"""The progress bar of `verbose=True`."""
+"""The progress bars of `verbose=True`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
 
 
+def progress_bar(estimator: Any, device: torch.device) -> AbstractContextManager[Callable[..., None]]:
+    return progress(f"{type(estimator).__name__} on {device}", is_shown=bool(estimator.verbose))
+
+
 @contextmanager
-def progress_bar(estimator: Any, device: torch.device) -> Iterator[Callable[[float, float], None]]:
-    """Yields a function that takes the share that is done and the optimality gap, and draws on standard error."""
-    if not estimator.verbose:
-        yield lambda done, gap: None
+def progress(title: str, *, is_shown: bool) -> Iterator[Callable[..., None]]:
+    """Yields a function that takes the share that is done and any optimality gap, and draws on standard error."""
+    if not is_shown:
+        yield lambda done, gap=None: None
         return
 
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    title = f"{type(estimator).__name__} on {device}"
-    columns = (BarColumn(), TaskProgressColumn(), TextColumn("gap {task.fields[gap]:.1e}"), TimeElapsedColumn())
-    with Progress(title, *columns, console=Console(stderr=True), redirect_stdout=False) as bar:
-        task = bar.add_task(title, total=1, gap=float("inf"))
-        yield lambda done, gap: bar.update(task, completed=done, gap=gap)
+    name, remark = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[remark]}"))
+    columns = (name, BarColumn(), TaskProgressColumn(), remark, TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=1, remark="")
+        yield lambda done, gap=None: bar.update(task, completed=done, remark="" if gap is None else f"gap {gap:.1e}")

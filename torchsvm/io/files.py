@@ -1,8 +1,10 @@
 """Opens text files, plain or compressed."""
 
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from io import TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -12,10 +14,17 @@ PathName = str | PathLike[str]
 
 @contextmanager
 def reading(path: PathName) -> Iterator[IO[str]]:
+    with reading_bytes(path) as file:
+        yield TextIOWrapper(file, encoding="utf-8-sig")
+
+
+@contextmanager
+def reading_bytes(path: PathName) -> Iterator[IO[bytes]]:
+    """Whatever goes wrong within, in reading or in decoding, becomes an error that names the file."""
     from xopen import xopen
 
     try:
-        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        with xopen(path, "rb", threads=0) as file:
             yield file
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
@@ -45,4 +54,10 @@ def writing(path: PathName) -> Iterator[IO[str]]:
     from xopen import xopen
 
     with replacing(path) as draft, xopen(draft, "wt", encoding="utf-8", newline="\n", threads=0) as file:
+        yield file
+
+
+@contextmanager
+def writing_or_printing(path: PathName | None) -> Iterator[IO[str]]:
+    with nullcontext(sys.stdout) if path is None else writing(path) as file:
         yield file

@@ -1,10 +1,11 @@
 """Sorts trials by the work that they can share, and runs them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -27,16 +28,26 @@ _ROUTES: dict[type, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
 }
 
 
-def run(trials: Sequence[Trial], X: Any, **parallel: Any) -> list[Outcome]:
+def run(
+    trials: Sequence[Trial], X: Any, *, report: Callable[[float], None] = lambda done: None, **parallel: Any
+) -> list[Outcome]:
     """Each trial's outcome. `parallel` goes to joblib; how the work is divided does not depend on it.
 
     X may be `SharedSamples`, so that later calls can use what this one computed.
     """
     units = list(_jobs(trials, X if isinstance(X, SharedSamples) else SharedSamples(X)))
     outcomes: dict[int, Outcome] = {}
-    for (positions, _), own in zip(units, Parallel(**parallel)(delayed(job)() for _, job in units), strict=True):
+    results = in_parallel((job for _, job in units), **parallel)
+    for (positions, _), own in zip(units, results, strict=True):
         outcomes |= zip(positions, own, strict=True)
+        report(len(outcomes) / len(trials))
     return [outcomes[t] for t in range(len(trials))]
+
+
+def in_parallel(jobs: Iterable[Callable[[], Any]], **parallel: Any) -> Iterable[Any]:
+    """Their results in order: as they come, unless joblib's back end, as Ray's, can only give all at the end."""
+    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    return Parallel(return_as=form, **parallel)(delayed(job)() for job in jobs)
 
 
 def verdicts(outcomes: Sequence[Outcome]) -> list[Any]:

@@ -17,14 +17,18 @@ from sklearn.utils import check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 
 from torchsvm.estimators.inputs import read_target
+from torchsvm.estimators.progress import progress
 from torchsvm.features import Samples, is_anndata, to_numpy
 from torchsvm.runtime import DeviceLike
 from torchsvm.search import SharedSamples, Trial, run, verdicts
 from torchsvm.search.trial import n_rows
+from torchsvm.study.expression import ExpressionClassifier
 from torchsvm.study.folds import Folds, Split, prepared
 from torchsvm.study.genes import GeneUse, gene_table, gene_use
-from torchsvm.study.permutations import on_devices, permutation_scores
+from torchsvm.study.permutations import on_devices, permutation_scores, predict
+from torchsvm.study.preparation import sample_names
 from torchsvm.study.results import Comparison, Evaluation, HeldOut
+from torchsvm.study.samples import in_order
 from torchsvm.study.selection import SelectGenes
 
 
@@ -40,6 +44,7 @@ def evaluate(
     random_state: int = 0,
     n_jobs: int | None = None,
     devices: Sequence[DeviceLike] = (),
+    verbose: bool = False,
 ) -> Any:
     """Cross-validate a classifier or a regressor, and return an `Evaluation`. Several give a `Comparison`.
 
@@ -57,14 +62,20 @@ def evaluate(
     random_state : seeds the folds, the permutations, and whatever in the estimator has no seed.
     n_jobs : joblib's workers, for folds and permutations. `joblib.parallel_config("dask")` sends them to a cluster.
     devices : devices that those take in turn, in place of the estimator's own.
+    verbose : draws progress bars on standard error.
     """
     models = _named(estimator)
-    has_classes = is_classifier(first := next(iter(models.values())))
+    [X] = indexable(X)
+    y = read_target(next(iter(models.values())), in_order(y, "y", X, sample_names(X, n_rows(X))), n_rows(X))
+    models = {
+        name: own._for_target(y) if isinstance(own, ExpressionClassifier) else own for name, own in models.items()
+    }
+    has_classes = is_classifier(next(iter(models.values())))
     if not all(map(is_classifier if has_classes else is_regressor, models.values())):
         raise ValueError("evaluate takes classifiers, or else regressors.")
     if not (isinstance(permutations, Integral) and permutations >= 0 and isinstance(random_state, Integral)):
         raise ValueError(f"permutations={permutations!r} and random_state={random_state!r} must be whole numbers.")
-    data = _Data.of(X, y, groups, first)
+    data = _Data.of(X, y, groups, has_classes=has_classes)
     folds = Folds(cv, repeats, data.groups, has_classes=has_classes, seed=random_state)
     splits = folds.split(data.codes)
     data.warn_of_rare_classes(splits)
@@ -77,14 +88,16 @@ def evaluate(
         copies = on_devices(model, devices)
         trials = [Trial(next(copies), train, [test], data.y, judge, fit_params, True) for train, test in splits]
         try:
-            found = data.evaluation(splits, verdicts(run(trials, shared, n_jobs=n_jobs)))
+            with progress(f"{name}: folds", is_shown=verbose) as report:
+                found = data.evaluation(splits, verdicts(run(trials, shared, n_jobs=n_jobs, report=report)))
         except ValueError as error:
             if "Input X contains" in str(error):  # It counted rows within a fold, and this counts them in X.
                 _ = Samples.of(data.X, numeric=True).features
             raise
         options: dict[str, Any] = {"count": permutations, "seed": random_state, "n_jobs": n_jobs, "devices": devices}
-        null = permutation_scores(model, fit_params, shared, data.y, folds, **options)
-        results[name] = replace(found, permutation_scores=null)
+        with progress(f"{name}: permutations", is_shown=verbose and permutations > 0) as report:
+            null, observed = permutation_scores(model, fit_params, shared, data.y, folds, report=report, **options)
+        results[name] = replace(found, permutation_scores=null, observed_score=observed)
     return Comparison(results) if isinstance(estimator, Mapping | list | tuple) else results[name]
 
 
@@ -96,11 +109,12 @@ class _Fold(NamedTuple):
     probabilities: NDArray | None
     best_params: dict[str, Any] | None
     genes: GeneUse | None
+    search: pd.DataFrame | None
 
     @classmethod
     def of(cls, classes: NDArray | None, n_genes: int, model: Any, inputs: list[Any]) -> "_Fold":
-        [X], chosen = inputs, (getattr(model, "best_params_", None), gene_use(model, n_genes))
-        predicted = np.asarray(to_numpy(model.predict(X)))
+        [X], chosen = inputs, (getattr(model, "best_params_", None), gene_use(model, n_genes), _search_table(model))
+        predicted = predict(model, inputs)
         if classes is None:
             return cls(predicted.astype(float), None, None, *chosen)
 
@@ -131,19 +145,16 @@ class _Data:
     genes: pd.Index
 
     @classmethod
-    def of(cls, X: Any, y: Any, groups: Any, model: Any) -> "_Data":
-        has_classes = is_classifier(model)
-        [X] = indexable(X)
-        ids = X.obs_names if is_anndata(X) else X.index if hasattr(X, "iloc") else pd.RangeIndex(n_rows(X))
+    def of(cls, X: Any, target: NDArray, groups: Any, *, has_classes: bool) -> "_Data":
+        ids = sample_names(X, n_rows(X))
         width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 0
         genes = X.var_names if is_anndata(X) else getattr(X, "columns", pd.RangeIndex(width))
-        target = read_target(model, _in_order(y, "y", X, ids), len(ids))
         if has_classes:
             check_classification_targets(target)
         else:
             target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
         if groups is not None:
-            groups = pd.factorize(np.asarray(to_numpy(_in_order(groups, "groups", X, ids))))[0]
+            groups = pd.factorize(np.asarray(to_numpy(in_order(groups, "groups", X, ids))))[0]
             if len(groups) != len(ids) or groups.min() < 0:
                 raise ValueError(f"groups must name a group for each of the {len(ids)} samples.")
         return cls(X, target, np.unique(target) if has_classes else None, groups, ids, genes)
@@ -164,7 +175,7 @@ class _Data:
                 )
 
     def evaluation(self, splits: list[Split], folds: list[_Fold]) -> Evaluation:
-        predicted, scores, probabilities, best_params, uses = (
+        predicted, scores, probabilities, best_params, uses, searches = (
             None if any(part is None for part in parts) else list(parts) for parts in zip(*folds, strict=True)
         )
         rows = np.concatenate([test for _, test in splits])
@@ -174,7 +185,10 @@ class _Data:
             rows, numbers, rows if self.groups is None else self.groups[rows], self.codes[rows], *answers
         )
         genes = gene_table(uses, self.genes, self.classes, self._directions) if uses else None
-        return Evaluation(held_out, self.samples, self.classes, best_params, genes)
+        search = (
+            searches and pd.concat(searches).groupby(list(searches[0].columns[:-1]), sort=False, as_index=False).mean()
+        )
+        return Evaluation(held_out, self.samples, self.classes, best_params, genes, search)
 
     def _directions(self) -> NDArray:
         selector = SelectGenes(method="correlation" if self.classes is None else "f")
@@ -197,23 +211,6 @@ def _named(estimator: Any) -> dict[str, Any]:
     }
 
 
-def _in_order(values: Any, name: str, X: Any, ids: pd.Index) -> Any:
-    """A column for the samples, in their order. Ids decide where both sides have them, and otherwise position does."""
-    if isinstance(values, str) and is_anndata(X):
-        if values not in X.obs:
-            raise ValueError(f"{name}={values!r} is not among the columns of .obs: {list(X.obs)}.")
-        return X.obs[values]
-    if not hasattr(values, "iloc") or values.index.equals(ids):
-        return values
-    if any(index.equals(pd.RangeIndex(len(index))) for index in (ids, values.index)):
-        return values
-    own, wanted = values.index.astype(str), ids.astype(str)
-    if len(missing := wanted.difference(own)) or not own.is_unique:
-        fault = f"lacks {len(missing)} of X's ids, such as {missing[:5].tolist()}" if len(missing) else "repeats an id"
-        raise ValueError(f"{name} {fault}. To match by position, pass {name}.to_numpy().")
-    return values.iloc[own.get_indexer(wanted)]
-
-
 def _reads_anndata(model: Any) -> bool:
     if isinstance(model, Pipeline):
         return _reads_anndata(model[0])
@@ -224,3 +221,16 @@ def _reads_anndata(model: Any) -> bool:
 def _scores_pairs(model: Any) -> bool:
     chosen = getattr(model, "best_estimator_", model).get_params()
     return any(name.endswith("decision_function_shape") and value == "ovo" for name, value in chosen.items())
+
+
+def _search_table(model: Any) -> pd.DataFrame | None:
+    """Each candidate's parameters, as text, and its mean score in the inner folds."""
+    results = getattr(model, "cv_results_", {})
+    scores = results.get("mean_test_score", results.get(f"mean_test_{getattr(model, 'refit', '')}"))
+    if scores is None or not any(results["params"]):
+        return None
+    shown = [
+        {name: f"{own:g}" if isinstance(own, float) else str(own) for name, own in each.items()}
+        for each in results["params"]
+    ]
+    return pd.DataFrame(shown).fillna("").assign(mean_test_score=scores)

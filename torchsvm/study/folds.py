@@ -12,6 +12,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._split import GroupsConsumerMixin
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 
@@ -63,7 +64,9 @@ def prepared(estimator: Any, groups: NDArray | None, seed: int) -> tuple[Any, di
     while isinstance(search, Pipeline):
         prefix, search = f"{prefix}{search.steps[-1][0]}__", search[-1]
     if not isinstance(search, BaseSearchCV):
-        return estimator, {}
+        return estimator, {f"{prefix}groups": groups} if groups is not None and has_fit_parameter(
+            search, "groups"
+        ) else {}
     if groups is not None and (search.cv is None or isinstance(search.cv, Integral)):
         search.cv = shuffled(int(search.cv or 5), True, is_classifier(search), seed)
     search.cv = _seeded_splitter(search.cv, seed)

@@ -26,6 +26,8 @@ class GeneUse(NamedTuple):
 def gene_use(model: Any, n_genes: int) -> GeneUse | None:
     """None if a step mixes the columns, or if the model neither selects nor is linear."""
     *steps, last = _steps(model)
+    if hasattr(last, "_gene_use"):
+        return None if steps else last._gene_use()
     columns = np.arange(n_genes)
     for step in steps:
         if isinstance(step, SelectorMixin) and len(step.get_support()) == len(columns):
@@ -69,6 +71,14 @@ def gene_table(
     columns = {"frequency": chosen / len(uses), "weight": weights if pulls.any() else np.nan, "direction": directions}
     table = pd.DataFrame(columns, pd.Index(names, name="gene"))[chosen > 0]
     return table.sort_values(["frequency", "weight"], ascending=False, kind="stable")
+
+
+def genes_of(model: Any) -> pd.DataFrame:
+    """The same table for one linear model, or a pipeline that ends in one."""
+    names = getattr(model, "feature_names_in_", np.arange(getattr(model, "n_features_in_", 0)))
+    if (use := gene_use(model, len(names))) is None or use.pulls is None:
+        raise ValueError("This model has no weight for each gene: it is not linear in them.")
+    return gene_table([use], names, use.classes, lambda: np.full(len(names), None)).drop(columns="frequency")
 
 
 def _steps(model: Any) -> list[Any]:

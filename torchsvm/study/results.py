@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torchsvm.study import measures
 from torchsvm.study.measures import Estimate
 
-_TITLES = {
+TITLES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
     "roc_auc": "ROC AUC",
@@ -49,10 +49,12 @@ class Evaluation:
     classes: NDArray | None
     best_params: list[dict[str, Any]] | None  # What a search chose in each fold.
     genes: pd.DataFrame | None
+    search: pd.DataFrame | None  # Each candidate's inner score, averaged over the folds.
     permutation_scores: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
+    observed_score: float = np.nan  # What the true labels score, by the very procedure that the permuted ones get.
 
     def __getattr__(self, name: str) -> float | None:
-        if name not in _TITLES:
+        if name not in TITLES:
             raise AttributeError(f"'Evaluation' object has no attribute {name!r}")
         return self.estimates[name].value if name in self.estimates else None
 
@@ -88,12 +90,30 @@ class Evaluation:
         return float(truth.std() if self.classes is None else np.bincount(truth).max() / len(truth))
 
     @property
+    def baseline_title(self) -> str:
+        return "RMS error of the mean" if self.classes is None else "Majority baseline"
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the scores might overlook."""
+        if self.classes is None:
+            return ["R² is not clearly above 0, which always giving the mean would score."] * (
+                self.estimates["r2"].low <= 0
+            )
+        found = []
+        if self.estimates["accuracy"].low <= self.baseline:
+            found.append("The accuracy is not clearly above that of always naming the commonest class.")
+        if self.estimates["accuracy"].value - self.estimates["balanced_accuracy"].value > 0.1:
+            found.append("The small classes fare much worse than the large ones. Quote the balanced accuracy.")
+        return found
+
+    @property
     def p_value(self) -> float | None:
         """How often permuted labels did as well, in balanced accuracy or R². The true labels count as one of them."""
         if not len(self.permutation_scores):
             return None
-        observed = statistic(self.held_out.truth, self.held_out.predicted, has_classes=self.classes is not None)
-        return (1 + int(np.sum(self.permutation_scores >= observed - 1e-12))) / (1 + len(self.permutation_scores))
+        as_good = int(np.sum(self.permutation_scores >= self.observed_score - 1e-12))
+        return (1 + as_good) / (1 + len(self.permutation_scores))
 
     @cached_property
     def predictions(self) -> NDArray:
@@ -134,6 +154,21 @@ class Evaluation:
         """The share of each class that was found, with its interval."""
         return {} if self.classes is None else {self.classes.tolist()[c]: own for c, own in self._recalls.items()}
 
+    def to_dict(self) -> dict[str, Any]:
+        """The scores as plain values."""
+        matrix = self.confusion_matrix
+        return {
+            "samples": len(self.samples),
+            "folds": int(self.held_out.folds.max()) + 1,
+            **{name: estimate.value for name, estimate in self.estimates.items()},
+            "intervals": {name: [estimate.low, estimate.high] for name, estimate in self.estimates.items()},
+            "baseline": self.baseline,
+            "p_value": self.p_value,
+            "permutations": len(self.permutation_scores),
+            "classes": None if self.classes is None else self.classes.tolist(),
+            "confusion_matrix": None if matrix is None else matrix.to_numpy().tolist(),
+        }
+
     @cached_property
     def _recalls(self) -> dict[int, Estimate]:
         own = self.held_out
@@ -141,8 +176,8 @@ class Evaluation:
         return {label: measures.share(own.predicted[rows] == label, own.units[rows]) for label, rows in sides.items()}
 
     def __repr__(self) -> str:
-        rows = {_TITLES[name]: _shown(estimate) for name, estimate in self.estimates.items()}
-        rows["RMS error of the mean" if self.classes is None else "Majority baseline"] = f"{self.baseline:.3f}"
+        rows = {TITLES[name]: _shown(estimate) for name, estimate in self.estimates.items()}
+        rows[self.baseline_title] = f"{self.baseline:.3f}"
         if self.p_value is not None:
             rows["p-value"] = f"{self.p_value:.3g}  ({len(self.permutation_scores):,} permutations)"
         lines = [f"{len(self.samples):,} samples in {self.held_out.folds.max() + 1} folds, with 95% intervals"]
@@ -186,18 +221,10 @@ class Comparison(Mapping[str, Evaluation]):
         return np.abs(own.predicted - own.truth) if self[name].classes is None else (own.predicted == own.truth) * 1.0
 
     def __repr__(self) -> str:
-        first, table = next(iter(self)), self.table.round(3).rename(columns=_TITLES)
+        first, table = next(iter(self)), self.table.round(3).rename(columns=TITLES)
         title = f"{'Error' if self[first].classes is None else 'Accuracy'} less {first}'s"
         table[title] = ["" if name == first else _shown(self.difference(name, first)) for name in self]
         return table.to_string(na_rep="")
-
-
-def statistic(truth: NDArray, predicted: NDArray, *, has_classes: bool) -> float:
-    """What permutations are judged by: balanced accuracy, or R²."""
-    if not has_classes:
-        return float(1 - np.mean((predicted - truth) ** 2) / truth.var())
-    sizes = np.bincount(truth)
-    return float(np.mean(np.bincount(truth, predicted == truth)[sizes > 0] / sizes[sizes > 0]))
 
 
 def _shown(estimate: Estimate) -> str:

@@ -29,6 +29,7 @@ from torchsvm.search.trial import grouped, n_rows, parameters
 from torchsvm.solvers import separate
 from torchsvm.study import rankings
 from torchsvm.study.folds import Split
+from torchsvm.study.scaling import GeneScaler, gene_factors
 from torchsvm.study.selection import MOST_STACKED, SelectGenes, by_gene
 
 _MILD_OFFSET = 100  # In standard deviations. Up to it, float64 products of uncentred values lose nothing that matters.
@@ -36,7 +37,7 @@ _MILD_OFFSET = 100  # In standard deviations. Up to it, float64 products of unce
 
 @dataclass(frozen=True)
 class Recipe:
-    scaler: StandardScaler | None
+    scaler: StandardScaler | GeneScaler | None
     selector: SelectGenes | None
     scales_first: bool
     svc: SVC
@@ -50,7 +51,9 @@ class Recipe:
             for step in steps
             if step not in (None, "passthrough")
         ]
-        scalers, selectors = ([step for step in steps if type(step) is kind] for kind in (StandardScaler, SelectGenes))
+        scalers, selectors = (
+            [step for step in steps if type(step) in kinds] for kinds in ((StandardScaler, GeneScaler), (SelectGenes,))
+        )
         is_plain = (
             len(steps) == len(scalers[:1] + selectors[:1])
             and all(selector.method != "correlation" for selector in selectors)
@@ -209,14 +212,16 @@ class _Fits:
         return scheme.winners(scores.flatten(0, 2)).view(n_tasks, len(path), n)
 
 
-def _scaled(values: Tensor, scaler: StandardScaler | None, is_training: Tensor) -> Tensor:
+def _scaled(values: Tensor, scaler: StandardScaler | GeneScaler | None, is_training: Tensor) -> Tensor:
     if scaler is None:
         return values
     shares = (is_training / is_training.sum(1, keepdim=True).double())[..., None]
     means = values @ shares
     deviations = values - means
-    spreads = (deviations.square() @ shares).sqrt_()
-    spreads = torch.where((spreads > 1e-14 * means.abs()) & scaler.with_std, spreads, 1.0)
+    variances = deviations.square() @ shares
+    if isinstance(scaler, GeneScaler):
+        return values * gene_factors(means[..., 0], variances[..., 0], standardize=scaler.standardize)[..., None]
+    spreads = torch.where((variances > (1e-14 * means) ** 2) & scaler.with_std, variances.sqrt(), 1.0)
     return deviations.div_(spreads) if scaler.with_mean else values / spreads
 
 

@@ -11,7 +11,6 @@ from torchsvm.cli.gkm.train import train, train_svr
 app = typer.Typer(
     help="Gapped k-mer SVMs on DNA, with LS-GKM's arguments and files.",
     no_args_is_help=True,
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (train, train_svr, predict, matrix, explain, weights, delta):
     app.command()(command)

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from torchsvm.cli.options import Device as Device
+
 
 def _kernel(flag: str, text: str, **limits: Any) -> Any:
     return typer.Option(flag, help=text, rich_help_panel="Kernel", **limits)
@@ -44,4 +46,3 @@ Compress = Annotated[bool, solver_option("-z", "Write PREFIX.model.txt.gz.")]
 
 Verbosity = Annotated[int, typer.Option("-v", min=0, max=4, help="0 says nothing, and 1 only warns.")]
 Threads = Annotated[int | None, typer.Option("-T", min=1, help="Threads. By default, all.")]
-Device = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or cuda:N.")]

@@ -1,0 +1,39 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchsvm.cli import console, options
+from torchsvm.cli.inputs import load_model, read_data
+
+
+@options.spread
+def explain(
+    model_file: options.ModelFile,
+    reading: options.Reading,
+    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="Samples whose calls to explain.")] = None,
+    top: Annotated[int, typer.Option(min=1, help="How many genes to list: in all, or for each sample.")] = 20,
+    output: options.Output = None,
+    device: options.Device = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """List the genes that a model relies on most or, given samples, those that decided each one.
+
+    Example: torchsvm explain subtype.tsvm new.gct --top 5
+    """
+    from torchsvm import ExpressionClassifier
+    from torchsvm.study.genes import genes_of
+
+    console.check_output(output, model_file, data)
+    model = load_model(model_file, device)
+    if not isinstance(model, ExpressionClassifier):
+        if data:
+            raise ValueError("Only a model from `torchsvm train`, an ExpressionClassifier, can explain single samples.")
+        table = genes_of(model).head(top).reset_index()
+    elif data:
+        with console.collecting_warnings():
+            table = model.explain(read_data(data, reading, model=model), top)
+    else:
+        console.say(model.notes_)
+        table = model.genes_.head(top).reset_index()
+    console.print_or_write(table, output, as_json=as_json)

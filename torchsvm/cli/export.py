@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchsvm.cli import console, options
+from torchsvm.cli.inputs import load_model, read_data
+
+
+@options.spread
+def export(
+    model_file: options.ModelFile,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")],
+    reading: options.Reading,
+    format: Annotated[str, typer.Option(help="libsvm, or lsgkm for a gapped k-mer model.")] = "libsvm",
+    data: Annotated[Path | None, typer.Option(help="Samples to write too, as OUT.data, ready for svm-predict.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Write a model for LIBSVM's svm-predict, or for LS-GKM.
+
+    Example: torchsvm export subtype.tsvm --format libsvm --data new.gct -o subtype.libsvm
+    """
+    import numpy as np
+
+    from torchsvm.io import libsvm, lsgkm
+    from torchsvm.study.exporting import as_machines, inputs_for_libsvm
+
+    if format not in ("libsvm", "lsgkm") or (data and format != "libsvm"):
+        raise ValueError(f"--format must be libsvm or lsgkm, and only the first takes --data. It is {format!r}.")
+    data_output = data and output.with_name(output.name + ".data")
+    for path in (output, data_output):
+        console.check_output(path, model_file, data)
+    model, notes, labels = load_model(model_file), list[str](), None
+    if format == "lsgkm":
+        lsgkm.write_lsgkm(model, output)
+    else:
+        machines = as_machines(model, notes)
+        if data and data_output:
+            with console.collecting_warnings():
+                inputs = inputs_for_libsvm(model, read_data(data, reading, model=model))
+            libsvm.write_svmlight(inputs, np.zeros(inputs.shape[0], int), data_output)
+            notes.append(f"Wrote {data_output}, with a line for each sample, in order.")
+        libsvm.write_libsvm(machines, output)
+        if machines.classes is not None:
+            labels = dict(zip(libsvm.libsvm_labels(machines.classes), machines.classes.tolist(), strict=True))
+            notes.append(
+                "LIBSVM's labels: " + ", ".join(f"{number} is {name!r}" for number, name in labels.items()) + "."
+            )
+    console.say([*notes, f"Wrote {output}."])
+    if as_json:
+        console.print_json({"model": str(output), "data": data_output and str(data_output), "labels": labels})

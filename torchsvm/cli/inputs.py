@@ -1,0 +1,91 @@
+"""Reads what a command was given, and says what it found."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from torchsvm.cli.console import say
+from torchsvm.cli.options import Labelling, Reading
+
+
+@dataclass(frozen=True)
+class Study:
+    data: Any
+    target: str | None
+    groups: Any
+    notes: list[str]
+
+    @property
+    def y(self) -> Any:
+        return self.data.obs[self.target].to_numpy()
+
+
+def read_data(
+    path: Path, reading: Reading, labels: Path | None = None, columns: Sequence[str] = (), model: Any = None
+) -> Any:
+    from torchsvm import read
+
+    options = asdict(reading)
+    annotations, genes = [*columns, *(options.pop("ignore") or ())], getattr(model, "feature_names_in_", ())
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Dropped")  # It is among the notes.
+        data = read(path, labels, annotations=annotations, genes=genes, **options)
+    say(data.uns["notes"])
+    return data
+
+
+def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_target: bool = True) -> Study:
+    from torchsvm.io.labels import column_named
+    from torchsvm.study.design import labelled, matching
+
+    conditions = [condition.partition("=")[::2] for condition in labelling.where or ()]
+    named = [name for name in (labelling.target, labelling.groups, *(name for name, _ in conditions)) if name]
+    data, notes = read_data(path, reading, labelling.labels, named), list[str]()
+    before = data.uns["notes"]
+    for name, value in conditions:
+        data = matching(data, column_named(data.obs, name, "--where"), value, notes)
+    groups = labelling.groups and column_named(data.obs, labelling.groups, "--groups")
+    try:
+        target = column_named(data.obs.drop(columns=groups or []), labelling.target, "--target")
+    except ValueError:
+        if needs_target or labelling.target:
+            raise
+        target = None
+    if target:
+        data = labelled(data, target, notes)
+    say(notes)
+    return Study(data, target, data.obs[groups].to_numpy() if groups else None, [*before, *notes])
+
+
+def warn_of_duplicates(study: Study, scale: str) -> None:
+    from torchsvm.io.matrix import listed
+    from torchsvm.study.preparation import Preparation
+    from torchsvm.study.samples import duplicates
+
+    pairs, names = duplicates(Preparation.fit(study.data, scale, [])[1]), study.data.obs_names
+    if apart := [
+        f"{names[i]} = {names[j]}" for i, j in pairs if study.groups is None or study.groups[i] != study.groups[j]
+    ]:
+        warnings.warn(
+            f"{len(apart):,} sample(s) are all but equal to another: {listed(apart)}. Replicates on both sides of a "
+            "fold inflate every score. Name the column of patients with --groups, or remove them.",
+            stacklevel=2,
+        )
+
+
+def load_model(path: Path, device: str = "auto") -> Any:
+    """A fitted one, or a search's best, set to run on `device`."""
+    from sklearn.utils.validation import check_is_fitted
+
+    from torchsvm import load
+    from torchsvm.runtime import choose_device
+
+    choose_device(device, work=0)
+    model = load(path)
+    model = getattr(model, "best_estimator_", model)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which does not predict.")
+    check_is_fitted(model)
+    return model.set_params(**{name: device for name in model.get_params() if name.rpartition("__")[2] == "device"})

@@ -1,0 +1,103 @@
+"""The arguments and options that several commands take. Those that come in a set are a dataclass."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _option(panel: str, text: str, *names: str, **limits: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, **limits)
+
+
+_DATA = "An expression matrix: a table, GCT, RES, GEO series matrix, h5ad, svmlight, or a 10x or counts folder."
+Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `train` or `torchsvm.save` wrote.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", help="The table to write. By default it is printed.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Device = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or cuda:N.")]
+Seed = Annotated[int, typer.Option("--seed", min=0, max=2**31 - 1, help="The seed of the folds and permutations.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    samples: Annotated[str | None, _option("Reading", "rows or columns, where a table could be either way round.")] = (
+        None
+    )
+    decimal: Annotated[str | None, _option("Reading", "The decimal mark, where 1,234 could be either.")] = None
+    sheet: Annotated[str | None, _option("Reading", "Which sheet of a spreadsheet.")] = None
+    layer: Annotated[str | None, _option("Reading", "Which layer of an h5ad file, or raw.")] = None
+    strand: Annotated[str | None, _option("Reading", "Which of STAR's counts: unstranded, forward or reverse.")] = None
+    ignore: Annotated[
+        list[str] | None, _option("Reading", "A row or column of numbers that is no gene. Repeatable.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Labelling:
+    labels: Annotated[Path | None, _option("Labels", "A table of the samples, joined by id, or a CLS file.")] = None
+    target: Annotated[str | None, _option("Labels", "The column to predict, there or in DATA.")] = None
+    groups: Annotated[str | None, _option("Labels", "A column, such as the patient, that folds must not split.")] = None
+    where: Annotated[list[str] | None, _option("Labels", "COLUMN=VALUE: use only these samples. Repeatable.")] = None
+
+
+@dataclass(frozen=True)
+class Modelling:
+    scale: Annotated[str, _option("Model", "counts, intensities or log. auto recognises which.")] = "auto"
+    task: Annotated[str, _option("Model", "classification or regression. auto goes by the target's values.")] = "auto"
+    genes: Annotated[str | None, _option("Model", "How many genes to keep, or all. By default, folds choose.")] = None
+    standardize: Annotated[
+        bool | None, _option("Model", "Give each gene the same variance. By default, folds choose.")
+    ] = None
+    cost: Annotated[
+        float | None, _option("Model", "The cost of a mistake. By default, folds choose.", "-C", "--cost")
+    ] = None
+    kernel: Annotated[str, _option("Model", "linear, rbf, poly or sigmoid. All but the first save samples.")] = "linear"
+    gamma: Annotated[str, _option("Model", "The kernel's gamma: a number, scale or auto.")] = "scale"
+    degree: Annotated[int, _option("Model", "The degree of poly.")] = 3
+    coef0: Annotated[float, _option("Model", "The constant of poly and sigmoid.")] = 0.0
+    device: Device = "auto"
+    seed: Seed = 0
+
+    def build(self, model: str) -> Any:
+        from torchsvm import ExpressionClassifier
+        from torchsvm.runtime import choose_device
+
+        choose_device(self.device, work=0)
+        shared = {
+            name: getattr(self, name)
+            for name in ("scale", "task", "standardize", "kernel", "degree", "coef0", "device")
+        }
+        given = {"n_genes": _number_if_one(self.genes, int), "gamma": _number_if_one(self.gamma, float), "C": self.cost}
+        built = ExpressionClassifier(model=model, random_state=self.seed, **shared, **given)
+        built._validate_params()
+        return built
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it, with each dataclass among its parameters replaced by that one's fields."""
+    own = inspect.signature(command).parameters
+    sets: dict[str, Any] = {name: each.annotation for name, each in own.items() if is_dataclass(each.annotation)}
+    fields = {name: inspect.signature(kind).parameters for name, kind in sets.items()}
+    flat = [each for name, parameter in own.items() for each in fields.get(name, {name: parameter}).values()]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        command(
+            **{name: kind(**{each: values.pop(each) for each in fields[name]}) for name, kind in sets.items()}, **values
+        )
+
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
+
+
+def _number_if_one(text: str | None, kind: type) -> Any:
+    try:
+        return text and kind(text)
+    except ValueError:
+        return text

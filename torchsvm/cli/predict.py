@@ -1,0 +1,32 @@
+from typing import Annotated
+
+import typer
+
+from torchsvm.cli import console, options
+from torchsvm.cli.inputs import load_model, read_data
+
+
+@options.spread
+def predict(
+    model_file: options.ModelFile,
+    data: options.Data,
+    reading: options.Reading,
+    output: options.Output = None,
+    check_scale: Annotated[bool, typer.Option(help="Refuse data that is on another scale than the model's.")] = True,
+    flag_unusual: Annotated[bool, typer.Option("--flag-unusual", help="Add a last column, `unusual`.")] = False,
+    device: options.Device = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """Write each sample's prediction, and a probability for each class. Genes are matched by name.
+
+    Example: torchsvm predict subtype.tsvm new.gct -o predictions.tsv
+    """
+    from torchsvm.study.predictions import prediction_table
+
+    console.check_output(output, model_file, data)
+    model = load_model(model_file, device)
+    with console.collecting_warnings():
+        table = prediction_table(model, read_data(data, reading, model=model), check_scale=check_scale)
+    table = table if flag_unusual or as_json else table.drop(columns="unusual", errors="ignore")
+    console.print_or_write(table.rename_axis("sample").reset_index(), output, as_json=as_json)
+    console.say([f"Predicted {len(table):,} samples."])

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torchsvm.cli import console, options
+from torchsvm.cli.inputs import read_study, warn_of_duplicates
+
+
+@options.spread
+def train(
+    data: options.Data,
+    output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
+    reading: options.Reading,
+    labelling: options.Labelling,
+    modelling: options.Modelling,
+    model: Annotated[str, typer.Option(help="svm or logistic.", rich_help_panel="Model")] = "svm",
+    as_json: options.AsJson = False,
+) -> None:
+    """Fit a classifier, or a regression for a numeric target, and save it.
+
+    Example: torchsvm train counts.tsv.gz --labels samples.csv --target subtype -o subtype.tsvm
+    """
+    from torchsvm import save
+
+    console.check_output(output, data, labelling.labels)
+    fitted = modelling.build(model).set_params(verbose=console.is_watched())
+    with console.collecting_warnings() as warned:
+        study = read_study(data, reading, labelling)
+        warn_of_duplicates(study, modelling.scale)
+        fitted.fit(study.data, study.y, study.groups).set_params(verbose=False)
+    save(fitted, output)
+    holds = "weights and averages, and no sample" if modelling.kernel == "linear" else "some of the training samples"
+    console.say([*fitted.notes_, f"Wrote {output}, which holds {holds}. `torchsvm evaluate` tells how good it is."])
+    if as_json:
+        summary = {
+            "model": str(output),
+            "samples": study.data.n_obs,
+            "genes": study.data.n_vars,
+            "target": study.target,
+        }
+        summary |= {"task": fitted.task_, "classes": getattr(fitted, "classes_", None), "scale": fitted.scale_}
+        summary |= {"parameters": fitted.best_params_, "device": fitted.device_}
+        console.print_json(summary | {"notes": study.notes + fitted.notes_, "warnings": warned})

@@ -1,0 +1,110 @@
+"""Delimited text and spreadsheets, either way round."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from torchsvm.io.layout import Layout
+from torchsvm.io.matrix import Matrix, listed, named
+from torchsvm.io.numbers import holds_numbers, is_missing, is_number, read_body
+
+LABEL_NAMES = ("label", "labels", "class", "target", "y")
+# Headers are matched with their spaces and punctuation taken out.
+_OF_GENES = re.compile(
+    r"(ensembl|entrez|hgnc)?genes?(ids?|names?|symbols?|accession(number)?|description)?|entrez(id)?|\w*symbol"
+    r"|probe(set)?(id)?|idref|features?(id)?|(transcript|image)id|accession|(gene)?(length|width)"
+)
+_OF_SAMPLES = re.compile(r"(sample|patient|cell|subject)s?(ids?|names?|barcodes?)?|barcodes?")
+_OF_EITHER = re.compile(r"id|chr(om(osome)?)?|start|end|strand|description")
+_GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|.+_[as]t|ILMN_\d+", re.IGNORECASE)
+
+
+def read_table(layout: Layout, annotations: Collection[str], decimal: str | None, *, n_leading: int = 0) -> Matrix:
+    """Columns that are named in `annotations`, that are among the first `n_leading`, or that hold words, are no data."""
+    header, some = layout.header, [layout.row(line) for line in layout.some_lines()]
+    if not some:
+        raise ValueError(f"{layout.path} has a header, but no rows.")
+    columns = list(zip(*some, strict=True))
+    used = [j for j, name in enumerate(header) if name or any(columns[j])]
+    set_aside = {name.casefold() for name in (*annotations, *LABEL_NAMES)}
+    is_numeric = [False] * len(header)
+    for j in used[n_leading:]:
+        is_known = header[j].casefold() in set_aside or _says(header[j], _OF_GENES, _OF_SAMPLES, _OF_EITHER)
+        is_numeric[j] = not is_known and holds_numbers(columns[j])
+    first = used[0]
+    has_ids = header[first].casefold() not in set_aside and not (
+        is_numeric[first] and header[first] and _are_values(columns[first])
+    )
+    is_numeric[first] &= not has_ids
+    names = [name for name, own in zip(header, is_numeric, strict=True) if own]
+    if not names:
+        raise ValueError(
+            f"{layout.path} has no column of numbers, only {listed(filter(None, header))}. If it describes the "
+            "samples, give it as the labels (--labels)."
+        )
+    if all(map(is_number, names)) and _are_values(names):
+        raise ValueError(f"{layout.path} has no header: its first line holds values. Add one that names the columns.")
+
+    body = read_body(layout, is_numeric, decimal)
+    text = pd.DataFrame(body.text, columns=[name for name, own in zip(header, is_numeric, strict=True) if not own])
+    text = text.loc[:, (text != "").any().to_numpy()]
+    matrix = Matrix("table", body.values, _with_ids(text, has_ids), named(names))
+    matrix.samples = _samples_by_header(list(text.columns), matrix)
+    if not has_ids:
+        matrix.notes.append("The rows have no ids, so they are numbered from 1.")
+    if body.worded_rows:
+        is_worded = np.isin(np.arange(len(body.values)), list(body.worded_rows))
+        for i, cells in body.worded_rows.items():
+            matrix.columns[matrix.rows.index[i]] = cells
+        matrix.values, matrix.rows = matrix.values[~is_worded], matrix.rows[~is_worded]
+    matrix.keep_rows(~matrix.rows.index.str.fullmatch("(?i)(grand )?totals?|sum"), "it adds up the other rows")
+    return matrix
+
+
+def with_sample_names(matrix: Matrix) -> Matrix:
+    """featureCounts names each sample by the path of its alignments."""
+    stems = pd.Index([re.sub(r"(?i)\.[bs]am$", "", PurePath(path).name) for path in matrix.columns.index])
+    if stems.is_unique:
+        matrix.columns = named(stems, file=matrix.columns.index.to_numpy())
+    matrix.format, matrix.samples = "featureCounts table", "columns"
+    return matrix
+
+
+def is_about_genes(name: str) -> bool:
+    return _says(name, _OF_GENES)
+
+
+def _says(name: str, *kinds: re.Pattern) -> bool:
+    return any(kind.fullmatch(re.sub(r"[\W_]", "", name.lower())) for kind in kinds)
+
+
+def _are_values(cells: Collection[str]) -> bool:
+    """Ids that are numbers are whole, and seldom repeat."""
+    present = [cell for cell in cells if not is_missing(cell)]
+    return not all(map(str.isdigit, present)) or (len(set(present)) < 0.8 * len(present) and "0" in present)
+
+
+def _with_ids(text: pd.DataFrame, has_ids: bool) -> pd.DataFrame:
+    """The first column that is no description is the index. Of columns that share a name, as calls do, none stays."""
+    ids: pd.Series | range = range(1, len(text) + 1)
+    if has_ids and len(text.columns):
+        chosen = next((j for j, name in enumerate(text.columns[:2]) if "descr" not in name.lower()), 0)
+        ids, text = text.iloc[:, chosen], text.iloc[:, np.arange(text.shape[1]) != chosen]
+    return text.loc[:, ~text.columns.duplicated(keep=False) & (text.columns != "")].set_index(
+        named(name or "NA" for name in ids).index
+    )
+
+
+def _samples_by_header(names: list[str], matrix: Matrix) -> str | None:
+    """What the words above the ids say, or else the look of the ids themselves."""
+    row_ids, column_ids = (
+        np.mean([bool(_GENE_ID.fullmatch(name)) for name in side.index[:200]]) > 0.5
+        for side in (matrix.rows, matrix.columns)
+    )
+    if row_ids != column_ids:
+        return "columns" if row_ids else "rows"
+    of_genes, of_samples = (any(_says(name, kind) for name in names) for kind in (_OF_GENES, _OF_SAMPLES))
+    return None if of_genes == of_samples else "columns" if of_genes else "rows"

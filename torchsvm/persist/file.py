@@ -1,0 +1,63 @@
+"""One safetensors file: the arrays, and among them the tree as JSON. Its metadata has the version and a checksum."""
+
+import json
+import zlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+import torchsvm
+from torchsvm.io.files import PathName, replacing
+from torchsvm.persist.tree import Encoder, decode
+
+FORMAT, VERSION = "torchsvm", 1
+
+
+def save(model: Any, path: PathName) -> None:
+    """Write an estimator or a kernel, fitted or not. The file appears whole or not at all, and holds no code."""
+    encoder = Encoder()
+    tree = json.dumps(encoder.encode(model)).encode()
+    arrays = {**encoder.arrays, "tree": np.frombuffer(tree, np.uint8)}
+    metadata = {"format": FORMAT, "version": str(VERSION), "writer": torchsvm.__version__, "crc32": _checksum(arrays)}
+    with replacing(path) as draft:
+        save_file(arrays, draft, metadata)
+
+
+def load(path: PathName) -> Any:
+    """What `save` wrote, on any machine and in any later release. Nothing in the file is run."""
+    try:
+        with safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error}") from error
+    except (SafetensorError, TypeError) as error:
+        raise ValueError(f"{path} is not a torchsvm model file, or it is damaged or cut short ({error}).") from error
+    if metadata.get("crc32") != _checksum(arrays):
+        raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
+    try:
+        return decode(json.loads(arrays["tree"].tobytes()), arrays)
+    except (KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged: it holds something that no model does ({error!r}).") from error
+
+
+def _check_version(path: PathName, metadata: dict[str, str]) -> None:
+    if metadata.get("format") != FORMAT or not metadata.get("version", "").isdecimal():
+        raise ValueError(f"{path} is a safetensors file, but not a torchsvm model.")
+    if int(metadata["version"]) > VERSION:
+        raise ValueError(
+            f"{path} is in format version {metadata['version']}, from a newer torchsvm than this one, which reads up "
+            f"to version {VERSION}. Upgrade torchsvm."
+        )
+
+
+def _checksum(arrays: dict[str, NDArray]) -> str:
+    total = 0
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), total)
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return f"{total:08x}"

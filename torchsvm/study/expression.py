@@ -1,0 +1,308 @@
+"""A whole expression study's model: transform, imputation, gene selection, scaling, tuning and a classifier."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_array
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from torchsvm.estimators.inputs import keep_parameters, read_target
+from torchsvm.estimators.linear_svc import LinearSVC
+from torchsvm.estimators.logistic import LogisticRegression
+from torchsvm.estimators.progress import progress
+from torchsvm.estimators.svc import SVC
+from torchsvm.estimators.svr import SVR
+from torchsvm.io.matrix import listed
+from torchsvm.runtime import DeviceLike, spans
+from torchsvm.study import tuning
+from torchsvm.study.fitted import Fitted
+from torchsvm.study.genes import GeneUse, gene_table
+from torchsvm.study.novelty import Novelty
+from torchsvm.study.preparation import Preparation, sample_names
+from torchsvm.study.samples import in_order
+from torchsvm.study.scales import SCALES
+
+# For data at a mean squared distance of 1 from its mean, where the first is all but a hard margin.
+_CS = {"svm": [100.0, 10.0, 1.0], "logistic": [1000.0, 100.0, 10.0], "regression": [10.0, 1.0, 0.1]}
+
+
+def _has_classes(model: "ExpressionClassifier") -> bool:
+    return getattr(model, "task_", model.task) != "regression"
+
+
+class ExpressionClassifier(BaseEstimator):
+    """Takes expression as it was measured, and does what a careful analyst would. A numeric target gets a regression.
+
+    Parameters
+    ----------
+    model : "svm", one class against the rest, or "logistic".
+    scale : "counts", "intensities" or "log". "auto" recognises which.
+    n_genes, standardize, C : how many genes to keep (or "all"), whether to give each the same variance, and the cost
+        of a mistake. Folds within the training samples choose whichever is None. C is for data that has been brought
+        to a mean squared distance of 1 from its mean.
+    kernel, degree, gamma, coef0 : as in `SVC`. With any kernel but "linear", the model holds training samples.
+    task : "classification" or "regression". "auto" takes numbers with fractions, or with many values, as the second.
+    check_scale : whether to refuse new samples that are on another scale than the training samples.
+    verbose : draws a progress bar on standard error.
+
+    Attributes
+    ----------
+    notes_ : what the fit found and did, in words.
+    scale_, task_, best_params_ : the same for programs. `cv_results_` has every candidate's score, which flatters:
+        `torchsvm.evaluate` gives an honest one.
+    genes_ : a table of the genes in use, with the weight of each and the class that it speaks for.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "model": [StrOptions({"svm", "logistic"})],
+        "scale": [StrOptions({"auto", *SCALES})],
+        "n_genes": [Interval(Integral, 1, None, closed="left"), StrOptions({"all"}), None],
+        "standardize": ["boolean", None],
+        "C": [Interval(Real, 0, None, closed="neither"), None],
+        "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"})],
+        **{name: SVC._parameter_constraints[name] for name in ("degree", "gamma", "coef0", "device")},
+        "task": [StrOptions({"auto", "classification", "regression"})],
+        "check_scale": ["boolean"],
+        "verbose": ["verbose"],
+        "random_state": [Interval(Integral, 0, 2**32, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        *,
+        model: str = "svm",
+        scale: str = "auto",
+        n_genes: int | str | None = None,
+        standardize: bool | None = None,
+        C: float | None = None,
+        kernel: str = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        task: str = "auto",
+        check_scale: bool = True,
+        random_state: int | None = None,
+        verbose: bool = False,
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """X is samples by genes, and may hold NaN. A Series is joined to it by id. `groups` stay together in folds."""
+        self._validate_params()
+        self.__dict__.pop("_fitted", None)
+        self.notes_: list[str] = []
+        self._preparation, values = Preparation.fit(X, self.scale, self.notes_)
+        names = sample_names(X, values.shape[0])
+        target = self._coded(read_target(self, in_order(y, "y", X, names), len(names)))
+        groups = None if groups is None else pd.factorize(np.asarray(in_order(groups, "groups", X, names)))[0]
+        self.scale_, self.n_features_in_ = self._preparation.scale.kind, values.shape[1]
+        self.__dict__.pop("feature_names_in_", None)
+        if self._preparation.genes is not None:
+            self.feature_names_in_ = self._preparation.genes
+
+        search, sharpness = self._tuned(values, target, groups)
+        pipeline = search.pipeline(self.best_params_).fit(values, target)
+        self.device_ = pipeline[-1].device_
+        fitted = Fitted.of(pipeline, values, target, sharpness)
+        labels = target if _has_classes(self) else np.zeros(len(target), int)
+        self._novelty = Novelty.fit(values, labels, fitted.emphasis)
+        self._fitted = fitted
+        return self
+
+    def predict(self, X: Any) -> NDArray:
+        """Each sample's class, or number. It warns of samples that are unlike those it was trained on."""
+        warn_of_unusual(table := self.predict_table(X))
+        return table["prediction"].to_numpy(self.classes_.dtype if _has_classes(self) else float)
+
+    def predict_table(self, X: Any) -> pd.DataFrame:
+        """A row for each sample: its `prediction`, a probability for each class, and whether it is `unusual`."""
+        scores, is_unusual = self._scored(X)
+        if _has_classes(self):
+            columns = {"prediction": self.classes_[scores.argmax(1)]}
+            columns |= {f"p({name})": own for name, own in zip(self.classes_, softmax(scores, 1).T, strict=True)}
+        else:
+            columns = {"prediction": scores[:, 0] * self._target[1] + self._target[0]}
+        return pd.DataFrame(columns | {"unusual": is_unusual}, sample_names(X, len(scores)))
+
+    @available_if(_has_classes)
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Calibrated probabilities, in the order of `classes_`."""
+        return softmax(self._scored(X)[0], 1)
+
+    @available_if(_has_classes)
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Logits. With two classes, the log-odds of the second."""
+        scores = self._scored(X)[0]
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, or R²."""
+        table, measure = self.predict_table(X), accuracy_score if _has_classes(self) else r2_score
+        return measure(in_order(y, "y", X, table.index), table["prediction"], sample_weight=sample_weight)
+
+    def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
+        """For each sample, the genes that moved its own score most, against a sample of average expression."""
+        parts, unit = [], 1 if _has_classes(self) else self._target[1]
+        for values, _ in self._runs(X):
+            for rows in spans(values.shape[0], 256):
+                winners = self._fitted.scores(values[rows]).argmax(1)
+                amounts = unit * self._fitted.contributions(values[rows], winners, self._preparation.means)
+                best = np.argsort(-np.abs(amounts), kind="stable")[:, :top]
+                parts.append((winners, self._fitted.columns[best], np.take_along_axis(amounts, best, 1)))
+        winners, genes, amounts = map(np.concatenate, zip(*parts, strict=True))
+        columns = {"sample": sample_names(X, len(genes)).repeat(genes.shape[1])}
+        if _has_classes(self):
+            columns["prediction"] = self.classes_[winners].repeat(genes.shape[1])
+        return pd.DataFrame(columns | {"gene": self._gene_names[genes.ravel()], "contribution": amounts.ravel()})
+
+    @property
+    def genes_(self) -> pd.DataFrame:
+        """The weight is for a change of one standard deviation. A kernel model has none, and ranks by F."""
+        check_is_fitted(self)
+        use, fitted = self._gene_use(), self._fitted
+        highest = self._novelty.means.argmax(0)
+        table = gene_table(
+            [use],
+            self._gene_names,
+            use.classes,
+            lambda: np.full(len(highest), None) if use.classes is None else use.classes[highest],
+        )
+        if use.pulls is None:
+            table = table.assign(F=fitted.f_statistics).sort_values("F", ascending=False, kind="stable")
+        return table.drop(columns="frequency").dropna(axis=1, how="all")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
+        if _has_classes(self):
+            return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
+        return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
+
+    def _for_target(self, y: NDArray) -> Self:
+        """A copy that is settled as a classifier or a regressor, as `evaluate` needs before any fit."""
+        if self.task != "auto":
+            return clone(self)
+        n_values = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
+        is_numeric = n_values > 2 and (np.any(y != y.round()) or n_values > max(10, 2 * len(y) ** 0.5))
+        return clone(self).set_params(task="regression" if is_numeric else "classification")
+
+    def _for_permutations(self, X: Any) -> tuple[Any, Any]:
+        """The search that a fit comes down to, and its input. The transform never sees labels, so it is done once."""
+        values = Preparation.fit(X, self.scale, [])[1]
+        return self._search(values.shape[1], _has_classes(self)).as_search(values.shape[0]), values
+
+    def _coded(self, target: NDArray) -> NDArray:
+        """Classes counted from 0, or numbers standardised."""
+        self.task_ = self._for_target(target).task
+        self.__dict__.pop("classes_", None)
+        if len(np.unique(target)) < 2:
+            raise ValueError(f"y has only one class or value, {target.tolist()[0]!r}. A model needs at least two.")
+        if self.task_ == "classification":
+            self.classes_, labels = np.unique(target, return_inverse=True)
+            if len(rare := self.classes_[np.bincount(labels) == 1]):
+                self.notes_.append(f"Classes {listed(rare)} have one sample each, too few to learn much from.")
+            return labels
+        numbers = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
+        self.notes_.append("The target is numeric, so this is a regression.")
+        self._target = float(numbers.mean()), float(numbers.std())
+        return (numbers - self._target[0]) / self._target[1]
+
+    def _search(self, n_genes: int, has_classes: bool) -> tuning.Tuning:
+        options = {name: getattr(self, name) for name in ("kernel", "degree", "gamma", "coef0", "device")}
+        if self.model == "svm":
+            model: Any = SVC(multiclass="ovr", **options) if has_classes else SVR(**options)
+        elif has_classes and self.kernel == "linear":
+            model = LogisticRegression(device=self.device)
+        else:
+            raise ValueError("model='logistic' needs classes, and the linear kernel. Use model='svm'.")
+        counts = [] if self.n_genes is None else [self.n_genes]
+        standardize = [False, True] if self.standardize is None else [self.standardize]
+        Cs = _CS[self.model if has_classes else "regression"] if self.C is None else [self.C]
+        return tuning.Tuning.of(model, n_genes, counts, standardize, Cs, self.random_state or 0)
+
+    def _tuned(self, values: Any, target: NDArray, groups: NDArray | None) -> tuple[tuning.Tuning, float]:
+        """The search whose `best_params_` are to be fitted, and what turns that fit's scores into logits."""
+        has_classes = _has_classes(self)
+        search = self._search(values.shape[1], has_classes)
+        rows = tuning.subsample(target, has_classes=has_classes, seed=search.seed)
+        if is_large := len(rows) < len(target):
+            self.notes_.append(
+                f"Tuned on a {'stratified ' * has_classes}subsample of {len(rows):,} of the {len(target):,} samples."
+            )
+            values, target, groups = values[rows], target[rows], None if groups is None else groups[rows]
+        self.best_params_, splits = search.candidates[0], search.splits(target, groups)
+        if not splits:
+            self.notes_.append("There are too few samples to tune or calibrate on.")
+            self.cv_results_ = {"params": [self.best_params_], "mean_test_score": np.array([np.nan])}
+            return search, 1.0
+
+        with progress("Tuning", is_shown=bool(self.verbose)) as report:
+            held_out, truths = search.held_out(values, target, splits, report), [target[test] for _, test in splits]
+        qualities = np.array([[tuning.quality(*fold) for fold in zip(own, truths, strict=True)] for own in held_out])
+        self.cv_results_ = {"params": search.candidates, "mean_test_score": qualities.mean(1)}
+        self.best_params_, scores = search.candidates[best := qualities.mean(1).argmax()], held_out[best]
+        chosen = self.best_params_
+        self.notes_.append(
+            f"Using {chosen['n_genes']} genes, {'standardised' if chosen['standardize'] else 'not standardised'}, with "
+            f"C={chosen['C']:g}"
+            + f": the best of {len(held_out)} choices in {len(splits)} folds" * (len(held_out) > 1)
+            + "."
+        )
+        if is_large and self.kernel == "linear" and isinstance(search.model, SVC):  # Its time is linear in the samples.
+            search = replace(search, model=LinearSVC(device=self.device), candidates=[chosen])
+            [scores] = search.held_out(values, target, splits, lambda done: None)
+        return search, tuning.sharpness(np.concatenate(scores), np.concatenate(truths)) if has_classes else 1.0
+
+    def _runs(self, X: Any) -> Iterator[tuple[Any, NDArray[np.bool_]]]:
+        check_is_fitted(self)
+        is_used = np.isin(np.arange(self.n_features_in_), self._fitted.columns)
+        return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used)
+
+    def _scored(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        scores, flags = [], []
+        for values, is_off_scale in self._runs(X):
+            scores.append(self._fitted.scores(values))
+            flags.append(is_off_scale | self._novelty.is_unusual(values, scores[-1].argmax(1)))
+        return np.concatenate(scores), np.concatenate(flags)
+
+    def _gene_use(self) -> GeneUse:
+        fitted = self._fitted
+        pulls = (
+            None
+            if fitted.weights is None
+            else fitted.weights * fitted.spreads * (1 if _has_classes(self) else self._target[1])
+        )
+        return GeneUse(fitted.columns, pulls, getattr(self, "classes_", None))
+
+    @property
+    def _gene_names(self) -> NDArray:
+        return getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
+
+
+class UnusualSampleWarning(UserWarning):
+    """Some samples are unlike any that the model was trained on."""
+
+
+def warn_of_unusual(table: pd.DataFrame) -> None:
+    if table["unusual"].any():
+        warnings.warn(
+            f"{table['unusual'].sum():,} sample(s) are unlike any that the model was trained on, so do not trust "
+            f"their predictions: {listed(table.index[table['unusual']], 20)}.",
+            UnusualSampleWarning,
+            stacklevel=3,
+        )

@@ -1,0 +1,65 @@
+"""Finds a model's genes among those of new samples."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from torchsvm.io.matrix import listed
+
+LEAST_SHARED = 0.3
+_ENSEMBL = re.compile(r"(ENS[A-Z]*[GT])\d{6,}(\.\d+)?", re.IGNORECASE)
+
+
+def match_genes(wanted: Sequence[str], namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The column of each wanted gene, or -1, under whichever of the columns' namings fits best."""
+    own = pd.Index(wanted)
+    columns = max((_columns(own, naming) for naming in namings), key=lambda found: np.sum(found >= 0))
+    if np.mean(columns[is_used] >= 0) < LEAST_SHARED:
+        raise ValueError(
+            f"Only {np.sum(columns[is_used] >= 0):,} of the model's {is_used.sum():,} genes are in the data, and it "
+            f"needs {LEAST_SHARED:.0%}. {_likely_cause(own, namings[0])} The model has {listed(own, 3)}; the data "
+            f"has {listed(namings[0], 3)}."
+        )
+    return columns
+
+
+def _columns(wanted: pd.Index, names: pd.Index) -> NDArray[np.int64]:
+    """Letter case and an Ensembl id's version are overlooked where that confuses no two genes."""
+    found = _unique_places(names).reindex(wanted, fill_value=-1).to_numpy()
+    if (found < 0).any():
+        keys = wanted.map(_key)
+        loose = _unique_places(names.map(_key)).reindex(keys, fill_value=-1).to_numpy()
+        is_same_species = not _looks_murine(names) or _looks_murine(wanted)
+        if is_same_species and (not _looks_murine(wanted) or _looks_murine(names) or np.mean(loose >= 0) > 0.95):
+            found = np.where((found < 0) & ~keys.duplicated(keep=False), loose, found)
+    return found
+
+
+def _unique_places(names: pd.Index) -> pd.Series:
+    return pd.Series(np.arange(len(names)), names)[~names.duplicated(keep=False)]
+
+
+def _key(name: str) -> str:
+    return (name.partition(".")[0] if _ENSEMBL.fullmatch(name) else name).strip().casefold()
+
+
+def _looks_murine(names: pd.Index) -> bool:
+    """Mouse and rat symbols are written as Actb, and human ones as ACTB."""
+    return bool(np.mean(names.str.fullmatch(r"[A-Z][a-z][a-z0-9.-]*")) > 0.5)
+
+
+def _likely_cause(wanted: pd.Index, names: pd.Index) -> str:
+    kinds = [
+        pd.Series([(match := _ENSEMBL.fullmatch(name)) and match[1].upper() for name in side], dtype=object)
+        .fillna("")
+        .mode()[0]
+        for side in (wanted, names)
+    ]
+    if bool(kinds[0]) != bool(kinds[1]):
+        return f"The {'model' if kinds[0] else 'data'} uses Ensembl ids, and the other does not: convert them."
+    if kinds[0] != kinds[1] or _looks_murine(wanted) != _looks_murine(names):
+        return "The names seem to be of another species: map the genes to their orthologues."
+    return "It may be from another platform, use another kind of id, or be the wrong way round."

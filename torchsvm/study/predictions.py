@@ -1,0 +1,30 @@
+"""Any saved model's answers for samples that were read from a file."""
+
+from typing import Any
+
+import pandas as pd
+
+from torchsvm.io.matrix import listed
+from torchsvm.study.expression import ExpressionClassifier, warn_of_unusual
+
+
+def prediction_table(model: Any, data: Any, *, check_scale: bool = True) -> pd.DataFrame:
+    if isinstance(model, ExpressionClassifier):
+        table = model.set_params(check_scale=check_scale).predict_table(data)
+        warn_of_unusual(table)
+        return table
+    X = in_models_order(model, data)
+    columns = {"prediction": model.predict(X)}
+    if hasattr(model, "predict_proba"):
+        columns |= {f"p({name})": own for name, own in zip(model.classes_, model.predict_proba(X).T, strict=True)}
+    return pd.DataFrame(columns, data.obs_names)
+
+
+def in_models_order(model: Any, data: Any) -> Any:
+    """For a plain estimator, which can fill in nothing."""
+    if not hasattr(model, "feature_names_in_"):
+        return data.X
+    columns = data.var_names.get_indexer(model.feature_names_in_)
+    if len(absent := model.feature_names_in_[columns < 0]):
+        raise ValueError(f"The data lacks {len(absent):,} of the model's columns: {listed(absent)}.")
+    return data[:, columns].to_df()

@@ -1,0 +1,125 @@
+"""Recognises what an expression matrix holds, and turns it into logarithms. A sample's result depends on it alone."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+SCALES = {"counts": "counts", "intensities": "intensities or ratios", "log": "values that need no logarithm"}
+_HIGHEST_LOG = 30
+_MOST_LOOKED_AT = 2_000_000
+_LEVELS_APART = {"log": (2.0, 2.0), "intensities": (10.0, 30.0)}  # How far below and above training's a sample may lie.
+
+
+def entries(X: Any) -> NDArray:
+    """A dense matrix itself, or what a sparse one stores."""
+    return X.data if sparse.issparse(X) else X
+
+
+def recognise(X: Any) -> str:
+    values = _some_values(X)
+    if not len(values) or values.max() <= 1:
+        return "log"
+    has_zeros = sparse.issparse(X) or values.min() == 0
+    low, middle, high = np.quantile(values, [0.01, 0.5, 0.999])
+    if values.min() >= 0 and has_zeros:
+        return "counts" if np.array_equal(values, values.round()) or high > _HIGHEST_LOG else "log"
+    spans_decades = values.min() > 0 and high > 30 * low and high - middle > 3 * (middle - low)
+    return "intensities" if high > _HIGHEST_LOG or spans_decades else "log"
+
+
+@dataclass(frozen=True)
+class Scale:
+    kind: str
+    floor: float  # Of intensities: the noise level, below which all values count alike.
+    depth: float  # Of counts: the total that every sample is brought to.
+    shares: NDArray[np.float64]  # Of counts: each gene's part of the total.
+    levels: tuple[float, float]  # The least and the greatest of the training samples' mean sizes.
+    is_whole: bool
+    has_negatives: bool
+
+    @classmethod
+    def fit(cls, X: Any, kind: str) -> Self:
+        values, floor, depth, shares = _some_values(X), 0.0, 0.0, np.zeros(0)
+        if kind == "counts":
+            if (values < 0).any():
+                raise ValueError(f"Counts cannot be negative, but X holds {values.min():g}. Choose another scale.")
+            depth, totals = float(np.median(_sums(X, 1))) or 1.0, _sums(X, 0)
+            shares = totals / (totals.sum() or 1)
+        elif kind == "intensities":
+            if not (values > 0).any():
+                raise ValueError("Intensities must be positive for the most part, and none in X is.")
+            # A negative intensity is pure noise, and so shows how large noise is.
+            is_noisy = np.mean(values < 0) > 0.01
+            floor = float(-np.median(values[values < 0]) if is_noisy else np.quantile(values[values > 0], 0.01))
+        levels = _levels(X)
+        limits = (float(levels[levels > 0].min(initial=np.inf)), float(levels.max()))
+        return cls(kind, floor, depth, shares, limits, np.array_equal(values, values.round()), bool((values < 0).any()))
+
+    def describe(self) -> str:
+        return (
+            f"The data are {SCALES[self.kind]}"
+            + {
+                "counts": f": each sample is brought to a total of {self.depth:,.0f}, and logged.",
+                "intensities": f": they are raised to a floor of {self.floor:.3g}, and logged.",
+                "log": ".",
+            }[self.kind]
+        )
+
+    def transform(self, X: Any, genes: NDArray[np.int64] | slice = slice(None)) -> Any:
+        """A new matrix, sparse if X is. X has these of the training genes. NaN stays."""
+        X = X.copy()
+        values = entries(X)
+        if self.kind == "counts":
+            seen = self.shares[genes].sum() - (0 if sparse.issparse(X) else np.isnan(X) @ self.shares[genes])
+            totals = _sums(X, 1)
+            factors = (self.depth * seen / np.where(totals > 0, totals, 1)).astype(X.dtype)
+            values *= np.repeat(factors, np.diff(X.indptr)) if sparse.issparse(X) else factors[:, None]
+            np.log1p(np.maximum(values, 0, out=values), out=values)
+        elif self.kind == "intensities":
+            np.log(np.maximum(values / self.floor, 1, out=values), out=values)  # So that 0 stays 0.
+        return X
+
+    def misfits(self, X: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which samples look as if they had been logged once too often, and which once too seldom."""
+        levels, counts = _levels(X), np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)
+        has_fractions = _count(X, lambda values: values % 1 > 0) > 0
+        is_small = _count(X, lambda values: values > _HIGHEST_LOG) == 0
+        is_logged = (_count(X, lambda values: values < 0) > 0.1 * counts) & (
+            self.kind != "log" and not self.has_negatives
+        )
+        if self.kind == "counts":
+            return is_logged | (has_fractions & is_small), np.zeros(len(levels), bool)
+        below, above = _LEVELS_APART[self.kind]
+        is_raw = (
+            (self.kind == "log" and not self.is_whole) & ~has_fractions & (_count(X, lambda values: values > 1) > 0)
+        )
+        return is_logged | ((levels > 0) & (levels < self.levels[0] / below)), is_raw | (
+            levels > self.levels[1] * above
+        )
+
+
+def _some_values(X: Any) -> NDArray:
+    """Whole samples, so that the order of the genes does not matter."""
+    values = entries(X[:: max(entries(X).size // _MOST_LOOKED_AT, 1)]).ravel()
+    return values[~np.isnan(values)]
+
+
+def _with(X: Any, values: NDArray) -> Any:
+    return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else values
+
+
+def _sums(X: Any, axis: int) -> NDArray[np.float64]:
+    return np.asarray(X.sum(axis), float).ravel() if sparse.issparse(X) else np.nansum(X, axis, float)
+
+
+def _count(X: Any, condition: Any) -> NDArray[np.float64]:
+    """In each sample."""
+    return _sums(_with(X, condition(entries(X)).astype(np.float32)), 1)
+
+
+def _levels(X: Any) -> NDArray[np.float64]:
+    """Each sample's mean size among the values that are not 0."""
+    return _sums(_with(X, np.abs(entries(X))), 1) / np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)

@@ -1,0 +1,125 @@
+"""Chooses an expression model's scaling, gene count and C by folds within its training samples."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.pipeline import Pipeline
+
+from torchsvm.search import GridSearchCV, Trial, run, verdicts
+from torchsvm.study.folds import Split, shuffled
+from torchsvm.study.scaling import GeneScaler
+from torchsvm.study.selection import SelectGenes
+
+MOST_SAMPLES = 5000
+GENE_COUNTS = (2000, 500, 100)
+_MANY = 1000  # Samples, past which three folds tell as much as five.
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Candidates are listed from the most preferred, which wins a tie: more genes, unscaled, and the larger C."""
+
+    model: Any
+    candidates: list[dict[str, Any]]
+    seed: int
+
+    @classmethod
+    def of(
+        cls, model: Any, n_genes: int, counts: list, standardize: list[bool], Cs: list[float], seed: int
+    ) -> "Tuning":
+        counts = counts or ["all", *(count for count in GENE_COUNTS if 2 * count <= n_genes)]
+        grid = product(counts, standardize, Cs)
+        return cls(model, [{"n_genes": k, "standardize": scaled, "C": C} for k, scaled, C in grid], seed)
+
+    def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
+        method = "f" if is_classifier(self.model) else "correlation"
+        select = SelectGenes(candidate["n_genes"], method=method, device=self.model.device)
+        steps = (
+            "passthrough" if candidate["n_genes"] == "all" else select,
+            GeneScaler(candidate["standardize"]),
+            clone(self.model).set_params(C=candidate["C"]),
+        )
+        return Pipeline(list(zip(("select", "scale", "model"), steps, strict=True)))
+
+    def splitter(self, n_samples: int, largest_class: int) -> Any:
+        kind = StratifiedKFold if is_classifier(self.model) else KFold
+        return kind(max(min(3 if n_samples > _MANY else 5, largest_class), 2), shuffle=True, random_state=self.seed)
+
+    def as_search(self, n_samples: int) -> GridSearchCV:
+        """The same choice, as a search that `evaluate` can permute quickly."""
+        pipelines = [self.pipeline(candidate) for candidate in self.candidates]
+        grid = [{name: [step] for name, step in pipeline.steps} for pipeline in pipelines]
+        return GridSearchCV(pipelines[0], grid, cv=self.splitter(n_samples, n_samples))
+
+    def splits(self, y: NDArray, groups: NDArray | None) -> list[Split]:
+        """Those whose training samples have two classes or values. With too few samples there are none."""
+        largest = np.bincount(y).max() if is_classifier(self.model) else len(y)
+        splitter = self.splitter(len(y), largest)
+        if groups is not None:
+            if (n_groups := len(np.unique(groups))) < 2:
+                raise ValueError("groups must name at least two groups.")
+            splitter = shuffled(min(splitter.n_splits, n_groups), True, is_classifier(self.model), self.seed)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            splits = list(splitter.split(y, y, groups)) if largest > 1 else []
+        return [(train, test) for train, test in splits if len(test) and len(np.unique(y[train])) > 1]
+
+    def held_out(self, X: Any, y: NDArray, splits: list[Split], report: Callable[[float], None]) -> list[list[NDArray]]:
+        """For each candidate and split, the test samples' scores (samples, classes), or a regression's one."""
+        n_classes = int(y.max()) + 1 if is_classifier(self.model) else 0
+
+        def judge(model: Any, inputs: list[Any]) -> NDArray:
+            scores = np.c_[model._scores_like(inputs[0])]
+            if not n_classes:
+                return scores
+            spread = np.full((len(scores), n_classes), -np.inf)
+            spread[:, model.classes_] = by_class(scores)
+            return spread
+
+        trials = [
+            Trial(self.pipeline(own), train, [test], y, judge) for own in self.candidates for train, test in splits
+        ]
+        scores = verdicts(run(trials, X, n_jobs=1, report=report))
+        return [scores[first : first + len(splits)] for first in range(0, len(scores), len(splits))]
+
+
+def by_class(scores: NDArray) -> NDArray:
+    """Two classes have one machine, which scores for the second."""
+    return np.c_[-scores, scores] if scores.shape[1] == 1 else scores
+
+
+def quality(scores: NDArray, truth: NDArray) -> float:
+    """The accuracy or, for a target of variance 1, R²."""
+    return float(
+        np.mean(scores.argmax(1) == truth) if scores.shape[1] > 1 else 1 - np.mean((scores[:, 0] - truth) ** 2)
+    )
+
+
+def subsample(y: NDArray, *, has_classes: bool, seed: int) -> NDArray[np.int64]:
+    """At most `MOST_SAMPLES` rows, in the classes' proportions, but with ten of each where it has them."""
+    random = np.random.default_rng(seed)
+    if len(y) <= MOST_SAMPLES or not has_classes:
+        return np.sort(random.permutation(len(y))[:MOST_SAMPLES])
+    members = [random.permutation(np.flatnonzero(y == label)) for label in range(y.max() + 1)]
+    return np.sort(np.concatenate([own[: max(len(own) * MOST_SAMPLES // len(y), 10)] for own in members]))
+
+
+def sharpness(scores: NDArray, y: NDArray[np.int64]) -> float:
+    """What held-out scores are best multiplied by before a softmax. Being one number, it changes no winner."""
+    is_whole = np.isfinite(scores).all(1)
+    scores, y = scores[is_whole], y[is_whole]
+    if not len(y):
+        return 1.0
+    doubt = 1 / (len(y) + 2)  # As in Platt's method, so that folds with no mistake give a finite number.
+    targets = (1 - doubt) * np.eye(scores.shape[1])[y] + doubt / scores.shape[1]
+    best = minimize_scalar(lambda log: -np.sum(targets * log_softmax(np.exp(log) * scores, 1)), bounds=(-7, 7))
+    return float(np.exp(best.x))
