@@ -10,11 +10,11 @@ from torchsvm.cli import app
 SMALL_BENCH = ["bench", "--size", "40", "--size", "90", "--genes", "30", "--repeats", "1"]
 
 
-def test_demo_prints_accuracy_time_and_device(device):
-    printed = CliRunner().invoke(app, ["demo", "--device", device], catch_exceptions=False).stdout
-    assert "18 of 20" in printed
-    assert "ms to fit" in printed
-    assert f"Device:   {device}" in printed
+def test_demo_runs_a_whole_study_and_keeps_its_files(tmp_path):
+    printed = CliRunner().invoke(app, ["demo", "-o", str(tmp_path / "demo")], catch_exceptions=False).stdout
+    assert "20 of 20" in printed
+    assert "p-value                0.05" in printed
+    assert {"report.html", "tumours.tsvm", "predictions.tsv"} < {path.name for path in (tmp_path / "demo").iterdir()}
 
 
 def test_bench_covers_every_device_and_size(device):

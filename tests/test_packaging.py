@@ -38,4 +38,7 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
     assert homes.count(str(site)) == 2
     assert (site / "torchsvm/datasets/CREDITS.md").exists()
     assert (site / "torchsvm_ops/cuda/rows.py").exists()
-    assert "18 of 20" in run(site / "bin/torchsvm", "demo", **options)
+    assert (site / "torchsvm/report/page.html").exists()
+    assert "Usage" in run(site / "bin/torchsvm", "--help", **options)
+    if route == "wheel":  # Once is enough: it has to compile every op afresh.
+        assert "20 of 20" in run(site / "bin/torchsvm", "demo", **options)

@@ -93,10 +93,14 @@ def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> 
 
 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
-    """`S @ dense`, where row i of S holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`."""
+    """`S @ dense`, where row i of S holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`.
+
+    The columns may be int32, and the values less precise than `dense`.
+    """
     if dense.device.type == "cpu" and dense.dtype == torch.float64:
         return cpu.sparse_product(starts, columns, values, dense)
     # A weighted bag of embeddings is this product, and torch has tuned it everywhere else.
+    starts, values = starts.to(columns.dtype), values.to(dense.dtype)
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
 
 

@@ -11,7 +11,7 @@ from torchsvm.cli import options
 
 _STEPS = (
     "inspect train.tsv --labels samples.csv",
-    "evaluate train.tsv --labels samples.csv --permutations 99 --report report.html --device {device}",
+    "evaluate train.tsv --labels samples.csv --permutations 19 --report report.html --device {device}",
     "train train.tsv --labels samples.csv -o tumours.tsvm --device {device}",
     "explain tumours.tsvm --top 5",
     "predict tumours.tsvm new.tsv -o predictions.tsv --device {device}",

@@ -176,7 +176,7 @@ def _features(matrix: Any, device: torch.device) -> Features:
     if isinstance(matrix, Tensor):
         return DenseFeatures(matrix.to(device))
     if sparse.issparse(matrix):
-        starts, columns = (_shared(index).to(device, torch.int64) for index in (matrix.indptr, matrix.indices))
+        starts, columns = _shared(matrix.indptr).to(device, torch.int64), _shared(matrix.indices).to(device)
         return SparseFeatures(starts, columns, _shared(matrix.data).to(device), matrix.shape[1])
     return DenseFeatures(_shared(matrix).to(device))
 

@@ -15,10 +15,11 @@ from torchsvm.runtime import empty, spans
 # Above this share of stored entries a dense product is the faster, and the dense matrix is hardly larger.
 _DENSE_ENOUGH = 0.25
 _SLAB_ENTRIES = 1 << 16
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 class SparseFeatures(Features):
-    """Row i holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`.
+    """Row i holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`, which may be int32.
 
     A column that a row lists twice counts as the sum in products and in `to_dense`, but not in norms or moments.
     """
@@ -29,7 +30,6 @@ class SparseFeatures(Features):
         self.starts, self.columns, self.values = starts, columns, values
         self.shape = (len(starts) - 1, n_columns)
         self._squared_norms = squared_norms
-        self._values_as = {values.dtype: values}
 
     @classmethod
     def of_dense(cls, matrix: Tensor) -> Self:
@@ -73,15 +73,13 @@ class SparseFeatures(Features):
         for used, slab in self._slabs:
             places = columns
             if used is not None:
-                places = torch.searchsorted(used[:-1], columns)
+                places = torch.searchsorted(used[:-1], columns.long())
                 places.masked_fill_(used[places] != columns, len(used) - 1)
             products.append(ops.sparse_product(starts, places, values, slab))
         return products[0] if len(products) == 1 else torch.cat(products, 1)
 
     def times(self, matrix: Tensor) -> Tensor:
-        if matrix.dtype not in self._values_as:
-            self._values_as[matrix.dtype] = self.values.to(matrix.dtype)
-        return ops.sparse_product(self.starts, self.columns, self._values_as[matrix.dtype], matrix.contiguous())
+        return ops.sparse_product(self.starts, self.columns, self.values, matrix.contiguous())
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         return self._transposed.times(matrix)
@@ -90,8 +88,11 @@ class SparseFeatures(Features):
         return type(self)(self.starts, self.columns, self.values.square(), self.shape[1])
 
     def column_moments(self) -> tuple[Tensor, Tensor]:
-        values = self._transposed.values.double()
-        means, squares = (self._transposed._row_sums(terms) / len(self) for terms in (values, values.square()))
+        means, squares = self.values.new_zeros(2, self.shape[1], dtype=torch.float64)
+        for some in spans(len(self.values), _ENTRIES_AT_ONCE):
+            values = self.values[some].double()
+            means.index_add_(0, self.columns[some], values, alpha=1 / len(self))
+            squares.index_add_(0, self.columns[some], values.square(), alpha=1 / len(self))
         return means, (squares - means**2).clamp_min(0)
 
     def dense_columns(self, columns: Tensor) -> Tensor:
@@ -116,9 +117,12 @@ class SparseFeatures(Features):
     def _transposed(self) -> "SparseFeatures":
         """By SciPy, whose counting sort is several times faster than torch's general one."""
         arrays = tuple(tensor.cpu().numpy() for tensor in (self.values, self.columns, self.starts))
-        flipped = sparse.csr_array(arrays, shape=self.shape).tocsc()
+        flipped = sparse.csr_matrix(arrays, shape=self.shape).tocsc()  # It keeps int32 if it can.
         device = self.values.device
-        starts, rows = (torch.from_numpy(index).to(device, torch.int64) for index in (flipped.indptr, flipped.indices))
+        starts, rows = (
+            torch.from_numpy(flipped.indptr).to(device, torch.int64),
+            torch.from_numpy(flipped.indices).to(device),
+        )
         return SparseFeatures(starts, rows, torch.from_numpy(flipped.data).to(device), len(self))
 
     @cached_property
@@ -132,10 +136,10 @@ class SparseFeatures(Features):
         """
         used, places = None, self.columns
         if self.shape[1] > max(8 * len(self.values), 4096):
-            used, places = torch.unique(self.columns, return_inverse=True)
+            used, places = torch.unique(self.columns.long(), return_inverse=True)
             used = torch.cat([used, used.new_full((1,), -1)])
         slab = self.values.new_zeros(self.shape[1] if used is None else len(used), len(self))
-        slab.view(-1).index_add_(0, places * len(self) + self._entry_rows(), self.values)
+        slab.view(-1).index_add_(0, places.long() * len(self) + self._entry_rows(), self.values)
         return used, slab
 
     @property

@@ -42,20 +42,20 @@ class Layout:
     @classmethod
     def of(cls, path: PathName, lines: list[bytes]) -> Self:
         """Titles and comments are passed over. A header that is one cell short, as R writes it, is given a first."""
-        kept = [line for line in lines if not line.startswith((b"#", b'"#'))] or lines
-        layout = cls(path, "\t", [], kept)
-        width = layout._choose_separator()
-        for position, line in enumerate(kept):
-            cells = layout.cells(line)
-            is_prose = layout.separator == "," and len(cells) < width and b", " in line
-            if (
-                len(cells) >= width - 1
-                and sum(map(bool, cells)) > width // 2 - (width == 2 == len(cells) and not cells[0])
-                and not is_prose
-            ):
-                layout.header, layout.body = ([""] * (width - len(cells)) + cells)[:width], kept[position + 1 :]
-                return layout
-        raise ValueError(f"{path} has no line that could be a table's header.")
+        layout = cls(path, "\t", [], [line for line in lines if not _is_comment(line)] or lines)
+        width, body = layout._choose_separator(), layout.body
+        position = next((i for i, line in enumerate(body) if layout._could_be_header(line, width)), None)
+        if position is None:
+            raise ValueError(f"{path} has no line that could be a table's header.")
+        header, above = body[position], lines[: lines.index(body[position])][-1:]
+        layout.body = body[position + 1 :]
+        for comment in (line.replace(b"#", b"", 1) for line in above if _is_comment(line)):
+            is_over_values = layout._share_of_numbers(header) > 0.5 > layout._share_of_numbers(comment)
+            if is_over_values and layout._could_be_header(comment, width):
+                header, layout.body = comment, body[position:]
+        cells = layout.cells(header)
+        layout.header = ([""] * (width - len(cells)) + cells)[:width]
+        return layout
 
     def cells(self, line: bytes) -> list[str]:
         try:
@@ -80,6 +80,17 @@ class Layout:
         """Spread over the body, from its end."""
         return self.body[:: -max(len(self.body) // _LINES_TO_LOOK_AT, 1)]
 
+    def _could_be_header(self, line: bytes, width: int) -> bool:
+        """Most of its cells are filled, the corner aside, and its commas are not a sentence's."""
+        cells = self.cells(line)
+        is_prose = self.separator == "," and b", " in line and b", " not in self.body[-1] and b'"' not in line
+        is_filled = 2 * (sum(map(bool, cells[1:])) + 1) > width
+        return len(cells) >= width - 1 and is_filled and not is_prose
+
+    def _share_of_numbers(self, line: bytes) -> float:
+        cells = self.cells(line)[1:]
+        return sum(not cell.strip("0123456789.,+-eE") for cell in cells) / max(len(cells), 1)
+
     def _choose_separator(self) -> int:
         """Take the first that cuts most lines into the same number of cells, and return that number."""
         some = self.some_lines()
@@ -88,6 +99,10 @@ class Layout:
             if width > 1 and 2 * count >= len(some):
                 return width
         raise ValueError(f"{self.path} is not a table: no tab, comma, semicolon or space cuts its lines into columns.")
+
+
+def _is_comment(line: bytes) -> bool:
+    return line.startswith((b"#", b'"#'))
 
 
 def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:

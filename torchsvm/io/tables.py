@@ -23,7 +23,7 @@ _GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|.+_[as]t|ILMN_\d+", re.IGNOR
 
 
 def read_table(layout: Layout, annotations: Collection[str], decimal: str | None, *, n_leading: int = 0) -> Matrix:
-    """Columns that are named in `annotations`, that are among the first `n_leading`, or that hold words, are no data."""
+    """Columns of words are no data, and nor are the first `n_leading`, or those named in `annotations`."""
     header, some = layout.header, [layout.row(line) for line in layout.some_lines()]
     if not some:
         raise ValueError(f"{layout.path} has a header, but no rows.")

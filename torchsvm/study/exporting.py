@@ -33,5 +33,5 @@ def inputs_for_libsvm(model: Any, data: Any) -> Any:
     if not isinstance(model, ExpressionClassifier):
         return Samples.of(in_models_order(model, data), numeric=True).data
     fitted = model._fitted
-    runs = (values if fitted.weights is not None else fitted.inputs(values) for values, _ in model._runs(data))
+    runs = (values if fitted.weights is not None else fitted.inputs(values) for values, *_ in model._runs(data))
     return sparse.vstack([sparse.csr_array(values) for values in runs], format="csr")

@@ -29,7 +29,7 @@ from torchsvm.study import tuning
 from torchsvm.study.fitted import Fitted
 from torchsvm.study.genes import GeneUse, gene_table
 from torchsvm.study.novelty import Novelty
-from torchsvm.study.preparation import Preparation, sample_names
+from torchsvm.study.preparation import Preparation, Run, sample_names
 from torchsvm.study.samples import in_order
 from torchsvm.study.scales import SCALES
 
@@ -112,12 +112,18 @@ class ExpressionClassifier(BaseEstimator):
         if self._preparation.genes is not None:
             self.feature_names_in_ = self._preparation.genes
 
-        search, sharpness = self._tuned(values, target, groups)
-        pipeline = search.pipeline(self.best_params_).fit(values, target)
+        search, held_out = self._tuned(values, target, groups)
+        sharpness, claims = 1.0, None
+        if held_out and _has_classes(self):
+            sharpness = tuning.sharpness(*held_out)
+            claims = sharpness * held_out[0].max(1)
+        share_tuned_on = min(tuning.MOST_SAMPLES / len(target), 1) if self.C is None else 1
+        final = self.best_params_ | {"C": self.best_params_["C"] * share_tuned_on}  # The same penalty a sample.
+        pipeline = search.pipeline(final).fit(values, target)
         self.device_ = pipeline[-1].device_
         fitted = Fitted.of(pipeline, values, target, sharpness)
         labels = target if _has_classes(self) else np.zeros(len(target), int)
-        self._novelty = Novelty.fit(values, labels, fitted.emphasis)
+        self._novelty = Novelty.fit(values, labels, fitted.emphasis, claims)
         self._fitted = fitted
         return self
 
@@ -155,7 +161,7 @@ class ExpressionClassifier(BaseEstimator):
     def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
         """For each sample, the genes that moved its own score most, against a sample of average expression."""
         parts, unit = [], 1 if _has_classes(self) else self._target[1]
-        for values, _ in self._runs(X):
+        for values, *_ in self._runs(X):
             for rows in spans(values.shape[0], 256):
                 winners = self._fitted.scores(values[rows]).argmax(1)
                 amounts = unit * self._fitted.contributions(values[rows], winners, self._preparation.means)
@@ -204,7 +210,7 @@ class ExpressionClassifier(BaseEstimator):
     def _for_permutations(self, X: Any) -> tuple[Any, Any]:
         """The search that a fit comes down to, and its input. The transform never sees labels, so it is done once."""
         values = Preparation.fit(X, self.scale, [])[1]
-        return self._search(values.shape[1], _has_classes(self)).as_search(values.shape[0]), values
+        return self._search(*values.shape).as_search(values.shape[0]), values
 
     def _coded(self, target: NDArray) -> NDArray:
         """Classes counted from 0, or numbers standardised."""
@@ -222,7 +228,8 @@ class ExpressionClassifier(BaseEstimator):
         self._target = float(numbers.mean()), float(numbers.std())
         return (numbers - self._target[0]) / self._target[1]
 
-    def _search(self, n_genes: int, has_classes: bool) -> tuning.Tuning:
+    def _search(self, n_samples: int, n_genes: int) -> tuning.Tuning:
+        has_classes = _has_classes(self)
         options = {name: getattr(self, name) for name in ("kernel", "degree", "gamma", "coef0", "device")}
         if self.model == "svm":
             model: Any = SVC(multiclass="ovr", **options) if has_classes else SVR(**options)
@@ -233,12 +240,13 @@ class ExpressionClassifier(BaseEstimator):
         counts = [] if self.n_genes is None else [self.n_genes]
         standardize = [False, True] if self.standardize is None else [self.standardize]
         Cs = _CS[self.model if has_classes else "regression"] if self.C is None else [self.C]
+        Cs = Cs[::-1] if n_samples > tuning.MOST_SAMPLES else Cs  # Then a tie goes to the one that fits far sooner.
         return tuning.Tuning.of(model, n_genes, counts, standardize, Cs, self.random_state or 0)
 
-    def _tuned(self, values: Any, target: NDArray, groups: NDArray | None) -> tuple[tuning.Tuning, float]:
-        """The search whose `best_params_` are to be fitted, and what turns that fit's scores into logits."""
+    def _tuned(self, values: Any, target: NDArray, groups: NDArray | None) -> tuple[tuning.Tuning, tuple | None]:
+        """The search whose `best_params_` are to be fitted, and their held-out scores with the truth for each."""
         has_classes = _has_classes(self)
-        search = self._search(values.shape[1], has_classes)
+        search = self._search(*values.shape)
         rows = tuning.subsample(target, has_classes=has_classes, seed=search.seed)
         if is_large := len(rows) < len(target):
             self.notes_.append(
@@ -249,7 +257,7 @@ class ExpressionClassifier(BaseEstimator):
         if not splits:
             self.notes_.append("There are too few samples to tune or calibrate on.")
             self.cv_results_ = {"params": [self.best_params_], "mean_test_score": np.array([np.nan])}
-            return search, 1.0
+            return search, None
 
         with progress("Tuning", is_shown=bool(self.verbose)) as report:
             held_out, truths = search.held_out(values, target, splits, report), [target[test] for _, test in splits]
@@ -266,18 +274,19 @@ class ExpressionClassifier(BaseEstimator):
         if is_large and self.kernel == "linear" and isinstance(search.model, SVC):  # Its time is linear in the samples.
             search = replace(search, model=LinearSVC(device=self.device), candidates=[chosen])
             [scores] = search.held_out(values, target, splits, lambda done: None)
-        return search, tuning.sharpness(np.concatenate(scores), np.concatenate(truths)) if has_classes else 1.0
+        return search, (np.concatenate(scores), np.concatenate(truths))
 
-    def _runs(self, X: Any) -> Iterator[tuple[Any, NDArray[np.bool_]]]:
+    def _runs(self, X: Any) -> Iterator[Run]:
         check_is_fitted(self)
-        is_used = np.isin(np.arange(self.n_features_in_), self._fitted.columns)
-        return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used)
+        fitted = self._fitted
+        is_used = np.isin(np.arange(self.n_features_in_), fitted.columns)
+        return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used, pulls=fitted.pulls)
 
     def _scored(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         scores, flags = [], []
-        for values, is_off_scale in self._runs(X):
-            scores.append(self._fitted.scores(values))
-            flags.append(is_off_scale | self._novelty.is_unusual(values, scores[-1].argmax(1)))
+        for run in self._runs(X):
+            scores.append(self._fitted.scores(run.values))
+            flags.append(run.is_suspect | self._novelty.is_unusual(run.filled, scores[-1]))
         return np.concatenate(scores), np.concatenate(flags)
 
     def _gene_use(self) -> GeneUse:

@@ -53,6 +53,15 @@ class Fitted:
             emphasis[self.columns] = np.square(self.weights).sum(0)
         return emphasis
 
+    @property
+    def pulls(self) -> NDArray[np.float64] | None:
+        """For every gene, about how much of a linear model's scores' variance is due to it."""
+        if self.weights is None:
+            return None
+        pulls = self.emphasis
+        pulls[self.columns] *= self.spreads**2
+        return pulls
+
     def inputs(self, values: Any) -> Any:
         """What the weights or the machine take."""
         chosen = values if len(self.columns) == self.n_genes else values[:, self.columns]

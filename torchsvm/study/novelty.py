@@ -1,6 +1,6 @@
 """Tells samples that are unlike any that a model was trained on, from averages alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,37 +11,50 @@ from torchsvm.study.scaling import moments
 
 _LEAST_TO_AVERAGE = 3  # The mean of fewer samples would all but be a patient's profile.
 _FENCE = 3.0  # In robust standard deviations.
+_LEAST_SPREAD = 0.05
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """A sample is unusual if it lies much farther from its class's mean than that class's training samples do.
+    """A stranger lies far from the mean of the class that it is given, and that class claims it only weakly.
 
     Distances weigh each gene by how much the model relies on it, since it is there that a stranger misleads.
     """
 
     means: NDArray[np.float64]  # (classes, genes)
     emphasis: NDArray[np.float64]  # (genes,)
-    limits: NDArray[np.float64]  # (classes,)
+    usual_distances: NDArray[np.float64]  # (classes,) logged.
+    distance_spread: float = 1.0
+    usual_claim: tuple[float, float] | None = None  # The middle and the spread of held-out samples' highest logits.
 
     @classmethod
-    def fit(cls, X: Any, labels: NDArray[np.int64], emphasis: NDArray[np.float64]) -> Self:
+    def fit(cls, X: Any, labels: NDArray[np.int64], emphasis: NDArray[np.float64], claims: NDArray | None) -> Self:
         sizes, overall = np.bincount(labels), moments(X)[0]
         is_averaged = sizes >= _LEAST_TO_AVERAGE
         means = np.array([moments(X[labels == c])[0] if own else overall for c, own in enumerate(is_averaged)])
-        counts = np.where(is_averaged, sizes, len(labels))[labels]
-        distances = (
-            cls(means, emphasis, np.zeros(0)).distances(X, labels) * (counts / np.maximum(counts - 1, 1)) ** 2
-        )  # As if left out.
-        logs = np.log(np.maximum(distances, 1e-300))
-        middles = np.array([np.median(logs[labels == c]) for c in range(len(sizes))])
-        spread = 1.4826 * np.median(np.abs(logs - middles[labels]))
-        return cls(means, emphasis, np.exp(middles + _FENCE * max(spread, 0.05)))
+        unfitted, counts = cls(means, emphasis, np.zeros(0)), np.where(is_averaged, sizes, len(labels))[labels]
+        distances = unfitted._log_distances(X, labels) + 2 * np.log(counts / (counts - 1))  # As if each were left out.
+        middles = np.array([np.median(distances[labels == c]) for c in range(len(sizes))])
+        claim = None if claims is None else (float(np.median(claims)), _spread(claims - np.median(claims)))
+        return replace(
+            unfitted, usual_distances=middles, distance_spread=_spread(distances - middles[labels]), usual_claim=claim
+        )
 
-    def distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+    def is_unusual(self, X: Any, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        winners = scores.argmax(1)
+        far = (self._log_distances(X, winners) - self.usual_distances[winners]) / self.distance_spread
+        if self.usual_claim is None:
+            return far > _FENCE
+        weak = (self.usual_claim[0] - scores.max(1)) / self.usual_claim[1]
+        return (
+            np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
+        )  # No claim, however strong, excuses any distance.
+
+    def _log_distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         squares = (X.power(2) if sparse.issparse(X) else np.square(X, dtype=float)) @ self.emphasis
         products = (X @ (self.means * self.emphasis).T)[np.arange(len(labels)), labels]
-        return squares - 2 * products + (self.means**2 @ self.emphasis)[labels]
+        return np.log(np.maximum(squares - 2 * products + (self.means**2 @ self.emphasis)[labels], 1e-300))
 
-    def is_unusual(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.bool_]:
-        return self.distances(X, labels) > self.limits[labels]
+
+def _spread(deviations: NDArray[np.float64]) -> float:
+    return max(1.4826 * float(np.median(np.abs(deviations))), _LEAST_SPREAD)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,11 @@ from scipy import sparse
 from torchsvm.features import Samples, is_anndata
 from torchsvm.io.matrix import listed
 from torchsvm.runtime import spans
-from torchsvm.study.gene_names import match_genes
+from torchsvm.study.gene_names import LEAST_SHARED, match_genes
 from torchsvm.study.scales import SCALES, Scale, entries, recognise
 from torchsvm.study.scaling import moments
 
-_ENTRIES_AT_ONCE = 1 << 25
+_ENTRIES_AT_ONCE = 1 << 23
 
 
 def read_matrix(X: Any) -> tuple[Any, list[pd.Index]]:
@@ -37,6 +37,12 @@ def read_matrix(X: Any) -> tuple[Any, list[pd.Index]]:
 
 def sample_names(X: Any, n_samples: int) -> pd.Index:
     return X.obs_names if is_anndata(X) else X.index if hasattr(X, "iloc") else pd.RangeIndex(n_samples)
+
+
+class Run(NamedTuple):
+    values: Any  # To be scored.
+    filled: Any  # With means for what is missing, and nothing else done about it.
+    is_suspect: NDArray[np.bool_]  # On another scale, or mostly missing.
 
 
 @dataclass(frozen=True)
@@ -63,9 +69,9 @@ class Preparation:
         return cls(namings[0].to_numpy() if namings else None, fitted, moments(values)[0]), values
 
     def prepared(
-        self, X: Any, *, check_scale: bool, is_used: NDArray[np.bool_]
-    ) -> Iterator[tuple[Any, NDArray[np.bool_]]]:
-        """Runs of new samples, each with which of them are on another scale. `is_used` marks the genes that count."""
+        self, X: Any, *, check_scale: bool, is_used: NDArray[np.bool_], pulls: NDArray | None
+    ) -> Iterator[Run]:
+        """Runs of new samples. `is_used` marks the genes that count, and `pulls` says how much, if that is linear."""
         values, namings = read_matrix(X)
         columns = self._columns(values, namings, is_used)
         present = np.flatnonzero(columns >= 0)
@@ -76,15 +82,18 @@ class Preparation:
         a_sample = values.nnz // values.shape[0] + 1 if stays_sparse else len(columns)
         for rows in spans(values.shape[0], _ENTRIES_AT_ONCE // a_sample):
             part = self.scale.transform(values[rows].astype(float), present)
-            if not stays_sparse:
-                whole = np.full((part.shape[0], len(columns)), np.nan)
-                whole[:, present] = part.toarray() if sparse.issparse(part) else part
-                is_missing = np.isnan(whole)
-                part, misfits[rows] = (
-                    np.where(is_missing, self.means, whole),
-                    misfits[rows] | (is_missing.mean(1) > 0.7),
-                )
-            yield part, misfits[rows]
+            if stays_sparse:
+                yield Run(part, part, misfits[rows])
+                continue
+            filled = np.full((part.shape[0], len(columns)), np.nan)
+            filled[:, present] = part.toarray() if sparse.issparse(part) else part
+            np.copyto(filled, self.means, where=(is_missing := np.isnan(filled)))
+            for_scoring = filled
+            if pulls is not None and pulls.any() and is_missing.any():
+                # Means pull every score towards the average sample's. So the genes that are there make up for the rest.
+                shares = np.maximum(1 - is_missing @ pulls / pulls.sum(), LEAST_SHARED)
+                for_scoring = self.means + (filled - self.means) / shares[:, None]
+            yield Run(for_scoring, filled, misfits[rows] | (is_missing[:, is_used].mean(1) > 1 - LEAST_SHARED))
 
     def _columns(self, values: Any, namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
         if self.genes is None or not namings:

@@ -88,8 +88,10 @@ def best_first(scores: Tensor, count: int) -> Tensor:
     """
     spare = (1 << scores.shape[1].bit_length()) - 1
     keys = (scores.abs().view(torch.int64) & ~spare) | torch.arange(scores.shape[1], device=scores.device)
-    keys = torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
-    return keys[:, -count:].flip(1) & spare
+    if not keys.is_cpu:
+        return keys.topk(count).values & spare
+    keys.numpy().partition(-count)
+    return torch.from_numpy(np.sort(keys.numpy()[:, -count:])).flip(1) & spare
 
 
 def centred(values: Tensor) -> Tensor:

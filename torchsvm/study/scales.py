@@ -70,8 +70,7 @@ class Scale:
 
     def transform(self, X: Any, genes: NDArray[np.int64] | slice = slice(None)) -> Any:
         """A new matrix, sparse if X is. X has these of the training genes. NaN stays."""
-        X = X.copy()
-        values = entries(X)
+        X = _with(X, values := entries(X).copy())
         if self.kind == "counts":
             seen = self.shares[genes].sum() - (0 if sparse.issparse(X) else np.isnan(X) @ self.shares[genes])
             totals = _sums(X, 1)
@@ -112,7 +111,9 @@ def _with(X: Any, values: NDArray) -> Any:
 
 
 def _sums(X: Any, axis: int) -> NDArray[np.float64]:
-    return np.asarray(X.sum(axis), float).ravel() if sparse.issparse(X) else np.nansum(X, axis, float)
+    if not sparse.issparse(X):
+        return np.nansum(X, axis, float)
+    return ((X if axis else X.T) @ np.ones(X.shape[axis], X.dtype)).astype(float)
 
 
 def _count(X: Any, condition: Any) -> NDArray[np.float64]:

@@ -1,6 +1,6 @@
 """Brings genes to a size at which C means the same for any data."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -18,6 +18,8 @@ class GeneScaler(TransformerMixin, BaseEstimator):
 
     It does not centre, which keeps sparse data sparse.
     """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"standardize": ["boolean"]}
 
     def __init__(self, standardize: bool = False) -> None:
         self.standardize = standardize
@@ -42,9 +44,6 @@ def gene_factors(means: Tensor, variances: Tensor, *, standardize: bool) -> Tens
 
 def moments(X: Any) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each column's mean and variance."""
-    if sparse.issparse(X):  # Without the transposed copy that a solver's own would make.
-        means, squares = (np.asarray(part.sum(0, dtype=float)).ravel() / X.shape[0] for part in (X, X.power(2)))
-        return means, np.maximum(squares - means**2, 0)
     with own_settings(CPU):
         means, variances = map(to_numpy, Samples.of(X, numeric=True).features.column_moments())
     return means, variances

@@ -54,6 +54,11 @@ class Recipe:
         scalers, selectors = (
             [step for step in steps if type(step) in kinds] for kinds in ((StandardScaler, GeneScaler), (SelectGenes,))
         )
+        try:
+            for step in [*scalers, *selectors, *[svc] * (type(svc) is SVC)]:
+                step._validate_params()
+        except ValueError:  # A search passes over such a candidate, which only the search itself can do.
+            return None
         is_plain = (
             len(steps) == len(scalers[:1] + selectors[:1])
             and all(selector.method != "correlation" for selector in selectors)
@@ -91,12 +96,6 @@ class Study:
                 return None
             grid = ParameterGrid(search.param_grid)
             candidates = [clone(search.estimator).set_params(**clone(candidate, safe=False)) for candidate in grid]
-        try:
-            for candidate in candidates:
-                for step in candidate if isinstance(candidate, Pipeline) else [candidate]:
-                    getattr(step, "_validate_params", lambda: None)()
-        except ValueError:  # A search passes over such a candidate, which only the search itself can do here.
-            return None
         recipes = [recipe for candidate in candidates if (recipe := Recipe.of(candidate))]
         return cls(recipes, search) if len(recipes) == len(candidates) and n_rows(X) <= MOST_STACKED else None
 
@@ -215,14 +214,20 @@ class _Fits:
 def _scaled(values: Tensor, scaler: StandardScaler | GeneScaler | None, is_training: Tensor) -> Tensor:
     if scaler is None:
         return values
-    shares = (is_training / is_training.sum(1, keepdim=True).double())[..., None]
-    means = values @ shares
-    deviations = values - means
-    variances = deviations.square() @ shares
+    shares, origins = (is_training / is_training.sum(1, keepdim=True).double())[:, None], values[..., :1]
+    near = values - origins  # A first sample is near enough to the mean for the squares to keep their digits.
+    means = _averages(near, shares)
+    means, variances = means + origins[..., 0], _averages(near.square_(), shares) - means.square()
     if isinstance(scaler, GeneScaler):
-        return values * gene_factors(means[..., 0], variances[..., 0], standardize=scaler.standardize)[..., None]
-    spreads = torch.where((variances > (1e-14 * means) ** 2) & scaler.with_std, variances.sqrt(), 1.0)
-    return deviations.div_(spreads) if scaler.with_mean else values / spreads
+        return values * gene_factors(means, variances, standardize=scaler.standardize)[..., None]
+    varies = variances > 1e-14 * (means - origins[..., 0]).square()
+    factors = torch.where(varies & scaler.with_std, variances.rsqrt(), 1.0)[..., None]
+    return (values - means[..., None]).mul_(factors) if scaler.with_mean else values * factors
+
+
+def _averages(values: Tensor, shares: Tensor) -> Tensor:
+    """(tasks, genes). Values that all tasks share take one product."""
+    return shares[:, 0] @ values[0].T if len(values) == 1 else (shares @ values.mT)[:, 0]
 
 
 def _kernel_matrices(kernel: Any, values: Tensor, is_training: Tensor, needs_centring: bool) -> Tensor:

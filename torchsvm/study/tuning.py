@@ -26,7 +26,7 @@ _MANY = 1000  # Samples, past which three folds tell as much as five.
 
 @dataclass(frozen=True)
 class Tuning:
-    """Candidates are listed from the most preferred, which wins a tie: more genes, unscaled, and the larger C."""
+    """Candidates are listed from the most preferred, which wins a tie: more genes, unscaled, and the first C."""
 
     model: Any
     candidates: list[dict[str, Any]]

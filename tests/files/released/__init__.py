@@ -1,0 +1,49 @@
+"""One model file of each format version, which must never be written again, and what its models answered.
+
+`python -m tests.files.released` adds the file of a new version.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import torchsvm as t
+from tests.support.reference import blobs
+from tests.support.words import strings
+from torchsvm.kernels import RBF, Exponential, GappedKmer, Linear, Mismatch, Polynomial, Sigmoid, Spectrum
+
+FOLDER = Path(__file__).parent
+ANSWERS = FOLDER / "answers.json"
+
+
+def cases():
+    """Between them they hold every class that a file may."""
+    X, codes = blobs(18, 4, 3, spread=2)
+    y, dna = np.array(["a", "b", "c"])[codes], strings(18, longest=20)
+    frame = pd.DataFrame(X).add_prefix("g")
+    algebra = (RBF().on(["g0", "g1"]) * Linear().normalized().on("g2") + 2 * Spectrum(2).on("bases")) ** 2
+    return {
+        "svc": (t.SVC(probability=True), frame, y),
+        "linear": (t.SVC(kernel="linear", multiclass="ovr"), sparse.csr_matrix(X), y),
+        "precomputed": (t.NuSVC(kernel="precomputed"), X @ X.T, codes > 0),
+        "algebra": (t.SVR(kernel=algebra), frame.assign(bases=dna), X[:, 0]),
+        "vectors": (t.NuSVR(kernel=Polynomial(2) + Sigmoid(0.01) + Exponential()), X.astype("f4"), X[:, 0]),
+        "one class": (t.OneClassSVM(kernel=Mismatch(3, 1)), np.array(dna), None),
+        "gapped": (t.SVC(kernel=GappedKmer(6, 4, 2, "wgkmrbf")), dna, codes % 2),
+        "vocabulary": (t.SVC(kernel=Spectrum(13)), pd.Series(dna), codes % 2),
+        "linear svc": (t.LinearSVC(class_weight={"a": 2}), X, y),
+        "logistic": (t.LogisticRegression(C=3, l1_ratio=0.5), frame, y),
+        "kernel logistic": (t.KernelLogisticRegression(), X, codes),
+        "search": (
+            t.GridSearchCV(make_pipeline(StandardScaler(), t.SelectGenes(2), t.SVC()), {"svc__C": [1, 9]}, cv=2),
+            X,
+            y,
+        ),
+        "expression": (t.ExpressionClassifier(C=10), np.exp(frame + 4), y),
+        "expression, kernel": (t.ExpressionClassifier(kernel="rbf", n_genes=3, C=10), np.exp(frame).round(), y),
+        "expression, regression": (t.ExpressionClassifier(C=1), frame, X[:, 0]),
+    }
