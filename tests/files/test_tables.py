@@ -35,6 +35,8 @@ SAVED = {
     + "".join(
         f"a protein\t{line.replace(chr(9), chr(9) + '12' + chr(9), 1)}\t900\n" for line in CLEAN.splitlines()[1:]
     ),
+    "ids last": "007\tS-2\tS3\tgene\n1.5\t-2\t300\tTP53\n4\t\t6.25\tNA\n7\t8.125\tNA\tMYC\n",
+    "a row of dashes": CLEAN.replace("\nTP53", "\n\t-\t-\t-\nTP53"),
     "turned": "sample\tTP53\tNA\tMYC\n007\t1.5\t4\t7\nS-2\t-2\t\t8.125\nS3\t300\t6.25\tnan\n",
 }
 

@@ -1,8 +1,9 @@
 """Delimited text and spreadsheets, either way round."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,11 +35,9 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
     for j in used[n_leading:]:
         is_known = header[j].casefold() in set_aside or _says(header[j], _OF_GENES, _OF_SAMPLES, _OF_EITHER)
         is_numeric[j] = not is_known and holds_numbers(columns[j])
-    first = used[0]
-    has_ids = header[first].casefold() not in set_aside and not (
-        is_numeric[first] and header[first] and _are_values(columns[first])
-    )
-    is_numeric[first] &= not has_ids
+    id_column = _id_column(header, columns, is_numeric, [j for j in used if header[j].casefold() not in set_aside])
+    if id_column is not None:
+        is_numeric[id_column] = False
     names = [name for name, own in zip(header, is_numeric, strict=True) if own]
     if not names:
         raise ValueError(
@@ -49,11 +48,13 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
         raise ValueError(f"{layout.path} has no header: its first line holds values. Add one that names the columns.")
 
     body = read_body(layout, is_numeric, decimal)
-    text = pd.DataFrame(body.text, columns=[name for name, own in zip(header, is_numeric, strict=True) if not own])
-    text = text.loc[:, (text != "").any().to_numpy()]
-    matrix = Matrix("table", body.values, _with_ids(text, has_ids), named(names))
-    matrix.samples = _samples_by_header(list(text.columns), matrix)
-    if not has_ids:
+    text = pd.DataFrame(body.text, columns=[j for j, own in enumerate(is_numeric) if not own])
+    ids = range(1, len(text) + 1) if id_column is None else text[id_column].replace("", "NA")
+    matrix = Matrix(
+        "table", body.values, _about_rows(text.drop(columns=[id_column], errors="ignore"), header, ids), named(names)
+    )
+    matrix.samples = _samples_by_header([header[j] for j in text.columns], matrix)
+    if id_column is None:
         matrix.notes.append("The rows have no ids, so they are numbered from 1.")
     if body.worded_rows:
         is_worded = np.isin(np.arange(len(body.values)), list(body.worded_rows))
@@ -61,6 +62,9 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
             matrix.columns[matrix.rows.index[i]] = cells
         matrix.values, matrix.rows = matrix.values[~is_worded], matrix.rows[~is_worded]
     matrix.keep_rows(~matrix.rows.index.str.fullmatch("(?i)(grand )?totals?|sum"), "it adds up the other rows")
+    is_empty = matrix.rows.index == "NA"
+    is_empty[is_empty] = np.isnan(matrix.values[is_empty]).all(1)
+    matrix.keep_rows(~is_empty, "it has neither an id nor a value")
     return matrix
 
 
@@ -87,15 +91,23 @@ def _are_values(cells: Collection[str]) -> bool:
     return not all(map(str.isdigit, present)) or (len(set(present)) < 0.8 * len(present) and "0" in present)
 
 
-def _with_ids(text: pd.DataFrame, has_ids: bool) -> pd.DataFrame:
-    """The first column that is no description is the index. Of columns that share a name, as calls do, none stays."""
-    ids: pd.Series | range = range(1, len(text) + 1)
-    if has_ids and len(text.columns):
-        chosen = next((j for j, name in enumerate(text.columns[:2]) if "descr" not in name.lower()), 0)
-        ids, text = text.iloc[:, chosen], text.iloc[:, np.arange(text.shape[1]) != chosen]
-    return text.loc[:, ~text.columns.duplicated(keep=False) & (text.columns != "")].set_index(
-        named(name or "NA" for name in ids).index
+def _id_column(
+    header: list[str], columns: list[tuple[str, ...]], is_numeric: list[bool], used: list[int]
+) -> int | None:
+    """The first that is no description, unless it holds data: then a later one that says that it holds ids, if any."""
+    first = next(
+        (j for j in used[:2] if "descr" not in header[j].lower() and (j == used[0] or not is_numeric[j])), None
     )
+    if first is None or not (is_numeric[first] and header[first]):
+        return next(iter(used), None) if first is None else first
+    later = [j for j in used[2:] if _says(header[j], _OF_GENES, _OF_SAMPLES) and not holds_numbers(columns[j])]
+    return later[0] if later and is_numeric[used[1]] else None if _are_values(columns[first]) else first
+
+
+def _about_rows(text: pd.DataFrame, header: list[str], ids: Iterable[Any]) -> pd.DataFrame:
+    """Of columns that share a name, as Affymetrix's calls do, none stays."""
+    text = text.set_axis([header[j] for j in text.columns], axis=1).set_index(named(ids).index)
+    return text.loc[:, ~text.columns.duplicated(keep=False) & (text.columns != "") & (text != "").any().to_numpy()]
 
 
 def _samples_by_header(names: list[str], matrix: Matrix) -> str | None:
