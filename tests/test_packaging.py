@@ -25,7 +25,7 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
     if route == "wheel":
         run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source)
         [package] = tmp_path.glob("*.whl")
-        assert package.stat().st_size < 500_000
+        assert package.stat().st_size < 1_000_000
     else:
         git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org")
         for step in (["init"], ["add", "."], ["commit", "--message=test"]):

@@ -12,7 +12,7 @@ from torchsvm.datasets import make_cells
 from torchsvm.study import tuning
 from torchsvm.study.scales import recognise
 
-pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.expression.UnusualSampleWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.novelty.UnusualSampleWarning")
 
 
 def golub(part):

@@ -21,7 +21,7 @@ from torchsvm.kernels import RBF, Function, GappedKmer, Linear
 from torchsvm.persist import file
 from torchsvm.persist.classes import CLASSES
 
-pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.expression.UnusualSampleWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.novelty.UnusualSampleWarning")
 X, Y = blobs(40, 6, 3)
 
 

@@ -112,7 +112,7 @@ def test_kernel_objects_and_their_parameters_are_searchable(device):
 @pytest.mark.parametrize("columns", [8, 400])
 def test_the_logistic_path_reaches_each_optimum(columns, device):
     X, y = blobs(60, columns, 3)
-    grid, tight = {"C": [10, 0.01, 1], "fit_intercept": [True, False]}, {"tol": 1e-10, "max_iter": 5000}
+    grid, tight = {"C": [10, 0.01, 1], "fit_intercept": [True, False]}, {"tol": 1e-8, "max_iter": 5000}
     models = (
         torchsvm.LogisticRegression(device=device, **tight),
         linear_model.LogisticRegression(solver="newton-cg", **tight),

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(panel: str, text: str, *names: str, **limits: Any) -> Any:
+def option(panel: str, text: str, *names: str, **limits: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, **limits)
 
 
@@ -25,41 +25,41 @@ Seed = Annotated[int, typer.Option("--seed", min=0, max=2**31 - 1, help="The see
 
 @dataclass(frozen=True)
 class Reading:
-    samples: Annotated[str | None, _option("Reading", "rows or columns, where a table could be either way round.")] = (
+    samples: Annotated[str | None, option("Reading", "rows or columns, where a table could be either way round.")] = (
         None
     )
-    decimal: Annotated[str | None, _option("Reading", "The decimal mark, where 1,234 could be either.")] = None
-    sheet: Annotated[str | None, _option("Reading", "Which sheet of a spreadsheet.")] = None
-    layer: Annotated[str | None, _option("Reading", "Which layer of an h5ad file, or raw.")] = None
-    strand: Annotated[str | None, _option("Reading", "Which of STAR's counts: unstranded, forward or reverse.")] = None
+    decimal: Annotated[str | None, option("Reading", "The decimal mark, where 1,234 could be either.")] = None
+    sheet: Annotated[str | None, option("Reading", "Which sheet of a spreadsheet.")] = None
+    layer: Annotated[str | None, option("Reading", "Which layer of an h5ad file, or raw.")] = None
+    strand: Annotated[str | None, option("Reading", "Which of STAR's counts: unstranded, forward or reverse.")] = None
     ignore: Annotated[
-        list[str] | None, _option("Reading", "A row or column of numbers that is no gene. Repeatable.")
+        list[str] | None, option("Reading", "A row or column of numbers that is no gene. Repeatable.")
     ] = None
 
 
 @dataclass(frozen=True)
 class Labelling:
-    labels: Annotated[Path | None, _option("Labels", "A table of the samples, joined by id, or a CLS file.")] = None
-    target: Annotated[str | None, _option("Labels", "The column to predict, there or in DATA.")] = None
-    groups: Annotated[str | None, _option("Labels", "A column, such as the patient, that folds must not split.")] = None
-    where: Annotated[list[str] | None, _option("Labels", "COLUMN=VALUE: use only these samples. Repeatable.")] = None
+    labels: Annotated[Path | None, option("Labels", "A table of the samples, joined by id, or a CLS file.")] = None
+    target: Annotated[str | None, option("Labels", "The column to predict, there or in DATA.")] = None
+    groups: Annotated[str | None, option("Labels", "A column, such as the patient, that folds must not split.")] = None
+    where: Annotated[list[str] | None, option("Labels", "COLUMN=VALUE: use only these samples. Repeatable.")] = None
 
 
 @dataclass(frozen=True)
 class Modelling:
-    scale: Annotated[str, _option("Model", "counts, intensities or log. auto recognises which.")] = "auto"
-    task: Annotated[str, _option("Model", "classification or regression. auto goes by the target's values.")] = "auto"
-    genes: Annotated[str | None, _option("Model", "How many genes to keep, or all. By default, folds choose.")] = None
+    scale: Annotated[str, option("Model", "counts, intensities or log. auto recognises which.")] = "auto"
+    task: Annotated[str, option("Model", "classification or regression. auto goes by the target's values.")] = "auto"
+    genes: Annotated[str | None, option("Model", "How many genes to keep, or all. By default, folds choose.")] = None
     standardize: Annotated[
-        bool | None, _option("Model", "Give each gene the same variance. By default, folds choose.")
+        bool | None, option("Model", "Give each gene the same variance. By default, folds choose.")
     ] = None
     cost: Annotated[
-        float | None, _option("Model", "The cost of a mistake. By default, folds choose.", "-C", "--cost")
+        float | None, option("Model", "The cost of a mistake. By default, folds choose.", "-C", "--cost")
     ] = None
-    kernel: Annotated[str, _option("Model", "linear, rbf, poly or sigmoid. All but the first save samples.")] = "linear"
-    gamma: Annotated[str, _option("Model", "The kernel's gamma: a number, scale or auto.")] = "scale"
-    degree: Annotated[int, _option("Model", "The degree of poly.")] = 3
-    coef0: Annotated[float, _option("Model", "The constant of poly and sigmoid.")] = 0.0
+    kernel: Annotated[str, option("Model", "linear, rbf, poly or sigmoid. All but the first save samples.")] = "linear"
+    gamma: Annotated[str, option("Model", "The kernel's gamma: a number, scale or auto.")] = "scale"
+    degree: Annotated[int, option("Model", "The degree of poly.")] = 3
+    coef0: Annotated[float, option("Model", "The constant of poly and sigmoid.")] = 0.0
     device: Device = "auto"
     seed: Seed = 0
 

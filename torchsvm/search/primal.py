@@ -18,7 +18,7 @@ from torchsvm.runtime import choose_device, own_settings
 from torchsvm.search.sharing import SharedSamples, by_kernel
 from torchsvm.search.trial import Jobs, Outcome, Trial, fit_alone, fitting, grouped, parameters
 
-_MOST_SAMPLES = 5000  # Past it, eigenvectors or a float64 matrix cost more than they save.
+_MOST_SAMPLES = 3000  # Past it, eigenvectors or a float64 matrix cost more than they save.
 _LARGEST_ROUNDING = 1e-3  # A bound on it in a score, which is far from reached.
 
 

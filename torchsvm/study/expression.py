@@ -1,6 +1,5 @@
 """A whole expression study's model: transform, imputation, gene selection, scaling, tuning and a classifier."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral, Real
@@ -18,17 +17,16 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from torchsvm.estimators.inputs import keep_parameters, read_target
-from torchsvm.estimators.linear_svc import LinearSVC
 from torchsvm.estimators.logistic import LogisticRegression
-from torchsvm.estimators.progress import progress
 from torchsvm.estimators.svc import SVC
 from torchsvm.estimators.svr import SVR
 from torchsvm.io.matrix import listed
 from torchsvm.runtime import DeviceLike, spans
 from torchsvm.study import tuning
+from torchsvm.study.choosing import choose
 from torchsvm.study.fitted import Fitted
 from torchsvm.study.genes import GeneUse, gene_table
-from torchsvm.study.novelty import Novelty
+from torchsvm.study.novelty import Novelty, warn_of_unusual
 from torchsvm.study.preparation import Preparation, Run, sample_names
 from torchsvm.study.samples import in_order
 from torchsvm.study.scales import SCALES
@@ -112,18 +110,19 @@ class ExpressionClassifier(BaseEstimator):
         if self._preparation.genes is not None:
             self.feature_names_in_ = self._preparation.genes
 
-        search, held_out = self._tuned(values, target, groups)
-        sharpness, claims = 1.0, None
-        if held_out and _has_classes(self):
-            sharpness = tuning.sharpness(*held_out)
-            claims = sharpness * held_out[0].max(1)
+        search = self._search(*values.shape)
+        choice = choose(search, values, target, groups, self.notes_, verbose=bool(self.verbose))
+        self.best_params_, self.cv_results_ = (
+            choice.best,
+            {"params": search.candidates, "mean_test_score": choice.qualities},
+        )
         share_tuned_on = min(tuning.MOST_SAMPLES / len(target), 1) if self.C is None else 1
         final = self.best_params_ | {"C": self.best_params_["C"] * share_tuned_on}  # The same penalty a sample.
-        pipeline = search.pipeline(final).fit(values, target)
+        pipeline = choice.search.pipeline(final).fit(values, target)
         self.device_ = pipeline[-1].device_
-        fitted = Fitted.of(pipeline, values, target, sharpness)
+        fitted = Fitted.of(pipeline, values, target, choice.sharpness)
         labels = target if _has_classes(self) else np.zeros(len(target), int)
-        self._novelty = Novelty.fit(values, labels, fitted.emphasis, claims)
+        self._novelty = Novelty.fit(values, labels, fitted.emphasis, choice.claims)
         self._fitted = fitted
         return self
 
@@ -243,39 +242,6 @@ class ExpressionClassifier(BaseEstimator):
         Cs = Cs[::-1] if n_samples > tuning.MOST_SAMPLES else Cs  # Then a tie goes to the one that fits far sooner.
         return tuning.Tuning.of(model, n_genes, counts, standardize, Cs, self.random_state or 0)
 
-    def _tuned(self, values: Any, target: NDArray, groups: NDArray | None) -> tuple[tuning.Tuning, tuple | None]:
-        """The search whose `best_params_` are to be fitted, and their held-out scores with the truth for each."""
-        has_classes = _has_classes(self)
-        search = self._search(*values.shape)
-        rows = tuning.subsample(target, has_classes=has_classes, seed=search.seed)
-        if is_large := len(rows) < len(target):
-            self.notes_.append(
-                f"Tuned on a {'stratified ' * has_classes}subsample of {len(rows):,} of the {len(target):,} samples."
-            )
-            values, target, groups = values[rows], target[rows], None if groups is None else groups[rows]
-        self.best_params_, splits = search.candidates[0], search.splits(target, groups)
-        if not splits:
-            self.notes_.append("There are too few samples to tune or calibrate on.")
-            self.cv_results_ = {"params": [self.best_params_], "mean_test_score": np.array([np.nan])}
-            return search, None
-
-        with progress("Tuning", is_shown=bool(self.verbose)) as report:
-            held_out, truths = search.held_out(values, target, splits, report), [target[test] for _, test in splits]
-        qualities = np.array([[tuning.quality(*fold) for fold in zip(own, truths, strict=True)] for own in held_out])
-        self.cv_results_ = {"params": search.candidates, "mean_test_score": qualities.mean(1)}
-        self.best_params_, scores = search.candidates[best := qualities.mean(1).argmax()], held_out[best]
-        chosen = self.best_params_
-        self.notes_.append(
-            f"Using {chosen['n_genes']} genes, {'standardised' if chosen['standardize'] else 'not standardised'}, with "
-            f"C={chosen['C']:g}"
-            + f": the best of {len(held_out)} choices in {len(splits)} folds" * (len(held_out) > 1)
-            + "."
-        )
-        if is_large and self.kernel == "linear" and isinstance(search.model, SVC):  # Its time is linear in the samples.
-            search = replace(search, model=LinearSVC(device=self.device), candidates=[chosen])
-            [scores] = search.held_out(values, target, splits, lambda done: None)
-        return search, (np.concatenate(scores), np.concatenate(truths))
-
     def _runs(self, X: Any) -> Iterator[Run]:
         check_is_fitted(self)
         fitted = self._fitted
@@ -301,17 +267,3 @@ class ExpressionClassifier(BaseEstimator):
     @property
     def _gene_names(self) -> NDArray:
         return getattr(self, "feature_names_in_", np.arange(self.n_features_in_))
-
-
-class UnusualSampleWarning(UserWarning):
-    """Some samples are unlike any that the model was trained on."""
-
-
-def warn_of_unusual(table: pd.DataFrame) -> None:
-    if table["unusual"].any():
-        warnings.warn(
-            f"{table['unusual'].sum():,} sample(s) are unlike any that the model was trained on, so do not trust "
-            f"their predictions: {listed(table.index[table['unusual']], 20)}.",
-            UnusualSampleWarning,
-            stacklevel=3,
-        )

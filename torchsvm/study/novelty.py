@@ -1,12 +1,15 @@
 """Tells samples that are unlike any that a model was trained on, from averages alone."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from torchsvm.io.matrix import listed
 from torchsvm.study.scaling import moments
 
 _LEAST_TO_AVERAGE = 3  # The mean of fewer samples would all but be a patient's profile.
@@ -58,3 +61,17 @@ class Novelty:
 
 def _spread(deviations: NDArray[np.float64]) -> float:
     return max(1.4826 * float(np.median(np.abs(deviations))), _LEAST_SPREAD)
+
+
+class UnusualSampleWarning(UserWarning):
+    """Some samples are unlike any that the model was trained on."""
+
+
+def warn_of_unusual(table: pd.DataFrame) -> None:
+    if table["unusual"].any():
+        warnings.warn(
+            f"{table['unusual'].sum():,} sample(s) are unlike any that the model was trained on, so do not trust "
+            f"their predictions: {listed(table.index[table['unusual']], 20)}.",
+            UnusualSampleWarning,
+            stacklevel=3,
+        )

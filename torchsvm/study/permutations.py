@@ -14,8 +14,9 @@ from torchsvm.estimators.svm import KernelSVM
 from torchsvm.features import to_numpy
 from torchsvm.runtime import DeviceLike, spans
 from torchsvm.search import SharedSamples, Trial, in_parallel, run, verdicts
-from torchsvm.study.expression import ExpressionClassifier, UnusualSampleWarning
+from torchsvm.study.expression import ExpressionClassifier
 from torchsvm.study.folds import Folds, Split, permuted
+from torchsvm.study.novelty import UnusualSampleWarning
 from torchsvm.study.stacked import Study
 
 # Permutations in one job. They are fixed, so that the number of workers changes nothing.

@@ -5,7 +5,8 @@ from typing import Any
 import pandas as pd
 
 from torchsvm.io.matrix import listed
-from torchsvm.study.expression import ExpressionClassifier, warn_of_unusual
+from torchsvm.study.expression import ExpressionClassifier
+from torchsvm.study.novelty import warn_of_unusual
 
 
 def prediction_table(model: Any, data: Any, *, check_scale: bool = True) -> pd.DataFrame:

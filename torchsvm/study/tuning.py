@@ -1,4 +1,4 @@
-"""Chooses an expression model's scaling, gene count and C by folds within its training samples."""
+"""An expression model's candidates for gene count, scaling and C, and their scores in inner folds."""
 
 import warnings
 from collections.abc import Callable
@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
@@ -95,31 +93,3 @@ class Tuning:
 def by_class(scores: NDArray) -> NDArray:
     """Two classes have one machine, which scores for the second."""
     return np.c_[-scores, scores] if scores.shape[1] == 1 else scores
-
-
-def quality(scores: NDArray, truth: NDArray) -> float:
-    """The accuracy or, for a target of variance 1, R²."""
-    return float(
-        np.mean(scores.argmax(1) == truth) if scores.shape[1] > 1 else 1 - np.mean((scores[:, 0] - truth) ** 2)
-    )
-
-
-def subsample(y: NDArray, *, has_classes: bool, seed: int) -> NDArray[np.int64]:
-    """At most `MOST_SAMPLES` rows, in the classes' proportions, but with ten of each where it has them."""
-    random = np.random.default_rng(seed)
-    if len(y) <= MOST_SAMPLES or not has_classes:
-        return np.sort(random.permutation(len(y))[:MOST_SAMPLES])
-    members = [random.permutation(np.flatnonzero(y == label)) for label in range(y.max() + 1)]
-    return np.sort(np.concatenate([own[: max(len(own) * MOST_SAMPLES // len(y), 10)] for own in members]))
-
-
-def sharpness(scores: NDArray, y: NDArray[np.int64]) -> float:
-    """What held-out scores are best multiplied by before a softmax. Being one number, it changes no winner."""
-    is_whole = np.isfinite(scores).all(1)
-    scores, y = scores[is_whole], y[is_whole]
-    if not len(y):
-        return 1.0
-    doubt = 1 / (len(y) + 2)  # As in Platt's method, so that folds with no mistake give a finite number.
-    targets = (1 - doubt) * np.eye(scores.shape[1])[y] + doubt / scores.shape[1]
-    best = minimize_scalar(lambda log: -np.sum(targets * log_softmax(np.exp(log) * scores, 1)), bounds=(-7, 7))
-    return float(np.exp(best.x))

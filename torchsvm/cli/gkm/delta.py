@@ -3,16 +3,17 @@ from typing import Annotated
 
 import typer
 
+from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
 from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.options import spread
 
 
+@spread
 def weights(
     model_file: options.Model,
     output: options.Output,
-    verbosity: options.Verbosity = 2,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
+    run: Run,
 ) -> None:
     """Write every non-redundant word and its score: deltaSVM's weight file.
 
@@ -21,20 +22,20 @@ def weights(
     from torchsvm.io.files import writing
     from torchsvm.study.variants import word_weights
 
-    model = Run(verbosity, threads, device).model(model_file)
+    check_output(output, model_file)
+    model = run.model(model_file)
     with writing(output) as file:
         words, scores = (array.tolist() for array in word_weights(model))
         file.writelines(f"{word}\t{score:g}\n" for word, score in zip(words, scores, strict=True))
 
 
+@spread
 def delta(
     reference: Annotated[Path, typer.Argument(metavar="REF.fa", help="2l - 1 bases around each variant.")],
     alternative: Annotated[Path, typer.Argument(metavar="ALT.fa", help="The same with the other allele, in order.")],
     weights_file: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weight file, or a model file.")],
     output: options.Output,
-    verbosity: options.Verbosity = 2,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
+    run: Run,
 ) -> None:
     """Write each variant's id and deltaSVM score, as deltasvm.pl does.
 
@@ -44,7 +45,7 @@ def delta(
     from torchsvm.io.sequences import read_fasta, read_valued
     from torchsvm.study.variants import WordWeights, delta_svm
 
-    run = Run(verbosity, threads, device)
+    check_output(output, reference, alternative, weights_file)
     first, second = read_fasta(reference), read_fasta(alternative)
     if first.ids != second.ids and sorted(first.ids) == sorted(second.ids):
         raise ValueError(f"{reference} and {alternative} list the same ids in another order. They are paired by order.")

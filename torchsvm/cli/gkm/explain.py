@@ -2,8 +2,10 @@ from typing import Annotated
 
 import typer
 
+from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
 from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.options import spread
 
 _MODES = (
     "0 importance; 1 hypothetical importance; 3 the effect of each substitution; 2 and 4 as 1 and 3, counting one more "
@@ -11,14 +13,13 @@ _MODES = (
 )
 
 
+@spread
 def explain(
     sequences: options.Sequences,
     model_file: options.Model,
     output: options.Output,
+    run: Run,
     mode: Annotated[int, typer.Option("-m", min=0, max=5, help=_MODES)] = 0,
-    verbosity: options.Verbosity = 2,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
 ) -> None:
     """Write each record's id, its score, and a number for A, C, G and T at each base, as gkmexplain does.
 
@@ -27,7 +28,7 @@ def explain(
     from torchsvm.io.files import writing
     from torchsvm.study.attribution import hypothetical_scores, importance_scores, mutation_effects
 
-    run = Run(verbosity, threads, device)
+    check_output(output, sequences, model_file)
     model = run.model(model_file)
     [(ids, bases)] = run.fasta(model.kernel.l, sequences)
     if mode == 5 and (even := [name for name, own in zip(ids, bases, strict=True) if len(own) % 2 == 0]):

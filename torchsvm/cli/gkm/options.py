@@ -1,20 +1,12 @@
 """The arguments and flags that several of these commands take."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from torchsvm.cli.options import Device as Device
-
-
-def _kernel(flag: str, text: str, **limits: Any) -> Any:
-    return typer.Option(flag, help=text, rich_help_panel="Kernel", **limits)
-
-
-def solver_option(flag: str, text: str, **limits: Any) -> Any:
-    return typer.Option(flag, help=text, rich_help_panel="Training", **limits)
-
+from torchsvm.cli.options import option
 
 Positives = Annotated[Path, typer.Argument(metavar="POS.fa", help="The positive sequences, plain or gzipped.")]
 Negatives = Annotated[Path, typer.Argument(metavar="NEG.fa", help="The negative sequences.")]
@@ -26,23 +18,47 @@ Prefix = Annotated[
 ]
 
 _TYPES = "0 gapped k-mer counts; 1 full filter; 2 truncated filter; 4 centre-weighted; 3, 5, 6 the RBF on 2, 4, 0."
-KernelType = Annotated[int, _kernel("-t", _TYPES, min=0, max=6)]
-Length = Annotated[int, _kernel("-l", "The length of a word.", min=2, max=12)]
-Informative = Annotated[int, _kernel("-k", "Its informative positions.")]
-Mismatches = Annotated[int, _kernel("-d", "The most mismatches that count.")]
-Gamma = Annotated[float, _kernel("-g", "The RBF types' gamma. Try -c 10 -g 2.")]
-Peak = Annotated[int, _kernel("-M", "The weight at the centre, up to 255, for -t 4 and 5.")]
-HalfLife = Annotated[float, _kernel("-H", "The distance in which it halves.")]
-OneStrand = Annotated[bool, _kernel("-R", "Do not match reverse complements.")]
+KernelType = Annotated[int, option("Kernel", _TYPES, "-t", min=0, max=6)]
+Length = Annotated[int, option("Kernel", "The length of a word.", "-l", min=2, max=12)]
+Informative = Annotated[int, option("Kernel", "Its informative positions.", "-k")]
+Mismatches = Annotated[int, option("Kernel", "The most mismatches that count.", "-d")]
+Gamma = Annotated[float, option("Kernel", "The RBF types' gamma. Try -c 10 -g 2.", "-g")]
 
-Cost = Annotated[float, solver_option("-c", "C.")]
-Tolerance = Annotated[float, solver_option("-e", "The stopping tolerance.")]
-Cache = Annotated[float | None, solver_option("-m", "Megabytes for kernel values. By default, half of what is free.")]
-Shrinking = Annotated[bool, solver_option("-s", "Has no effect.")]
-Folds = Annotated[int | None, solver_option("-x", "Cross-validate in this many folds, and write no model.", min=2)]
-OneFold = Annotated[int | None, solver_option("-i", "Run only this fold, counting from 1.", min=1)]
-Seed = Annotated[int, solver_option("-r", "The seed of the folds.", min=0, max=2**31 - 1)]
-Compress = Annotated[bool, solver_option("-z", "Write PREFIX.model.txt.gz.")]
 
-Verbosity = Annotated[int, typer.Option("-v", min=0, max=4, help="0 says nothing, and 1 only warns.")]
-Threads = Annotated[int | None, typer.Option("-T", min=1, help="Threads. By default, all.")]
+@dataclass(frozen=True)
+class Comparing:
+    kernel_type: KernelType = 2
+    length: Length = 11
+    k: Informative = 7
+    d: Mismatches = 3
+    gamma: Gamma = 1.0
+    peak: Annotated[int, option("Kernel", "The weight at the centre, up to 255, for -t 4 and 5.", "-M")] = 50
+    half_life: Annotated[float, option("Kernel", "The distance in which it halves.", "-H")] = 50.0
+    one_strand: Annotated[bool, option("Kernel", "Do not match reverse complements.", "-R")] = False
+
+    def kernel(self) -> Any:
+        from torchsvm.kernels import GappedKmer
+
+        shape = (self.length, self.k, self.d, self.kernel_type, self.gamma, self.peak, self.half_life)
+        return GappedKmer(*shape, both_strands=not self.one_strand, unknown="A")
+
+
+@dataclass(frozen=True)
+class Training:
+    tol: Annotated[float, option("Training", "The stopping tolerance.", "-e")] = 1e-3
+    cache: Annotated[
+        float | None, option("Training", "Megabytes for kernel values. By default, half of what is free.", "-m")
+    ] = None
+    shrinking: Annotated[bool, option("Training", "Has no effect.", "-s")] = False
+    folds: Annotated[
+        int | None, option("Training", "Cross-validate in this many folds, and write no model.", "-x", min=2)
+    ] = None
+    fold: Annotated[int | None, option("Training", "Run only this fold, counting from 1.", "-i", min=1)] = None
+    seed: Annotated[int, option("Training", "The seed of the folds.", "-r", min=0, max=2**31 - 1)] = 1
+    compress: Annotated[bool, option("Training", "Write PREFIX.model.txt.gz.", "-z")] = False
+
+    def output(self, prefix: str) -> Path:
+        if self.fold and self.fold > (self.folds or 0):
+            raise ValueError(f"-i {self.fold} needs -x with at least {self.fold} folds.")
+        of_folds = ".cvpred" + f".{self.fold}" * bool(self.fold) + ".txt"
+        return Path(prefix + (of_folds if self.folds else ".model.txt" + ".gz" * self.compress))

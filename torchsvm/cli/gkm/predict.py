@@ -1,14 +1,15 @@
+from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
 from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.options import spread
 
 
+@spread
 def predict(
     sequences: options.Sequences,
     model_file: options.Model,
     output: options.Output,
-    verbosity: options.Verbosity = 2,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
+    run: Run,
 ) -> None:
     """Write each record's id and score, as gkmpredict does.
 
@@ -16,7 +17,7 @@ def predict(
     """
     from torchsvm.io.files import writing
 
-    run = Run(verbosity, threads, device)
+    check_output(output, sequences, model_file)
     model = run.model(model_file)
     [records] = run.fasta(model.kernel.l, sequences)
     with writing(output) as file:

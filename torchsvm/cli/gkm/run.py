@@ -1,29 +1,37 @@
 """What every one of these commands does: set the threads, read sequences, and say what happened."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from torchsvm.cli.console import say
+from torchsvm.cli.options import Device
 
 if TYPE_CHECKING:
     from torchsvm.io.sequences import Records
 
 
+@dataclass(frozen=True)
 class Run:
-    def __init__(self, verbosity: int, threads: int | None, device: str = "cpu") -> None:
+    verbosity: Annotated[int, typer.Option("-v", min=0, max=4, help="0 says nothing, and 1 only warns.")] = 2
+    threads: Annotated[int | None, typer.Option("-T", min=1, help="Threads. By default, all.")] = None
+    device: Device = "auto"
+
+    def __post_init__(self) -> None:
         import torch
 
         from torchsvm.runtime import choose_device
 
-        choose_device(device, work=0)  # Refuses one that is absent.
-        self.verbosity, self.device = verbosity, device
-        if threads:
-            torch.set_num_threads(min(threads, os.cpu_count() or threads))
+        choose_device(self.device, work=0)  # Refuses one that is absent.
+        if self.threads:
+            torch.set_num_threads(min(self.threads, os.cpu_count() or self.threads))
 
     def say(self, message: str, *, level: int = 2) -> None:
         if self.verbosity >= level:
-            typer.echo(message, err=True)
+            say([message])
 
     def model(self, path: Path) -> Any:
         from torchsvm.io.lsgkm import read_lsgkm
