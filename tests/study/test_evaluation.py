@@ -17,7 +17,7 @@ from tests.support.reference import blobs
 from torchsvm import SVC, SVR, GridSearchCV, LogisticRegression, SelectGenes, evaluate
 from torchsvm.kernels import RBF
 from torchsvm.study import measures
-from torchsvm.study.folds import permuted
+from torchsvm.study.folds import QuickSplitter, permuted
 from torchsvm.study.stacked import Study
 
 X, CODES = blobs(48, 20, 3, spread=1.3)
@@ -114,6 +114,15 @@ def test_p_values_are_small_for_signal_and_even_for_noise():
         for i in range(20)
     ]
     assert stats.kstest(p, "uniform").pvalue > 0.02
+
+
+@pytest.mark.parametrize("splitter", [FOLDS, model_selection.StratifiedKFold(3)], ids=repr)
+def test_remembered_folds_are_the_splitters_own(splitter):
+    quick = QuickSplitter(splitter)
+    for seed in range(30):
+        y = np.random.default_rng(seed).permutation(np.repeat([5, 0, 2], [9, 4, 6]))
+        for ours, theirs in zip(quick.split(y, None), splitter.split(y, y), strict=True):
+            np.testing.assert_array_equal(np.concatenate(ours), np.concatenate(theirs))
 
 
 def test_permutations_keep_the_design():

@@ -1,5 +1,6 @@
 """Opens text files, plain or compressed."""
 
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -44,8 +45,10 @@ def replacing(path: PathName) -> Iterator[Path]:
     if not (path := path.resolve()).parent.is_dir():
         raise ValueError(f"{path} cannot be written: its folder does not exist.")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        yield Path(folder) / path.name
-        (Path(folder) / path.name).replace(path)
+        yield (draft := Path(folder) / path.name)
+        if path.exists():  # A file that was private stays so.
+            shutil.copymode(path, draft)
+        draft.replace(path)
 
 
 @contextmanager

@@ -26,19 +26,17 @@ class Folds:
                 f"repeats={repeats!r} must be at least 1, and above 1 it needs cv to be a number of folds."
             )
         self.groups: NDArray | None = groups
-        self.splitters: list[Any]
         if isinstance(cv, Integral):
             seeds = np.random.default_rng(seed).integers(2**31, size=repeats).tolist()
-            self.splitters = [shuffled(int(cv), groups is not None, has_classes, own) for own in [seed, *seeds[1:]]]
+            splitters = [shuffled(int(cv), groups is not None, has_classes, own) for own in [seed, *seeds[1:]]]
         else:
-            self.splitters = [_seeded_splitter(model_selection.check_cv(cv), seed)]
+            splitters = [_seeded_splitter(model_selection.check_cv(cv), seed)]
+        self.splitters: list[QuickSplitter] = list(map(QuickSplitter, splitters))
 
     def split(self, y: NDArray) -> list[Split]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class|The groups parameter is ignored")
-            splits = [
-                split for splitter in self.splitters for split in splitter.split(np.empty((len(y), 0)), y, self.groups)
-            ]
+            splits = [split for splitter in self.splitters for split in splitter.split(y, self.groups)]
         splits = [(np.asarray(train), np.asarray(test)) for train, test in splits if len(test)]
         if not splits:
             raise ValueError("cv gave no fold to test on.")
@@ -49,6 +47,34 @@ class Folds:
                 "Give a number of folds, or a splitter for groups."
             )
         return splits
+
+
+class QuickSplitter:
+    """A splitter for thousands of labellings. A seeded `StratifiedKFold` is asked once for each list of class sizes.
+
+    It deals out each class's samples in order, taking the classes as they first appear, so nothing else matters to it.
+    """
+
+    def __init__(self, splitter: Any) -> None:
+        self.splitter = splitter
+        self._folds: dict[bytes, NDArray[np.int64]] = {}
+
+    def split(self, y: NDArray, groups: NDArray | None) -> list[Split]:
+        splitter = self.splitter
+        if type(splitter) is not model_selection.StratifiedKFold or isinstance(
+            splitter.random_state, np.random.RandomState
+        ):
+            return list(splitter.split(np.empty((len(y), 0)), y, groups))
+        _, firsts, codes = np.unique(y, return_index=True, return_inverse=True)
+        order = np.argsort(firsts[codes], kind="stable")
+        by_class = np.argsort(np.argsort(firsts))[codes[order]]
+        if (key := by_class.tobytes()) not in self._folds:
+            tests = [test for _, test in splitter.split(by_class, by_class)]
+            self._folds[key] = np.repeat(np.arange(len(tests)), list(map(len, tests)))[
+                np.argsort(np.concatenate(tests))
+            ]
+        folds = self._folds[key][np.argsort(order)]
+        return [((folds != fold).nonzero()[0], (folds == fold).nonzero()[0]) for fold in range(splitter.n_splits)]
 
 
 def shuffled(n_folds: int, has_groups: bool, has_classes: bool, seed: int) -> Any:

@@ -4,8 +4,8 @@ That is an `SVC`, searched or not, with or without a scaler and gene selection.
 It gives the predictions that fitting them one by one would, with no object for any single fit.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -28,7 +28,7 @@ from torchsvm.runtime import choose_device, own_settings, spans
 from torchsvm.search.trial import grouped, n_rows, parameters
 from torchsvm.solvers import separate
 from torchsvm.study import rankings
-from torchsvm.study.folds import Split
+from torchsvm.study.folds import QuickSplitter, Split
 from torchsvm.study.scaling import GeneScaler, gene_factors
 from torchsvm.study.selection import MOST_STACKED, SelectGenes, by_gene
 
@@ -104,10 +104,11 @@ class Study:
     ) -> list[NDArray]:
         """For each labelling, in classes counted from 0, and each of its splits, the test samples' predictions."""
         tasks, n_inner = [], []
+        splitter = self.search and QuickSplitter(check_cv(self.search.cv, labellings[0], classifier=True))
         for y, own in zip(labellings, splits, strict=True):
             for train, test in own:
-                inner = list(self._inner_splits(train, y, groups))
-                tasks += [(y, *split) for split in [(train, test), *inner]]
+                inner = splitter.split(y[train], None if groups is None else groups[train]) if splitter else []
+                tasks += [(y, train, test), *((y, train[fitted], train[scored]) for fitted, scored in inner)]
                 n_inner.append(len(inner))
 
         samples = Samples.of(X, numeric=True)
@@ -128,17 +129,11 @@ class Study:
             first += 1 + count
         return answers
 
-    def _inner_splits(self, train: NDArray[np.int64], y: NDArray, groups: Any) -> Iterator[Split]:
-        if self.search:
-            cv = check_cv(self.search.cv, y, classifier=True)
-            for inner, test in cv.split(train, y[train], None if groups is None else groups[train]):
-                yield train[inner], train[test]
-
     def _scores(self, predicted: NDArray, truth: NDArray) -> NDArray[np.float64]:
         """(candidates,)"""
         if self.search and self.search.scoring == "balanced_accuracy":
             return np.mean([np.mean(predicted[:, truth == label] == label, 1) for label in np.unique(truth)], 0)
-        return np.mean(predicted == truth, 1)
+        return (predicted == truth).sum(1) / len(truth)
 
 
 class _Fits:
@@ -163,14 +158,15 @@ class _Fits:
             is_one_for_all = first.selector is None and not any(recipes[r].scaler for r in ranked_alike)
             held = 0 if is_one_for_all else n_genes if first.selector and first.selector.method == "rfe" else most
             a_task = n * max(held, n, 8 * n_machines * len(ranked_alike))
+            inputs = grouped(ranked_alike, lambda r: (recipes[r].n_kept(n_genes), recipes[r].scaler))
+            paths = [grouped(same, lambda r: parameters(recipes[r].svc, but="C")) for same in inputs]
             for some in spans(len(labels), 4 * fastest_tile(device) // a_task):
                 tasks = [torch.from_numpy(array[some]).to(device) for array in (labels, is_training)]
                 values = self._best_genes(first, most, *tasks)
-                for same in grouped(ranked_alike, lambda r: (recipes[r].n_kept(n_genes), recipes[r].scaler)):
+                for same, own_paths in zip(inputs, paths, strict=True):
                     own = _scaled(values[:, : recipes[same[0]].n_kept(n_genes)], recipes[same[0]].scaler, tasks[1])
-                    for path in grouped(same, lambda r: parameters(recipes[r].svc, but="C")):
-                        winners = self._winners([recipes[r].svc for r in path], own, *tasks)
-                        predicted[some, path] = to_numpy(winners)
+                    for path in own_paths:
+                        predicted[some, path] = to_numpy(self._winners([recipes[r].svc for r in path], own, *tasks))
         return predicted
 
     def _best_genes(self, recipe: Recipe, count: int, labels: Tensor, is_training: Tensor) -> Tensor:
@@ -242,6 +238,7 @@ def _kernel_matrices(kernel: Any, values: Tensor, is_training: Tensor, needs_cen
     if needs_centring and isinstance(kernel, Linear | RBF):
         values = rankings.centred(values)
     dots = values.mT @ values
+    if isinstance(kernel, Linear):
+        return dots
     norms = dots.diagonal(dim1=1, dim2=2)
-    unit = kernel if isinstance(kernel, Linear) else clone(kernel).set_params(gamma=1.0)
-    return unit.profile(kernel.statistic_of_dots(dots, norms[:, :, None], norms[:, None]) * gamma)
+    return replace(kernel, gamma=1.0).profile(kernel.statistic_of_dots(dots, norms[:, :, None], norms[:, None]) * gamma)
