@@ -5,10 +5,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from io import TextIOWrapper
+from io import BufferedReader, RawIOBase, TextIOWrapper
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 PathName = str | PathLike[str]
 
@@ -26,7 +26,7 @@ def reading_bytes(path: PathName) -> Iterator[IO[bytes]]:
 
     try:
         with xopen(path, "rb", threads=0) as file:
-            yield file
+            yield BufferedReader(cast(RawIOBase, file), 1 << 20)  # A matrix's lines outgrow the usual buffer.
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
     except (EOFError, OSError, RuntimeError) as error:

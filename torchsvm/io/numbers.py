@@ -1,7 +1,7 @@
 """Reads a table's body: the columns of numbers into one array, and the others as text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "None", "-", ".", "?")
 _MISSING = {spelling for word in MISSING for spelling in (word, word.lower(), word.upper())}
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _IN_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
-_BYTES_AT_ONCE = 1 << 23
+_BYTES_AT_ONCE = 1 << 24
 
 
 class Body(NamedTuple):
@@ -80,15 +80,15 @@ def read_body(layout: Layout, is_numeric: list[bool], decimal: str | None) -> Bo
     return body
 
 
-def _decimal_mark(layout: Layout, cells: Iterable[str]) -> str | None:
+def _decimal_mark(layout: Layout, cells: Collection[str]) -> str | None:
     """None if these cells do not tell."""
-    marked = [cell for cell in cells if ("," in cell or "." in cell) and is_number(cell)]
-    with_comma = [cell for cell in marked if "," in cell]
+    with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
+    has_points = any("." in cell and is_number(cell) for cell in cells)
     if not with_comma:
-        return "." if marked else None
+        return "." if has_points else None
     if not all(map(_IN_THOUSANDS.fullmatch, with_comma)):
         return ","
-    if any("." in cell or cell.count(",") > 1 for cell in marked):
+    if has_points or any(cell.count(",") > 1 for cell in with_comma):
         return "."
     if layout.separator == ";":
         return ","
