@@ -35,6 +35,9 @@ SAVED = {
     + "".join(
         f"a protein\t{line.replace(chr(9), chr(9) + '12' + chr(9), 1)}\t900\n" for line in CLEAN.splitlines()[1:]
     ),
+    "numbered rows": "".join(
+        f"{number}\t{line}\n" for number, line in zip(["", 0, 1, 2], CLEAN.splitlines(), strict=True)
+    ),
     "ids last": "007\tS-2\tS3\tgene\n1.5\t-2\t300\tTP53\n4\t\t6.25\tNA\n7\t8.125\tNA\tMYC\n",
     "a row of dashes": CLEAN.replace("\nTP53", "\n\t-\t-\t-\nTP53"),
     "turned": "sample\tTP53\tNA\tMYC\n007\t1.5\t4\t7\nS-2\t-2\t\t8.125\nS3\t300\t6.25\tnan\n",
@@ -93,6 +96,14 @@ def test_labels_without_a_header_or_in_memory():
     write("data.txt", CLEAN)
     assert list(read("data.txt", write("labels.txt", "S3\t2\n007\t1\nS-2\t1\n")).obs["label"]) == [1, 1, 2]
     assert_is_the_clean_table(read("data.txt", pd.Series({"S3": "b", "S-2": "a", "007": "a"}, name="kind")))
+
+
+def test_row_numbers_do_not_pass_for_ids_that_are_numbers():
+    write("data.txt", "gene\t1\t2\t3\ng1\t0.5\t1\t2\ng2\t4\t5\t6\n")
+    labels = ",{},kind\n1,3,c\n2,1,a\n3,2,b\n"
+    assert list(read("data.txt", write("labels.csv", labels.format("Sample_ID"))).obs["kind"]) == ["a", "b", "c"]
+    with pytest.raises(ValueError, match="either of '', 'chip'"):
+        read("data.txt", write("labels.csv", labels.format("chip")))
 
 
 def test_what_did_not_match_is_said():

@@ -72,6 +72,12 @@ def test_two_sequences_are_enough():
     assert SVC(kernel=GappedKmer()).fit(X[:2], ["a", "b"]).predict(X[:2]).tolist() == ["a", "b"]
 
 
+@pytest.mark.parametrize("kernel", [GappedKmer(), Spectrum(13), Mismatch(3, 1).normalized()], ids=repr)
+def test_a_tube_so_wide_that_no_sequence_supports_it(kernel):
+    model = torchsvm.SVR(kernel=kernel, epsilon=9).fit(X, CLASSES)
+    assert (len(model.support_), model.predict(Z).tolist()) == (0, [1] * len(Z))
+
+
 def test_a_short_sequence_is_refused_at_prediction_too():
     with pytest.raises(ValueError, match="row 1"):
         SVC(kernel=GappedKmer()).fit(X, CLASSES).predict([X[0], "ACGT"])

@@ -13,7 +13,9 @@ from torchsvm.io.layout import Layout, read_lines
 from torchsvm.io.matrix import listed
 from torchsvm.io.microarrays import read_cls
 from torchsvm.io.numbers import is_missing, is_number
-from torchsvm.io.tables import LABEL_NAMES
+from torchsvm.io.tables import LABEL_NAMES, is_about_samples
+
+_PLAIN_NUMBER = r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?"
 
 
 class Labels:
@@ -41,9 +43,8 @@ class Labels:
             if len(self.table) != len(samples):
                 raise ValueError(f"{self.name} has {len(self.table)} labels, but there are {len(samples)} samples.")
             notes.append(f"Took the labels of {self.name} in order, since a CLS file has no ids.")
-            return samples.assign(**{name: own.to_numpy() for name, own in self.table.items()}), np.ones(
-                len(samples), bool
-            )
+            columns = {name: own.to_numpy() for name, own in self.table.items()}
+            return samples.assign(**columns), np.ones(len(samples), bool)
         table, column, rows = self._best_match(samples)
         ids, is_found = table.iloc[:, column].astype(str), rows >= 0
         if not is_found.any():
@@ -71,13 +72,26 @@ class Labels:
         in_header = max(np.sum(positions(source, header) >= 0) for source in sources)
         if in_header > max(len(header) / 2, 1):  # The samples run across.
             table = table.set_index(table.columns[0]).T.rename_axis("").reset_index()
-        elif (in_header and not is_number(header[0])) or (
-            in_header and positions(samples.index, table.iloc[:, 0]).max() >= 0
-        ):
+        elif in_header and (not is_number(header[0]) or positions(samples.index, table.iloc[:, 0]).max() >= 0):
             names = ["sample", "label", *(f"column {j}" for j in range(3, len(header) + 1))]
             table = pd.DataFrame([list(header), *table.to_numpy().tolist()], columns=names, dtype=object)
-        matches = [(j, positions(source, table.iloc[:, j])) for source in sources for j in range(table.shape[1])]
-        return table, *max(matches, key=lambda match: len(np.unique(match[1][match[1] >= 0])))
+        matches = [
+            max((positions(source, table.iloc[:, j]) for source in sources), key=_count) for j in range(table.shape[1])
+        ]
+        # Where ids are numbers, a column that merely numbers the rows matches too.
+        most = max(map(_count, matches))
+        likely = [j for j, rows in enumerate(matches) if 2 * _count(rows) >= most]
+        likely = [j for j in likely if is_about_samples(str(table.columns[j]))] or likely
+        best, *rivals = sorted(likely, key=lambda j: -_count(matches[j]))
+        for rival in rivals if most else ():
+            if _count(matches[rival]) == _count(matches[best]) and not np.array_equal(matches[rival], matches[best]):
+                both = listed(table.columns[[best, rival]])
+                raise ValueError(f"In {self.name}, the ids may be in either of {both}. Name the right one 'sample'.")
+        return table, best, matches[best]
+
+
+def _count(rows: NDArray[np.int64]) -> int:
+    return len(np.unique(rows[rows >= 0]))
 
 
 def positions(wanted: Any, among: Any) -> NDArray[np.int64]:
@@ -105,21 +119,17 @@ def typed(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
     for name, column in table.items():
         if pd.api.types.infer_dtype(column) == "string":
-            column = column.mask(
-                column.isin(
-                    [
-                        cell
-                        for cell in column.dropna().unique()
-                        if cell != "-" and is_missing(cell) and cell.lower() != "none"
-                    ]
-                )
-            )
-            if column.dropna().str.fullmatch(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?").all():
-                column = pd.to_numeric(
-                    column.astype(object).map(lambda cell: cell.replace(",", "."), na_action="ignore")
-                )
+            column = column.mask(column.isin([cell for cell in column.dropna().unique() if _is_no_label(cell)]))
+            if column.dropna().str.fullmatch(_PLAIN_NUMBER).all():
+                column = column.astype(object).map(lambda cell: cell.replace(",", "."), na_action="ignore")
+                column = pd.to_numeric(column)
             table[name] = column
     return table
+
+
+def _is_no_label(cell: str) -> bool:
+    """Among numbers these two are missing, but a marker can be negative and a treatment none."""
+    return is_missing(cell) and cell.lower() not in ("-", "none")
 
 
 def column_named(table: pd.DataFrame, name: str | None, option: str) -> str:

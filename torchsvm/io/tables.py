@@ -38,6 +38,7 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
     id_column = _id_column(header, columns, is_numeric, [j for j in used if header[j].casefold() not in set_aside])
     if id_column is not None:
         is_numeric[id_column] = False
+        is_numeric[used[0]] &= not _numbers_the_rows(header[used[0]], columns[used[0]])
     names = [name for name, own in zip(header, is_numeric, strict=True) if own]
     if not names:
         raise ValueError(
@@ -81,6 +82,10 @@ def is_about_genes(name: str) -> bool:
     return _says(name, _OF_GENES)
 
 
+def is_about_samples(name: str) -> bool:
+    return _says(name, _OF_SAMPLES) or name.lower() == "id"
+
+
 def _says(name: str, *kinds: re.Pattern) -> bool:
     return any(kind.fullmatch(re.sub(r"[\W_]", "", name.lower())) for kind in kinds)
 
@@ -95,6 +100,9 @@ def _id_column(
     header: list[str], columns: list[tuple[str, ...]], is_numeric: list[bool], used: list[int]
 ) -> int | None:
     """The first that is no description, unless it holds data: then a later one that says that it holds ids, if any."""
+    if len(used) > 1 and not is_numeric[used[1]] and _numbers_the_rows(header[used[0]], columns[used[0]]):
+        are_ids = _says(header[used[1]], _OF_GENES, _OF_SAMPLES) or len(set(columns[used[1]])) == len(columns[used[1]])
+        used = used[1:] if are_ids and "descr" not in header[used[1]].lower() else used
     first = next(
         (j for j in used[:2] if "descr" not in header[j].lower() and (j == used[0] or not is_numeric[j])), None
     )
@@ -102,6 +110,11 @@ def _id_column(
         return next(iter(used), None) if first is None else first
     later = [j for j in used[2:] if _says(header[j], _OF_GENES, _OF_SAMPLES) and not holds_numbers(columns[j])]
     return later[0] if later and is_numeric[used[1]] else None if _are_values(columns[first]) else first
+
+
+def _numbers_the_rows(name: str, cells: tuple[str, ...]) -> bool:
+    """As pandas and R do unless they are told not to. Such numbers would match any other file's."""
+    return name.lower() in ("", "index", "unnamed: 0", "x") and all(map(str.isdigit, cells))
 
 
 def _about_rows(text: pd.DataFrame, header: list[str], ids: Iterable[Any]) -> pd.DataFrame:

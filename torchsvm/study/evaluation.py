@@ -67,9 +67,9 @@ def evaluate(
     models = _named(estimator)
     [X] = indexable(X)
     y = read_target(next(iter(models.values())), in_order(y, "y", X, sample_names(X, n_rows(X))), n_rows(X))
-    models = {
-        name: own._for_target(y) if isinstance(own, ExpressionClassifier) else own for name, own in models.items()
-    }
+    for name, own in models.items():
+        if isinstance(own, ExpressionClassifier):  # One matrix is on one scale, however odd a fold of it looks.
+            models[name] = own._for_target(y).set_params(check_scale=False)
     has_classes = is_classifier(next(iter(models.values())))
     if not all(map(is_classifier if has_classes else is_regressor, models.values())):
         raise ValueError("evaluate takes classifiers, or else regressors.")
