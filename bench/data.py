@@ -131,3 +131,22 @@ def planted(n_samples: int, length: int, n_test: int = 2000, *, real: bool = Tru
             bases[rows[is_kept], columns[is_kept] + offset] = base
     X: Any = [row.tobytes().decode() for row in bases]
     return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
+
+
+def yeast() -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+    """The expression and the known function of the 1,620 proteins that have both, and the whole network's edges."""
+    classes = pd.read_table(located("yeast/vonmering_proteins.tsv.gz"), index_col=0)["class"].dropna()
+    expression = pd.read_table(located("yeast/gasch_expression.txt.gz"), index_col=0)
+    classes = classes[(classes != "U") & classes.index.isin(expression.index)]
+    return expression.loc[classes.index], classes, pd.read_table(located("yeast/vonmering_edges.tsv.gz"))
+
+
+def communities(n_nodes: int, n_edges: int, n_labelled: int) -> tuple[sparse.csr_array, Split]:
+    """A random network with hubs, in two halves that keep 60 in 100 of their edges to themselves."""
+    random = np.random.default_rng(0)
+    appeal = random.pareto(2.5, n_nodes // 2) + 1
+    halves = random.integers(2, size=n_edges) ^ np.stack([np.zeros(n_edges, int), random.random(n_edges) > 0.6])
+    ends = 2 * random.choice(len(appeal), (2, n_edges), p=appeal / appeal.sum()) + halves
+    nodes = np.arange(n_nodes)
+    split = Split(nodes[:n_labelled], nodes[:n_labelled] % 2, nodes[n_labelled:], nodes[n_labelled:] % 2)
+    return sparse.csr_array((np.ones(n_edges), tuple(ends)), (n_nodes, n_nodes)), split

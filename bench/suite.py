@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import files, linear, search, strings, svc, svm_family
+from bench import classifiers, files, linear, search, strings, svc, svm_family
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
 
-JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS, *strings.JOBS, *search.JOBS, *files.JOBS]
+JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS, *strings.JOBS, *search.JOBS, *files.JOBS, *classifiers.JOBS]
 PEER_PACKAGES = ("scikit-learn-intelex", "skglm", "gkmsvm-lite")
 _EQUAL_OBJECTIVES = 1e-5  # Two solvers that stop at the same tolerance differ by about this share.
 

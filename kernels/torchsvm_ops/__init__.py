@@ -20,7 +20,9 @@ __all__ = [
     "add_votes",
     "add_words",
     "coordinate_descent",
+    "find_leaves",
     "gather_blocks",
+    "keep_lowest",
     "largest_block",
     "match_words",
     "mix_strands",
@@ -154,3 +156,20 @@ def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> 
 def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
     """out[i : i + length] += weights[i] * table[codes[i]], in float32. `table` is (words, length, alphabet)."""
     (cpu if out.device.type == "cpu" else portable).add_votes(out, table, codes, weights)
+
+
+def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
+    """Merge each column j of `offsets[:, None] - tile` into `lowest[j]`, and its rows' numbers into `rows[j]`.
+
+    `lowest` starts as infinity, and is in an order of the op's own. Tiles come top first, and ties go to the first.
+    """
+    (cpu if tile.device.type == "cpu" else portable).keep_lowest(lowest, rows, tile, offsets, first_row)
+
+
+def find_leaves(X: Tensor, roots: Tensor, nodes: Tensor, thresholds: Tensor) -> Tensor:
+    """(samples, trees): the leaves that the rows of X, float32 and on the host, reach from each of the roots.
+
+    A row of `nodes` is a column of X, then where to go if that is at most the threshold, above it, or NaN. A leaf
+    leads to itself. All three are int32.
+    """
+    return cpu.find_leaves(X, roots, nodes, thresholds)

@@ -34,3 +34,14 @@ def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> Non
     n_words = max(len(out) - table.shape[1] + 1, 0)
     for offset, rows in enumerate(table.unbind(1)):
         out[offset : offset + n_words].addcmul_(rows.index_select(0, codes[:n_words]), weights[:n_words, None])
+
+
+def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
+    values, count = torch.cat([lowest, offsets - tile.T], 1), lowest.shape[1]
+    # topk breaks ties as it likes, so it only finds the bar.
+    bar = values.topk(count, largest=False, sorted=False).values.amax(1, keepdim=True)
+    is_below, is_level = values < bar, values == bar
+    is_kept = is_below | (is_level & (is_level.cumsum(1, dtype=torch.int32) <= count - is_below.sum(1, keepdim=True)))
+    places = is_kept.byte().topk(count, sorted=False).indices.sort(1).values
+    rows.copy_(torch.where(places < count, rows.gather(1, places.clamp_max(count - 1)), places - count + first_row))
+    lowest.copy_(values.gather(1, places))

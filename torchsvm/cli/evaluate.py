@@ -14,7 +14,7 @@ def evaluate(
     labelling: options.Labelling,
     modelling: options.Modelling,
     model: Annotated[
-        str, typer.Option(help="svm or logistic, or both as svm,logistic.", rich_help_panel="Model")
+        str, typer.Option(help=f"{options.MODELS}, or several as svm,knn.", rich_help_panel="Model")
     ] = "svm",
     folds: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
     repeats: Annotated[int, typer.Option(min=1, help="How many times to draw them.")] = 1,
@@ -37,12 +37,14 @@ def evaluate(
     from torchsvm.study.preparation import Preparation
 
     for path in (report, output):
-        console.check_output(path, data, labelling.labels)
+        console.check_output(path, data, labelling.labels, labelling.network)
     models = {name.strip(): modelling.build(name.strip()) for name in model.split(",")}
     with console.collecting_warnings() as warned:
         study, notes = read_study(data, reading, labelling), list[str]()
         scale = Preparation.fit(study.data, modelling.scale, notes)[0].scale.kind
         console.say(notes)
+        for own in models.values():
+            own.set_params(network=study.network)
         warn_of_duplicates(study, scale)
         plan: dict = {"cv": folds, "repeats": repeats, "permutations": permutations, "random_state": modelling.seed}
         results = torchsvm.evaluate(

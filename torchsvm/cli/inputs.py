@@ -16,6 +16,7 @@ class Study:
     target: str | None
     groups: Any
     notes: list[str]
+    network: Any
 
     @property
     def y(self) -> Any:
@@ -26,7 +27,10 @@ def read_data(
     path: Path, reading: Reading, labels: Path | None = None, columns: Sequence[str] = (), model: Any = None
 ) -> Any:
     from torchsvm import read
+    from torchsvm.io.node_lists import NO_GENES, read_nodes
 
+    if list(getattr(model, "feature_names_in_", ())) == NO_GENES:
+        return read_nodes(path)
     options = asdict(reading)
     annotations, genes = [*columns, *(options.pop("ignore") or ())], getattr(model, "feature_names_in_", ())
     with warnings.catch_warnings():
@@ -38,12 +42,17 @@ def read_data(
 
 def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_target: bool = True) -> Study:
     from torchsvm.io.labels import column_named
+    from torchsvm.io.node_lists import holds_only_nodes, read_nodes
     from torchsvm.study.design import labelled, matching
 
     conditions = [condition.partition("=")[::2] for condition in labelling.where or ()]
     named = [name for name in (labelling.target, labelling.groups, *(name for name, _ in conditions)) if name]
-    data, notes = read_data(path, reading, labelling.labels, named), list[str]()
-    before = data.uns["notes"]
+    if labelling.network and holds_only_nodes(path, named):
+        data = read_nodes(path, labelling.labels)
+        say(data.uns["notes"])
+    else:
+        data = read_data(path, reading, labelling.labels, named)
+    before, notes = data.uns["notes"], list[str]()
     for name, value in conditions:
         data = matching(data, column_named(data.obs, name, "--where"), value, notes)
     groups = labelling.groups and column_named(data.obs, labelling.groups, "--groups")
@@ -55,8 +64,20 @@ def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_targ
         target = None
     if target:
         data = labelled(data, target, notes)
+    network = labelling.network and network_of(data, labelling.network, notes)
     say(notes)
-    return Study(data, target, data.obs[groups].to_numpy() if groups else None, [*before, *notes])
+    return Study(data, target, data.obs[groups].to_numpy() if groups else None, [*before, *notes], network)
+
+
+def network_of(data: Any, path: Path, notes: list[str]) -> Any:
+    from torchsvm import read_network
+    from torchsvm.kernels.graphs import Network
+    from torchsvm.study.nodes import nodes_of
+
+    edges = read_network(path, nodes=data.obs_names)
+    notes += edges.attrs["notes"]
+    nodes_of(data, network := Network.of(edges))
+    return network
 
 
 def warn_of_duplicates(study: Study, scale: str) -> None:
@@ -64,6 +85,8 @@ def warn_of_duplicates(study: Study, scale: str) -> None:
     from torchsvm.study.preparation import Preparation
     from torchsvm.study.samples import duplicates
 
+    if study.network:  # Its nodes tell samples apart.
+        return
     pairs, names = duplicates(Preparation.fit(study.data, scale, [])[1]), study.data.obs_names
     if apart := [
         f"{names[i]} = {names[j]}" for i, j in pairs if study.groups is None or study.groups[i] != study.groups[j]

@@ -15,6 +15,8 @@ def option(panel: str, text: str, *names: str, **limits: Any) -> Any:
 
 
 _DATA = "An expression matrix: a table, GCT, RES, GEO series matrix, h5ad, svmlight, or a 10x or counts folder."
+_NETWORK = "Edges between the samples, such as proteins: a list, STRING or BioGRID. DATA may then hold only labels."
+MODELS = "svm, logistic, fisher, tree, forest or knn"
 Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `train` or `torchsvm.save` wrote.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="The table to write. By default it is printed.")]
@@ -43,6 +45,7 @@ class Labelling:
     target: Annotated[str | None, option("Labels", "The column to predict, there or in DATA.")] = None
     groups: Annotated[str | None, option("Labels", "A column, such as the patient, that folds must not split.")] = None
     where: Annotated[list[str] | None, option("Labels", "COLUMN=VALUE: use only these samples. Repeatable.")] = None
+    network: Annotated[Path | None, option("Labels", _NETWORK)] = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ class Modelling:
     gamma: Annotated[str, option("Model", "The kernel's gamma: a number, scale or auto.")] = "scale"
     degree: Annotated[int, option("Model", "The degree of poly.")] = 3
     coef0: Annotated[float, option("Model", "The constant of poly and sigmoid.")] = 0.0
+    beta: Annotated[float, option("Model", "How far to diffuse in the network.")] = 3.0
     device: Device = "auto"
     seed: Seed = 0
 
@@ -70,7 +74,7 @@ class Modelling:
         choose_device(self.device, work=0)
         shared = {
             name: getattr(self, name)
-            for name in ("scale", "task", "standardize", "kernel", "degree", "coef0", "device")
+            for name in ("scale", "task", "standardize", "kernel", "degree", "coef0", "beta", "device")
         }
         given = {"n_genes": _number_if_one(self.genes, int), "gamma": _number_if_one(self.gamma, float), "C": self.cost}
         built = ExpressionClassifier(model=model, random_state=self.seed, **shared, **given)

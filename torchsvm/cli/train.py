@@ -14,7 +14,7 @@ def train(
     reading: options.Reading,
     labelling: options.Labelling,
     modelling: options.Modelling,
-    model: Annotated[str, typer.Option(help="svm or logistic.", rich_help_panel="Model")] = "svm",
+    model: Annotated[str, typer.Option(help=f"{options.MODELS}.", rich_help_panel="Model")] = "svm",
     as_json: options.AsJson = False,
 ) -> None:
     """Fit a classifier, or a regression for a numeric target, and save it.
@@ -23,14 +23,15 @@ def train(
     """
     from torchsvm import save
 
-    console.check_output(output, data, labelling.labels)
+    console.check_output(output, data, labelling.labels, labelling.network)
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling)
         warn_of_duplicates(study, modelling.scale)
-        fitted.fit(study.data, study.y, study.groups).set_params(verbose=False)
+        fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
     save(fitted, output)
-    holds = "weights and averages, and no sample" if modelling.kernel == "linear" else "some of the training samples"
+    holds = "weights and averages, and no sample" if fitted._fitted.machine is None else "training samples"
+    holds = "thresholds and averages, and no whole sample" if model in ("tree", "forest") else holds
     console.say([*fitted.notes_, f"Wrote {output}, which holds {holds}. `torchsvm evaluate` tells how good it is."])
     if as_json:
         summary = {

@@ -1,5 +1,6 @@
 """Checks what users pass to `fit` and `predict`."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,7 +103,7 @@ def read_labelled(
         check_classification_targets(target)
     weights = read_weights(sample_weight, len(samples))
     all_classes, labels = np.unique(target, return_inverse=True)
-    if estimator.class_weight is None:
+    if getattr(estimator, "class_weight", None) is None:
         class_weight = np.ones(len(all_classes))
     elif estimator.class_weight == "balanced":
         totals = np.bincount(labels, np.maximum(weights, 0) if balance_by_weight else weights > 0)
@@ -123,7 +124,7 @@ def read_labelled(
             + (", and so the specified nu is infeasible." if hasattr(estimator, "nu") else ".")
         )
     samples = samples.take(kept) if len(kept) < len(samples) else samples
-    return Labelled(samples, all_classes[present], labels, class_weight[present], weights[kept])
+    return Labelled(replace(samples, labels=labels), all_classes[present], labels, class_weight[present], weights[kept])
 
 
 def _is_missing(value: Any) -> bool:

@@ -49,12 +49,8 @@ class Scoring(ABC):
         return self._module(self._head())
 
 
-class ScoringClassifier(ClassifierMixin, Scoring):
+class Predicting(ClassifierMixin, Scoring):
     classes_: NDArray
-
-    def decision_function(self, X: Any) -> Any:
-        """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
-        return self._scores_like(X)
 
     def predict(self, X: Any) -> NDArray:
         """Each sample's class."""
@@ -67,6 +63,29 @@ class ScoringClassifier(ClassifierMixin, Scoring):
 
     def _winners(self, scores: Tensor) -> Tensor:
         return as_logits(scores).argmax(1)
+
+
+class VotingClassifier(Predicting):
+    """A classifier whose raw scores are each class's share of some votes."""
+
+    def predict_proba(self, X: Any) -> Any:
+        """Those shares, in the order of `classes_`."""
+        return self._scores_like(X, torch.Tensor.contiguous)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        return self._scores_like(X, torch.log)
+
+    def _winners(self, scores: Tensor) -> Tensor:
+        return scores.argmax(1)
+
+    def _module(self, head: Head) -> torch.nn.Module:
+        raise TypeError(f"{type(self).__name__} counts votes, which have no gradient, so it gives no module.")
+
+
+class ScoringClassifier(Predicting):
+    def decision_function(self, X: Any) -> Any:
+        """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
+        return self._scores_like(X)
 
 
 class LogitClassifier(ScoringClassifier):

@@ -56,12 +56,14 @@ class KernelSVM(KernelMachine):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         self._validate_params()
-        plan = self._plan(self._read_training(X), y, sample_weight)
+        return self._carry_out(self._plan(self._read_training(X), y, sample_weight))
+
+    def _carry_out(self, plan: Plan, **more: Any) -> Self:
         samples, options = plan.samples, self._solver_options()
         options |= {"probes": plan.probes, "support_share": plan.support_share, "strata": plan.strata}
         with own_settings(samples.device), progress_bar(self, samples.device) as report:
             kernel = self._adapted_kernel(samples, is_balanced=self._is_balanced)
-            result = solve_duals(kernel, samples, plan.duals, report=report, **options)
+            result = solve_duals(kernel, samples, plan.duals, report=report, **options, **more)
         self._conclude(plan, result)
         self._keep_machines(plan, kernel, result)
         return self

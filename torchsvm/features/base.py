@@ -95,5 +95,9 @@ class Features(ABC):
         """`self[:, columns].T`, as a new float64 tensor."""
 
     @abstractmethod
+    def dense_rows(self, rows: Tensor) -> Tensor:
+        """`self[rows]`, likewise."""
+
+    @abstractmethod
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of the first NaN or infinity."""

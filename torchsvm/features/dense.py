@@ -99,6 +99,12 @@ class DenseFeatures(Features):
     def dense_columns(self, columns: Tensor) -> Tensor:
         return self.values.gather(1, columns.expand(len(self), -1)).T.double()
 
+    def dense_rows(self, rows: Tensor) -> Tensor:
+        taken = empty(len(rows), self.shape[1], dtype=torch.float64, device=rows.device)
+        for some in spans(len(rows), self._strip_length):
+            taken[some] = self.values[rows[some]]
+        return taken
+
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self.centre.isfinite().all():
             return None
@@ -135,8 +141,12 @@ class DenseFeatures(Features):
             yield rows, scratch.resize_(rows.stop - rows.start, self.shape[1]).copy_(self.values[rows])
 
     def _strips(self, least: int = 1) -> Iterator[slice]:
-        """Runs of rows whose temporaries stay in a CPU's cache, or small beside a GPU's memory."""
-        return spans(len(self), max((1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1), least))
+        return spans(len(self), max(self._strip_length, least))
+
+    @property
+    def _strip_length(self) -> int:
+        """How many rows have temporaries that stay in a CPU's cache, or small beside a GPU's memory."""
+        return (1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1)
 
 
 class ShiftedFeatures(DenseFeatures):

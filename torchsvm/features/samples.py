@@ -32,6 +32,7 @@ class Samples:
     device: torch.device = CPU  # Where `features` are placed.
     is_numeric: bool = False  # Whether `data` is known to be a float matrix.
     is_mostly_zeros: bool = False  # Whether dense `data` is to be multiplied as a sparse matrix.
+    labels: NDArray[np.int64] | None = None  # In a classifier's fit, for a kernel that learns. `take` drops them.
 
     @classmethod
     def of(cls, X: Any, *, numeric: bool) -> Self:
@@ -102,7 +103,7 @@ class Samples:
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
         """A view for a slice, a copy for positions."""
-        return replace(self, data=_take_rows(self.data, rows), row_numbers=self.row_numbers[rows])
+        return replace(self, data=_take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
 
     def with_origin(self) -> Self:
         """Numeric samples, and after them one of zeros."""

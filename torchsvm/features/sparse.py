@@ -98,6 +98,10 @@ class SparseFeatures(Features):
     def dense_columns(self, columns: Tensor) -> Tensor:
         return self._transposed.take(columns).to_dense().double()
 
+    def dense_rows(self, rows: Tensor) -> Tensor:
+        taken = self.take(rows)
+        return SparseFeatures(taken.starts, taken.columns, taken.values.double(), self.shape[1]).to_dense()
+
     def to_dense(self) -> Tensor:
         matrix = empty(*self.shape, dtype=self.values.dtype, device=self.values.device).zero_()
         matrix.view(-1).index_add_(0, self._entry_rows() * self.shape[1] + self.columns, self.values)

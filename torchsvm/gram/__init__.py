@@ -1,8 +1,10 @@
 """A kernel bound to samples. The only place that budgets memory."""
 
+from torchsvm.gram.alignment import aligned_weights
 from torchsvm.gram.base import Gram, Submatrices, WithRidge
 from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored, precisions
 from torchsvm.gram.expansion import Expansion
+from torchsvm.gram.neighbours import Neighbours
 from torchsvm.gram.profiled import SharedDots
 from torchsvm.gram.stacked import StackedGram
 
@@ -10,10 +12,12 @@ __all__ = [
     "Demand",
     "Expansion",
     "Gram",
+    "Neighbours",
     "SharedDots",
     "StackedGram",
     "Submatrices",
     "WithRidge",
+    "aligned_weights",
     "bind",
     "can_be_factored",
     "has_cheaper_products",

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_outlier_detector
 from sklearn.utils.validation import check_is_fitted
 
+from torchsvm.estimators.fisher import FisherDiscriminant
 from torchsvm.estimators.linear import LinearClassifier
 from torchsvm.estimators.machine import KernelMachine
 from torchsvm.estimators.multiclass import OneVsOne
@@ -38,6 +39,11 @@ class Machines(NamedTuple):
     @classmethod
     def of(cls, model: Any) -> "Machines":
         check_is_fitted(model)
+        if isinstance(model, FisherDiscriminant):
+            variates, slopes = model._expansion, model._slopes()
+            if type(variates.kernel) in _KERNELS:
+                terms = slopes @ variates.coefficients
+                return cls(variates.kernel, variates.support.data, terms, model.intercept_, model.classes_)
         if isinstance(model, LinearClassifier):
             return cls.of_weights(*model._parameters(), model.classes_)
         if not isinstance(model, KernelMachine) or type(model.kernel_) not in _KERNELS:

@@ -44,7 +44,7 @@ class Kernel(BaseEstimator, ABC):
 
     @property
     def reads_text(self) -> bool:
-        """Whether any of X is compared as strings."""
+        """Whether any of X is compared as strings, or names nodes."""
         return False
 
     def adapted(self, samples: Samples) -> Self:
@@ -73,6 +73,10 @@ class Kernel(BaseEstimator, ABC):
     def diagonal(self, points: Any) -> Tensor:
         """k(x, x) for each point."""
 
+    def sizes(self, points: Any) -> Tensor:
+        """The same or, where that is dear, an estimate. It only ever guides a solver."""
+        return self.diagonal(points)
+
     def weights(self, points: Any, coefficients: Tensor) -> Any:
         """The points' sums in feature space, one for each column of `coefficients`, in the form that `scores` takes."""
         raise NotImplementedError
@@ -83,8 +87,8 @@ class Kernel(BaseEstimator, ABC):
 
     def rounding(self, points: Any) -> float:
         """The rounding error to expect in an entry of a tile of these points."""
-        diagonal = self.diagonal(points)
-        return torch.finfo(diagonal.dtype).eps * root_mean_square(diagonal)
+        sizes = self.sizes(points)
+        return torch.finfo(sizes.dtype).eps * root_mean_square(sizes)
 
     def __call__(self, X: Any, Z: Any = None, *, device: DeviceLike = "auto") -> Any:
         """The kernel matrix (X, Z), or (X, X): a tensor on X's device if X is one, and otherwise an array.
@@ -159,8 +163,11 @@ class Binary(Kernel):
     def diagonal(self, points: PointsPair) -> Tensor:
         return self.combine(self.k1.diagonal(points.first), self.k2.diagonal(points.second))
 
+    def sizes(self, points: PointsPair) -> Tensor:
+        return self.combine(self.k1.sizes(points.first), self.k2.sizes(points.second))
+
     def rounding(self, points: PointsPair) -> float:
-        first, second = self.k1.diagonal(points.first).double().abs(), self.k2.diagonal(points.second).double().abs()
+        first, second = self.k1.sizes(points.first).double().abs(), self.k2.sizes(points.second).double().abs()
         shifted = self.combine(first + self.k1.rounding(points.first), second + self.k2.rounding(points.second))
         return root_mean_square(shifted - self.combine(first, second))
 
@@ -219,6 +226,9 @@ class Delegating(Kernel):
     def diagonal(self, points: Any) -> Tensor:
         return self.apply(self.kernel.diagonal(points))
 
+    def sizes(self, points: Any) -> Tensor:
+        return self.apply(self.kernel.sizes(points))
+
     def weights(self, points: Any, coefficients: Tensor) -> Any:
         return self.kernel.weights(points, coefficients)
 
@@ -226,7 +236,7 @@ class Delegating(Kernel):
         return self.kernel.scores(points, weights)
 
     def rounding(self, points: Any) -> float:
-        inner = self.kernel.diagonal(points).double().abs()
+        inner = self.kernel.sizes(points).double().abs()
         inherited = root_mean_square(self.apply(inner + self.kernel.rounding(points)) - self.apply(inner))
         return max(inherited, super().rounding(points))
 
@@ -291,7 +301,10 @@ class Normalized(Unary):
         return self.kernel.tile(left.first, right.first) * left.second.values[:, None] * right.second.values
 
     def diagonal(self, points: PointsPair) -> Tensor:
-        return self.kernel.diagonal(points.first) * points.second.values**2
+        return (points.second.values > 0).to(points.second.values.dtype)
+
+    def sizes(self, points: PointsPair) -> Tensor:
+        return self.diagonal(points)
 
     def weights(self, points: PointsPair, coefficients: Tensor) -> Any:
         return self.kernel.weights(points.first, coefficients * points.second.values[:, None])
@@ -300,7 +313,7 @@ class Normalized(Unary):
         return self.kernel.scores(points.first, weights) * points.second.values[:, None]
 
     def rounding(self, points: PointsPair) -> float:
-        return 2 * self.kernel.rounding(points.first) / (root_mean_square(self.kernel.diagonal(points.first)) or 1)
+        return 2 * self.kernel.rounding(points.first) / (root_mean_square(self.kernel.sizes(points.first)) or 1)
 
 
 class OnColumns(Unary):

@@ -1,6 +1,7 @@
-"""Checks a kernel's parameters."""
+"""A kernel's parameters: checks of numbers, and large ones that copies share."""
 
 from numbers import Integral, Real
+from typing import Self
 
 import numpy as np
 
@@ -12,3 +13,10 @@ def require(kernel: object, name: str, *, whole: bool = False, least: float = -n
         return
     limits = f" from {least:g} to {most:g}" if most < np.inf else f" of at least {least:g}" * (least > -np.inf)
     raise ValueError(f"{name}={value!r} in {kernel!r} must be a {'whole' if whole else 'finite'} number{limits}.")
+
+
+class Frozen:
+    """A parameter that never changes. So a kernel's clones share it, and whatever has been worked out from it."""
+
+    def __sklearn_clone__(self) -> Self:
+        return self

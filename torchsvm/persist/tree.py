@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from torchsvm.features import to_numpy
+from torchsvm.kernels.trees import Trees
 from torchsvm.persist.classes import CLASSES, FUNCTIONS
 from torchsvm.runtime import CPU
 from torchsvm.search import GridSearchCV
@@ -67,8 +68,10 @@ class Encoder:
                 return "random", self._all(value.get_state())
             case pd.DataFrame():
                 return "frame", self._all([np.asarray(own) for _, own in value.items()], value.columns)
-            case pd.Series() | pd.Index():
-                return "series" if isinstance(value, pd.Series) else "index", self._all(np.asarray(value))
+            case pd.Series():
+                return "series", self._all(np.asarray(value), value.index)
+            case pd.Index():
+                return "index", self._all(np.asarray(value))
         if name in FUNCTIONS and FUNCTIONS[name] is value:
             return "function", name
         raise ValueError(
@@ -108,6 +111,8 @@ def _object(kind: type, state: dict[str, Any]) -> Any:
     vars(made).update(state)
     if "_placed" in getattr(kind, "__dataclass_fields__", ()):
         made._placed = {}
+    if isinstance(made, Trees):
+        made.__post_init__()
     if isinstance(made, GridSearchCV) and "cv_results_" in state:
         scorers = made._get_scorers()[0]
         made.scorer_ = scorers._scorers if made.multimetric_ else scorers

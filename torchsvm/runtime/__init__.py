@@ -1,7 +1,17 @@
 """The machine: its devices, its memory, and torch's process-wide settings."""
 
 from torchsvm.runtime.devices import CPU, DeviceLike, choose_device, is_present
-from torchsvm.runtime.memory import empty, free_bytes, spans
+from torchsvm.runtime.memory import empty, free_bytes, require_memory, spans
 from torchsvm.runtime.settings import own_settings
 
-__all__ = ["CPU", "DeviceLike", "choose_device", "empty", "free_bytes", "is_present", "own_settings", "spans"]
+__all__ = [
+    "CPU",
+    "DeviceLike",
+    "choose_device",
+    "empty",
+    "free_bytes",
+    "is_present",
+    "own_settings",
+    "require_memory",
+    "spans",
+]

@@ -10,6 +10,7 @@ from torch import Tensor
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+_NEVER_REFUSED = 1 << 24  # Asking what is free would take longer than such a job.
 
 
 def empty(*shape: int, dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -33,6 +34,14 @@ def free_bytes(device: torch.device) -> int:
         return min([psutil.virtual_memory().available, *_cgroup_headroom()])
     module = torch.get_device_module(device)
     return module.mem_get_info(device)[0] + module.memory_reserved(device) - module.memory_allocated(device)
+
+
+def require_memory(size: float, device: torch.device, job: str, remedy: str) -> None:
+    """Refuse at once a job that takes `size` bytes more than there are."""
+    if size > _NEVER_REFUSED and size > (free := free_bytes(device)):
+        raise MemoryError(
+            f"{job} needs {size / 2**30:,.1f} GB on {device}, where {free / 2**30:,.1f} are free. {remedy}"
+        )
 
 
 def _cgroup_headroom() -> Iterator[int]:

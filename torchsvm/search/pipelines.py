@@ -7,12 +7,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import torch
-from scipy import sparse
 from sklearn.feature_selection import SelectKBest
 
-from torchsvm.search.trial import Jobs, Outcome, Trial, fitting, grouped, is_pairwise, parameters, rows_of
+from torchsvm.search.trial import Jobs, Outcome, Trial, fitting, grouped, is_pairwise, parameters, rows_of, stacked
 
 Run = Callable[[Sequence[Trial], Any], list[Outcome]]
 
@@ -78,7 +75,7 @@ class _Fold:
             if is_pairwise(same[0].estimator[-1]):  # The matrix is made square with columns that nothing reads.
                 own_parts = [np.pad(np.asarray(part), ((0, 0), (0, len(everyone) - len(train)))) for part in parts]
             last = [replace(trial, estimator=trial.estimator[-1], train=train, scored=scored, y=y) for trial in same]
-            for trial, outcome in zip(same, self.run(last, _stacked(own_parts)), strict=True):
+            for trial, outcome in zip(same, self.run(last, stacked(own_parts)), strict=True):
                 outcome.fit_seconds += self.outcomes[trial].fit_seconds
                 self.outcomes[trial] = outcome
 
@@ -92,15 +89,3 @@ def _what_is_fitted(step: Any) -> Any:
 
 def _fit_transform(step: Any, X: Any, y: Any) -> Any:
     return step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
-
-
-def _stacked(parts: list[Any]) -> Any:
-    if any(map(sparse.issparse, parts)):
-        return sparse.vstack(parts, format="csr")
-    if isinstance(parts[0], pd.DataFrame | pd.Series):
-        return pd.concat(parts)
-    if isinstance(parts[0], list | tuple):
-        return [sample for part in parts for sample in part]
-    if isinstance(parts[0], torch.Tensor):
-        return torch.cat(parts)
-    return _stacked([part.X for part in parts]) if hasattr(parts[0], "obs") else np.concatenate(parts)

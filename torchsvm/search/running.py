@@ -11,20 +11,33 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
+from torchsvm.estimators.fisher import FisherDiscriminant
 from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
 from torchsvm.estimators.linear_svc import LinearSVC
 from torchsvm.estimators.logistic import LogisticRegression
+from torchsvm.estimators.multiple_kernels import MultipleKernelSVC
+from torchsvm.estimators.neighbours import KNeighborsClassifier
 from torchsvm.estimators.one_class import OneClassSVM
 from torchsvm.estimators.svc import SVC, NuSVC
 from torchsvm.estimators.svr import SVR, NuSVR
+from torchsvm.estimators.transductive import TransductiveSVC
+from torchsvm.estimators.trees import DecisionTreeClassifier, RandomForestClassifier
 from torchsvm.search import pipelines, primal, svms
 from torchsvm.search.sharing import SharedSamples
 from torchsvm.search.trial import Jobs, Outcome, Trial, alone, grouped
+
+
+def _alone(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
+    return alone(trials, shared.X)
+
 
 _ROUTES: dict[type, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
     **dict.fromkeys((SVC, NuSVC, SVR, NuSVR, OneClassSVM), svms.jobs),
     **dict.fromkeys((LogisticRegression, LinearSVC), primal.linear_jobs),
     KernelLogisticRegression: primal.kernel_jobs,
+    # These share only a pipeline's first steps.
+    **dict.fromkeys((FisherDiscriminant, KNeighborsClassifier, MultipleKernelSVC, TransductiveSVC), _alone),
+    **dict.fromkeys((DecisionTreeClassifier, RandomForestClassifier), _alone),
 }
 
 
@@ -85,10 +98,6 @@ def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     for kind in grouped(range(len(trials)), lambda t: route(trials[t])):
         for positions, job in route(trials[kind[0]])([trials[t] for t in kind], shared):
             yield [kind[t] for t in positions], job
-
-
-def _alone(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    return alone(trials, shared.X)
 
 
 def _in_pipelines(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:

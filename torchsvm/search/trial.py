@@ -1,5 +1,6 @@
 """One fit on part of the data, and what came of it."""
 
+import sys
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,10 @@ from numbers import Number
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
+import torch
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import _safe_indexing, get_tags
 from torch import Tensor
 
@@ -83,6 +87,19 @@ def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
     if data is None or np.isscalar(data):
         return data
     return data[rows] if isinstance(data, Tensor | np.ndarray) or is_anndata(data) else _safe_indexing(data, rows)
+
+
+def stacked(parts: list[Any]) -> Any:
+    """Sets of samples, one below another."""
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack(parts, format="csr")
+    if isinstance(parts[0], pd.DataFrame | pd.Series):
+        return pd.concat(parts)
+    if isinstance(parts[0], list | tuple):
+        return [sample for part in parts for sample in part]
+    if isinstance(parts[0], Tensor):
+        return torch.cat(parts)
+    return sys.modules["anndata"].concat(parts, index_unique="-") if is_anndata(parts[0]) else np.concatenate(parts)
 
 
 def alone(trials: Sequence[Trial], X: Any) -> Jobs:

@@ -51,12 +51,14 @@ def solve_duals(
     support_share: float = 1.0,
     strata: NDArray[np.int64] | None = None,
     dots: SharedDots | None = None,
+    held: list[Gram] | None = None,
 ) -> Result:
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
     Kernel values are float32 for as long as their rounding stays clear of `tol`; then the solve goes on in float64.
     With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
-    to evaluate Kb while the Gram is at hand. `support_share`, `strata` and `dots` are as in `Demand`.
+    to evaluate Kb while the Gram is at hand. `support_share`, `strata` and `dots` are as in `Demand`. A caller with
+    more duals to come passes a list as `held`, in which the Gram waits for the next call.
     """
     sizes = np.array([len(dual.sample) for dual in duals])
     expected = Demand(sizes, support_share, strata, dots)
@@ -72,12 +74,14 @@ def solve_duals(
         duals, places = aligned(duals, len(samples))
     result = Result.starting(duals)
     run = _Run(duals, result, tol, max_steps, report)
+    held = [] if held is None else held
     for dtype in precisions(kernel, samples, tol, factored=factored):
-        gram = bind(kernel, samples, dtype, expected, cache_size, factored=factored)
-        if run.is_precise_enough(gram, attempts):
-            run.probe(gram, probes)
+        if not held or held[0].dtype.itemsize < dtype.itemsize:
+            held.clear()  # Before the next one takes the same budget.
+            held.append(bind(kernel, samples, dtype, expected, cache_size, factored=factored))
+        if run.is_precise_enough(held[0], attempts):
+            run.probe(held[0], probes)
             break
-        del gram  # Before the next one takes the same budget.
     if places:
         result.coefs, result.sizes = [coef[own] for coef, own in zip(result.coefs, places, strict=True)], sizes
     return result

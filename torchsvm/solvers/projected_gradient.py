@@ -26,7 +26,7 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     """
     coef, gradient = problem.start.clone(), problem.linear.clone()
     steps, status = control.steps_so_far.copy(), np.full(len(coef), Status.RUNNING)
-    diagonal = gram.kernel.diagonal(gram.points).double()
+    diagonal = gram.kernel.sizes(gram.points).double()
     metric = None
     for p in range(len(coef)):
         one, stopping = problem.only(p), Stopping(control.only(p), gram.rounding)

@@ -40,9 +40,9 @@ def choose(
     qualities = np.array([list(map(_quality, own, truths)) for own in held_out]).mean(1)
     best, scores = search.candidates[qualities.argmax()], held_out[qualities.argmax()]
     among = f": the best of {len(held_out)} choices in {len(splits)} folds" * (len(held_out) > 1)
-    notes.append(
-        f"Using {best['n_genes']} genes, {'not ' * (not best['standardize'])}standardised, with C={best['C']:g}{among}."
-    )
+    *_, (name, value) = best.items()
+    scaling = {None: "", False: ", not standardised", True: ", standardised"}[best["standardize"]]
+    notes.append(f"Using {best['n_genes']} genes{scaling}, with {name}={value and format(value, 'g')}{among}.")
     if not has_classes:
         return Choice(search, best, qualities)
     if is_large and isinstance(search.model, SVC) and search.model.kernel == "linear":

@@ -18,10 +18,12 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from torchsvm.estimators.inputs import read_target
 from torchsvm.estimators.progress import progress
+from torchsvm.estimators.transductive import is_unlabelled, labels_of
 from torchsvm.features import Samples, is_anndata, to_numpy
+from torchsvm.kernels.trees import Trees
 from torchsvm.runtime import DeviceLike
 from torchsvm.search import SharedSamples, Trial, run, verdicts
-from torchsvm.search.trial import n_rows
+from torchsvm.search.trial import n_rows, rows_of
 from torchsvm.study.expression import ExpressionClassifier
 from torchsvm.study.folds import Folds, Split, prepared
 from torchsvm.study.genes import GeneUse, gene_table, gene_use
@@ -30,6 +32,7 @@ from torchsvm.study.preparation import sample_names
 from torchsvm.study.results import Comparison, Evaluation, HeldOut
 from torchsvm.study.samples import in_order
 from torchsvm.study.selection import SelectGenes
+from torchsvm.study.unlabelled import WithUnlabelled, is_transductive
 
 
 def evaluate(
@@ -64,24 +67,34 @@ def evaluate(
     devices : devices that those take in turn, in place of the estimator's own.
     verbose : draws progress bars on standard error.
     """
-    models = _named(estimator)
+    models = named(estimator)
     [X] = indexable(X)
-    y = read_target(next(iter(models.values())), in_order(y, "y", X, sample_names(X, n_rows(X))), n_rows(X))
-    for name, own in models.items():
-        if isinstance(own, ExpressionClassifier):  # One matrix is on one scale, however odd a fold of it looks.
-            models[name] = own._for_target(y).set_params(check_scale=False)
+    y = in_order(y, "y", X, ids := sample_names(X, n_rows(X)))
+    groups = None if groups is None else np.asarray(to_numpy(in_order(groups, "groups", X, ids)))
+    if any(map(is_transductive, models.values())) and len(y) == len(ids) and (is_open := is_unlabelled(y)).any():
+        known, rest = np.flatnonzero(~is_open), rows_of(X, np.flatnonzero(is_open))
+        models = {name: WithUnlabelled(own, rest) if is_transductive(own) else own for name, own in models.items()}
+        X, y, groups, ids = rows_of(X, known), labels_of(y, known), rows_of(groups, known), ids[known]
+    y = read_target(next(iter(models.values())), y, len(ids))
+    models |= {name: own._for_folds(y) for name, own in models.items() if isinstance(own, ExpressionClassifier)}
     has_classes = is_classifier(next(iter(models.values())))
     if not all(map(is_classifier if has_classes else is_regressor, models.values())):
         raise ValueError("evaluate takes classifiers, or else regressors.")
     if not (isinstance(permutations, Integral) and permutations >= 0 and isinstance(random_state, Integral)):
         raise ValueError(f"permutations={permutations!r} and random_state={random_state!r} must be whole numbers.")
-    data = _Data.of(X, y, groups, has_classes=has_classes)
+    data = _Data.of(X, y, groups, ids, has_classes=has_classes)
     folds = Folds(cv, repeats, data.groups, has_classes=has_classes, seed=random_state)
     splits = folds.split(data.codes)
     data.warn_of_rare_classes(splits)
 
     results, whole = {}, SharedSamples(data.X)
     for name, model in models.items():
+        if any(isinstance(own, Trees) for own in model.get_params().values()):
+            warnings.warn(
+                "A Forest kernel was fitted beforehand. If that was to these samples, it has seen the held-out labels "
+                "and every score is inflated. Give Forest one that is not fitted, to be grown inside each fold.",
+                stacklevel=2,
+            )
         model, fit_params = prepared(model, data.groups, random_state)
         shared = SharedSamples(data.X.X) if is_anndata(data.X) and not _reads_anndata(model) else whole
         judge = partial(_Fold.of, data.classes, len(data.genes))
@@ -145,8 +158,7 @@ class _Data:
     genes: pd.Index
 
     @classmethod
-    def of(cls, X: Any, target: NDArray, groups: Any, *, has_classes: bool) -> "_Data":
-        ids = sample_names(X, n_rows(X))
+    def of(cls, X: Any, target: NDArray, groups: Any, ids: pd.Index, *, has_classes: bool) -> "_Data":
         width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 0
         genes = X.var_names if is_anndata(X) else getattr(X, "columns", pd.RangeIndex(width))
         if has_classes:
@@ -154,7 +166,7 @@ class _Data:
         else:
             target = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
         if groups is not None:
-            groups = pd.factorize(np.asarray(to_numpy(in_order(groups, "groups", X, ids))))[0]
+            groups = pd.factorize(groups)[0]
             if len(groups) != len(ids) or groups.min() < 0:
                 raise ValueError(f"groups must name a group for each of the {len(ids)} samples.")
         return cls(X, target, np.unique(target) if has_classes else None, groups, ids, genes)
@@ -198,7 +210,8 @@ class _Data:
             return np.full(len(self.genes), None)
 
 
-def _named(estimator: Any) -> dict[str, Any]:
+def named(estimator: Any) -> dict[str, Any]:
+    """One estimator, or a list or a dict of them, as a dict."""
     if isinstance(estimator, Mapping) and estimator:
         return dict(estimator)
     models = list(estimator) if isinstance(estimator, Mapping | list | tuple) else [estimator]
@@ -214,6 +227,8 @@ def _named(estimator: Any) -> dict[str, Any]:
 def _reads_anndata(model: Any) -> bool:
     if isinstance(model, Pipeline):
         return _reads_anndata(model[0])
+    if isinstance(model, WithUnlabelled):
+        return _reads_anndata(model.model)
     is_ours = type(model).__module__.startswith("torchsvm.")
     return is_ours and (not hasattr(model, "param_grid") or _reads_anndata(model.estimator))
 

@@ -17,22 +17,24 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from torchsvm.estimators.inputs import keep_parameters, read_target
-from torchsvm.estimators.logistic import LogisticRegression
+from torchsvm.estimators.mixins import VotingClassifier
+from torchsvm.estimators.rules import as_rules
 from torchsvm.estimators.svc import SVC
-from torchsvm.estimators.svr import SVR
 from torchsvm.io.matrix import listed
+from torchsvm.kernels.graphs import Network
 from torchsvm.runtime import DeviceLike, spans
 from torchsvm.study import tuning
 from torchsvm.study.choosing import choose
 from torchsvm.study.fitted import Fitted
 from torchsvm.study.genes import GeneUse, gene_table
+from torchsvm.study.models import MODELS, model_for
+from torchsvm.study.nodes import nodes_of, with_nodes
 from torchsvm.study.novelty import Novelty, warn_of_unusual
 from torchsvm.study.preparation import Preparation, Run, sample_names
 from torchsvm.study.samples import in_order
 from torchsvm.study.scales import SCALES
 
-# For data at a mean squared distance of 1 from its mean, where the first is all but a hard margin.
-_CS = {"svm": [100.0, 10.0, 1.0], "logistic": [1000.0, 100.0, 10.0], "regression": [10.0, 1.0, 0.1]}
+_MOST_RULES_SAID = 60
 
 
 def _has_classes(model: "ExpressionClassifier") -> bool:
@@ -44,11 +46,13 @@ class ExpressionClassifier(BaseEstimator):
 
     Parameters
     ----------
-    model : "svm", one class against the rest, or "logistic".
+    model : "svm", one class against the rest; "logistic", "fisher", "tree", "forest" or "knn".
     scale : "counts", "intensities" or "log". "auto" recognises which.
     n_genes, standardize, C : how many genes to keep (or "all"), whether to give each the same variance, and the cost
         of a mistake. Folds within the training samples choose whichever is None. C is for data that has been brought
-        to a mean squared distance of 1 from its mean.
+        to a mean squared distance of 1 from its mean, and only the first two models have it.
+    network, beta : a graph as `Diffusion` takes it, whose nodes are the names of X's rows, and how far to diffuse. That
+        kernel is added to the one on expression.
     kernel, degree, gamma, coef0 : as in `SVC`. With any kernel but "linear", the model holds training samples.
     task : "classification" or "regression". "auto" takes numbers with fractions, or with many values, as the second.
     check_scale : whether to refuse new samples that are on another scale than the training samples.
@@ -63,7 +67,9 @@ class ExpressionClassifier(BaseEstimator):
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "model": [StrOptions({"svm", "logistic"})],
+        "model": [StrOptions(set(MODELS))],
+        "network": "no_validation",
+        "beta": [Interval(Real, 0, None, closed="left")],
         "scale": [StrOptions({"auto", *SCALES})],
         "n_genes": [Interval(Integral, 1, None, closed="left"), StrOptions({"all"}), None],
         "standardize": ["boolean", None],
@@ -88,6 +94,8 @@ class ExpressionClassifier(BaseEstimator):
         degree: int = 3,
         gamma: float | str = "scale",
         coef0: float = 0.0,
+        network: Any = None,
+        beta: float = 3.0,
         task: str = "auto",
         check_scale: bool = True,
         random_state: int | None = None,
@@ -110,17 +118,20 @@ class ExpressionClassifier(BaseEstimator):
         if self._preparation.genes is not None:
             self.feature_names_in_ = self._preparation.genes
 
-        search = self._search(*values.shape)
-        choice = choose(search, values, target, groups, self.notes_, verbose=bool(self.verbose))
+        self._network = None if self.network is None else Network.of(self.network)
+        search, inputs = self._search(values.shape, self._network), with_nodes(values, self._nodes(X))
+        choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
         self.best_params_, self.cv_results_ = (
             choice.best,
             {"params": search.candidates, "mean_test_score": choice.qualities},
         )
-        share_tuned_on = min(tuning.MOST_SAMPLES / len(target), 1) if self.C is None else 1
-        final = self.best_params_ | {"C": self.best_params_["C"] * share_tuned_on}  # The same penalty a sample.
-        pipeline = choice.search.pipeline(final).fit(values, target)
+        final = dict(self.best_params_)
+        if "C" in final and self.C is None:  # The same penalty a sample as in the subsample that it was tuned on.
+            final["C"] *= min(tuning.MOST_SAMPLES / len(target), 1)
+        pipeline = choice.search.pipeline(final).fit(inputs, target)
         self.device_ = pipeline[-1].device_
         fitted = Fitted.of(pipeline, values, target, choice.sharpness)
+        self.notes_ += self._described(fitted)
         labels = target if _has_classes(self) else np.zeros(len(target), int)
         self._novelty = Novelty.fit(values, labels, fitted.emphasis, choice.claims)
         self._fitted = fitted
@@ -159,6 +170,9 @@ class ExpressionClassifier(BaseEstimator):
 
     def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
         """For each sample, the genes that moved its own score most, against a sample of average expression."""
+        check_is_fitted(self)
+        if self._network or isinstance(self._fitted.machine, VotingClassifier):
+            raise ValueError("Single samples cannot be explained by a model with a network, trees or neighbours.")
         parts, unit = [], 1 if _has_classes(self) else self._target[1]
         for values, *_ in self._runs(X):
             for rows in spans(values.shape[0], 256):
@@ -174,7 +188,7 @@ class ExpressionClassifier(BaseEstimator):
 
     @property
     def genes_(self) -> pd.DataFrame:
-        """The weight is for a change of one standard deviation. A kernel model has none, and ranks by F."""
+        """The weight is for a change of one standard deviation. Trees rank by importance, and kernel models by F."""
         check_is_fitted(self)
         use, fitted = self._gene_use(), self._fitted
         highest = self._novelty.means.argmax(0)
@@ -185,7 +199,9 @@ class ExpressionClassifier(BaseEstimator):
             lambda: np.full(len(highest), None) if use.classes is None else use.classes[highest],
         )
         if use.pulls is None:
-            table = table.assign(F=fitted.f_statistics).sort_values("F", ascending=False, kind="stable")
+            importances = getattr(fitted.machine, "feature_importances_", None)
+            name, values = ("F", fitted.f_statistics) if importances is None else ("importance", importances)
+            table = table.assign(**{name: values}).sort_values(name, ascending=False, kind="stable")
         return table.drop(columns="frequency").dropna(axis=1, how="all")
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -198,22 +214,24 @@ class ExpressionClassifier(BaseEstimator):
             return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
         return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
 
-    def _for_target(self, y: NDArray) -> Self:
-        """A copy that is settled as a classifier or a regressor, as `evaluate` needs before any fit."""
-        if self.task != "auto":
-            return clone(self)
+    def _task_for(self, y: NDArray) -> str:
         n_values = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
         is_numeric = n_values > 2 and (np.any(y != y.round()) or n_values > max(10, 2 * len(y) ** 0.5))
-        return clone(self).set_params(task="regression" if is_numeric else "classification")
+        return self.task if self.task != "auto" else "regression" if is_numeric else "classification"
+
+    def _for_folds(self, y: NDArray) -> Self:
+        """A copy with its task settled. One matrix is on one scale, however odd a fold of it looks."""
+        network = None if self.network is None else Network.of(self.network)
+        return clone(self).set_params(task=self._task_for(y), check_scale=False, network=network)
 
     def _for_permutations(self, X: Any) -> tuple[Any, Any]:
         """The search that a fit comes down to, and its input. The transform never sees labels, so it is done once."""
         values = Preparation.fit(X, self.scale, [])[1]
-        return self._search(*values.shape).as_search(values.shape[0]), values
+        return self._search(values.shape, self.network).as_search(values.shape[0]), values
 
     def _coded(self, target: NDArray) -> NDArray:
         """Classes counted from 0, or numbers standardised."""
-        self.task_ = self._for_target(target).task
+        self.task_ = self._task_for(target)
         self.__dict__.pop("classes_", None)
         if len(np.unique(target)) < 2:
             raise ValueError(f"y has only one class or value, {target.tolist()[0]!r}. A model needs at least two.")
@@ -227,20 +245,26 @@ class ExpressionClassifier(BaseEstimator):
         self._target = float(numbers.mean()), float(numbers.std())
         return (numbers - self._target[0]) / self._target[1]
 
-    def _search(self, n_samples: int, n_genes: int) -> tuning.Tuning:
-        has_classes = _has_classes(self)
-        options = {name: getattr(self, name) for name in ("kernel", "degree", "gamma", "coef0", "device")}
-        if self.model == "svm":
-            model: Any = SVC(multiclass="ovr", **options) if has_classes else SVR(**options)
-        elif has_classes and self.kernel == "linear":
-            model = LogisticRegression(device=self.device)
-        else:
-            raise ValueError("model='logistic' needs classes, and the linear kernel. Use model='svm'.")
-        counts = [] if self.n_genes is None else [self.n_genes]
-        standardize = [False, True] if self.standardize is None else [self.standardize]
-        Cs = _CS[self.model if has_classes else "regression"] if self.C is None else [self.C]
-        Cs = Cs[::-1] if n_samples > tuning.MOST_SAMPLES else Cs  # Then a tie goes to the one that fits far sooner.
-        return tuning.Tuning.of(model, n_genes, counts, standardize, Cs, self.random_state or 0)
+    def _search(self, shape: tuple[int, int], network: Network | None) -> tuning.Tuning:
+        n_samples, n_genes = shape
+        model = model_for(self, network, n_samples, has_classes=_has_classes(self))
+        if model.parameter == "C" and self.C is not None:
+            model = model._replace(values=[self.C])
+        elif model.parameter == "C" and n_samples > tuning.MOST_SAMPLES:  # A tie goes to the one that fits far sooner.
+            model = model._replace(values=model.values[::-1])
+        return tuning.Tuning.of(model, n_genes, self.n_genes, self.standardize, self.random_state or 0, bool(network))
+
+    def _nodes(self, X: Any) -> NDArray[np.int64] | None:
+        return None if self._network is None else nodes_of(X, self._network)
+
+    def _described(self, fitted: Fitted) -> list[str]:
+        if hasattr(fitted.machine, "weights_"):
+            shares = " and ".join(f"{own:.2f} for the {name}" for name, own in fitted.machine.weights_.items())
+            return [f"The kernels' weights are {shares}."]
+        if self.model == "tree" and len(fitted.machine.trees_.nodes) <= _MOST_RULES_SAID:
+            rules = as_rules(fitted.machine.trees_, self._gene_names[fitted.columns], self.classes_)
+            return [f"The tree's rules, on the transformed values:\n{rules}"]
+        return []
 
     def _runs(self, X: Any) -> Iterator[Run]:
         check_is_fitted(self)
@@ -249,9 +273,9 @@ class ExpressionClassifier(BaseEstimator):
         return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used, pulls=fitted.pulls)
 
     def _scored(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        scores, flags = [], []
-        for run in self._runs(X):
-            scores.append(self._fitted.scores(run.values))
+        runs, nodes, scores, flags = self._runs(X), self._nodes(X), [], []
+        for run in runs:
+            scores.append(self._fitted.scores(run.values, None if nodes is None else nodes[run.rows]))
             flags.append(run.is_suspect | self._novelty.is_unusual(run.filled, scores[-1]))
         return np.concatenate(scores), np.concatenate(flags)
 

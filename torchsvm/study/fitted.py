@@ -11,6 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from torchsvm.runtime import CPU, own_settings
+from torchsvm.study.nodes import with_nodes
 from torchsvm.study.scaling import GeneScaler, moments
 from torchsvm.study.selection import SelectGenes
 from torchsvm.study.tuning import by_class
@@ -32,8 +33,8 @@ class Fitted:
 
     @classmethod
     def of(cls, pipeline: Pipeline, values: Any, target: NDArray, sharpness: float) -> Self:
-        (select, scaler, model), n_genes = pipeline, values.shape[1]
-        columns = np.arange(n_genes) if select == "passthrough" else select.get_support(indices=True)
+        (select, scaler, model), n_genes = (getattr(step, "step_", step) for step in pipeline), values.shape[1]
+        columns = np.arange(n_genes) if select is None else select.get_support(indices=True)
         spreads = np.sqrt(moments(values)[1][columns])
         if not hasattr(model, "coef_"):
             ranked = SelectGenes(method="f" if is_classifier(model) else "correlation").fit(values, target)
@@ -47,10 +48,14 @@ class Fitted:
     def emphasis(self) -> NDArray[np.float64]:
         """For every gene, what a squared difference in it counts for."""
         emphasis = np.zeros(self.n_genes)
-        if self.weights is None:
-            emphasis[self.columns] = self.scaler.factors_**2 if self.scaler else 1
-        else:
+        if self.weights is not None:
             emphasis[self.columns] = np.square(self.weights).sum(0)
+        elif self.scaler:
+            emphasis[self.columns] = self.scaler.factors_**2
+        else:
+            emphasis[self.columns] = (
+                self.machine.feature_importances_ / np.where(self.spreads > 0, self.spreads, 1) ** 2
+            )
         return emphasis
 
     @property
@@ -67,10 +72,12 @@ class Fitted:
         chosen = values if len(self.columns) == self.n_genes else values[:, self.columns]
         return self.scaler.transform(chosen) if self.scaler else chosen
 
-    def scores(self, values: Any) -> NDArray[np.float64]:
+    def scores(self, values: Any, nodes: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         if self.weights is not None:
             return self.inputs(values) @ self.weights.T + self.biases
-        scores = self.sharpness * self.machine._scores_like(self.inputs(values)).reshape(values.shape[0], -1)
+        scores = self.sharpness * self.machine._scores_like(with_nodes(self.inputs(values), nodes)).reshape(
+            values.shape[0], -1
+        )
         return by_class(scores) if is_classifier(self.machine) else scores
 
     def contributions(self, values: Any, outputs: NDArray[np.int64], means: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -43,6 +43,7 @@ class Run(NamedTuple):
     values: Any  # To be scored.
     filled: Any  # With means for what is missing, and nothing else done about it.
     is_suspect: NDArray[np.bool_]  # On another scale, or mostly missing.
+    rows: slice
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Preparation:
         for rows in spans(values.shape[0], _ENTRIES_AT_ONCE // a_sample):
             part = self.scale.transform(values[rows].astype(float), present)
             if stays_sparse:
-                yield Run(part, part, misfits[rows])
+                yield Run(part, part, misfits[rows], rows)
                 continue
             filled = np.full((part.shape[0], len(columns)), np.nan)
             filled[:, present] = part.toarray() if sparse.issparse(part) else part
@@ -93,7 +94,7 @@ class Preparation:
                 # Means pull every score towards the average sample's. So the genes that are there make up for the rest.
                 shares = np.maximum(1 - is_missing @ pulls / pulls.sum(), LEAST_SHARED)
                 for_scoring = self.means + (filled - self.means) / shares[:, None]
-            yield Run(for_scoring, filled, misfits[rows] | (is_missing[:, is_used].mean(1) > 1 - LEAST_SHARED))
+            yield Run(for_scoring, filled, misfits[rows] | (is_missing[:, is_used].mean(1) > 1 - LEAST_SHARED), rows)
 
     def _columns(self, values: Any, namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
         if self.genes is None or not namings:

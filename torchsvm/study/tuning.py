@@ -1,10 +1,10 @@
-"""An expression model's candidates for gene count, scaling and C, and their scores in inner folds."""
+"""An expression model's candidates for gene count, scaling and its main parameter, and their scores in inner folds."""
 
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,11 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from torchsvm.estimators.trees import TreeClassifier
 from torchsvm.search import GridSearchCV, Trial, run, verdicts
 from torchsvm.study.folds import Split, shuffled
+from torchsvm.study.models import Model
+from torchsvm.study.nodes import BesideNodes
 from torchsvm.study.scaling import GeneScaler
 from torchsvm.study.selection import SelectGenes
 
@@ -24,29 +27,33 @@ _MANY = 1000  # Samples, past which three folds tell as much as five.
 
 @dataclass(frozen=True)
 class Tuning:
-    """Candidates are listed from the most preferred, which wins a tie: more genes, unscaled, and the first C."""
+    """Candidates are listed from the most preferred, which wins a tie: more genes, unscaled, and the first value."""
 
     model: Any
     candidates: list[dict[str, Any]]
     seed: int
+    has_nodes: bool = False
 
     @classmethod
-    def of(
-        cls, model: Any, n_genes: int, counts: list, standardize: list[bool], Cs: list[float], seed: int
-    ) -> "Tuning":
-        counts = counts or ["all", *(count for count in GENE_COUNTS if 2 * count <= n_genes)]
-        grid = product(counts, standardize, Cs)
-        return cls(model, [{"n_genes": k, "standardize": scaled, "C": C} for k, scaled, C in grid], seed)
+    def of(cls, model: Model, n_genes: int, count: Any, standardize: bool | None, seed: int, has_nodes: bool) -> Self:
+        """`count` and `standardize` are tried both ways where they are None, and could matter."""
+        counts = ["all", *(own for own in GENE_COUNTS if 2 * own <= n_genes)] if count is None else [count]
+        scalings: list = [False, True] if standardize is None else [standardize]
+        if isinstance(model.estimator, TreeClassifier):  # A tree chooses its own genes, on any scale.
+            counts, scalings = counts[:1], [None]
+        grid = product(counts, scalings, model.values)
+        candidates = [{"n_genes": k, "standardize": scaled, model.parameter: value} for k, scaled, value in grid]
+        return cls(model.estimator, candidates, seed, has_nodes)
 
     def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
-        method = "f" if is_classifier(self.model) else "correlation"
-        select = SelectGenes(candidate["n_genes"], method=method, device=self.model.device)
-        steps = (
-            "passthrough" if candidate["n_genes"] == "all" else select,
-            GeneScaler(candidate["standardize"]),
-            clone(self.model).set_params(C=candidate["C"]),
-        )
-        return Pipeline(list(zip(("select", "scale", "model"), steps, strict=True)))
+        own, method = dict(candidate), "f" if is_classifier(self.model) else "correlation"
+        count, standardize = own.pop("n_genes"), own.pop("standardize")
+        first = {
+            "select": None if count == "all" else SelectGenes(count, method=method, device=self.model.device),
+            "scale": None if standardize is None else GeneScaler(standardize),
+        }
+        steps = [(name, BesideNodes(step) if step and self.has_nodes else step) for name, step in first.items()]
+        return Pipeline([*steps, ("model", clone(self.model).set_params(**own))])
 
     def splitter(self, n_samples: int, largest_class: int) -> Any:
         kind = StratifiedKFold if is_classifier(self.model) else KFold

@@ -2,10 +2,12 @@
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
 from torchsvm_ops.cpu.matches import match_words
+from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
+from torchsvm_ops.cpu.trees import find_leaves
 from torchsvm_ops.cpu.votes import add_votes
 from torchsvm_ops.cpu.words import add_words, sum_words
 
@@ -16,7 +18,9 @@ __all__ = [
     "add_votes",
     "add_words",
     "coordinate_descent",
+    "find_leaves",
     "gather_blocks",
+    "keep_lowest",
     "match_words",
     "mix_strands",
     "smo",

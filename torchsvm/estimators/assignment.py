@@ -1,0 +1,30 @@
+"""Gives samples classes of fixed sizes, at the least cost."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def apportion(shares: NDArray[np.float64], total: int) -> NDArray[np.int64]:
+    """Whole numbers in about these proportions, that add up to `total`."""
+    return np.diff(np.rint(np.cumsum(shares) / shares.sum() * total).astype(np.int64), prepend=0)
+
+
+def exchange(costs: NDArray[np.float64], labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The labels after every swap between two samples that lowers the total of `costs` (samples, classes)."""
+    labels, is_improving = labels.copy(), True
+    while is_improving:
+        is_improving = False
+        for first, second in combinations(range(costs.shape[1]), 2):
+            leaving, coming = np.flatnonzero(labels == first), np.flatnonzero(labels == second)
+            gains = costs[:, first] - costs[:, second]
+            leaving, coming = (
+                leaving[np.argsort(-gains[leaving], kind="stable")],
+                coming[np.argsort(gains[coming], kind="stable")],
+            )
+            most = min(len(leaving), len(coming))
+            count = int(np.sum(gains[leaving[:most]] - gains[coming[:most]] > 1e-9))
+            labels[leaving[:count]], labels[coming[:count]] = second, first
+            is_improving |= count > 0
+    return labels

@@ -1,0 +1,136 @@
+"""Fisher's discriminant."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.inputs import Labelled, keep_parameters, read_labelled
+from torchsvm.estimators.machine import KernelMachine
+from torchsvm.estimators.mixins import LogitClassifier
+from torchsvm.estimators.module import Head
+from torchsvm.features import Samples, to_numpy
+from torchsvm.gram import Expansion
+from torchsvm.kernels import Linear
+from torchsvm.runtime import DeviceLike, own_settings
+from torchsvm.solvers.discriminant import kernel_variates, linear_variates
+
+
+class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LogitClassifier, KernelMachine):
+    """Projects on the directions that best separate the classes, and there takes the nearest, allowing for `priors`.
+
+    With two classes the direction is S⁻¹(m₁ - m₀), where S is the covariance within them. With the linear kernel this
+    is scikit-learn's `LinearDiscriminantAnalysis`, without ever holding more than a samples by samples matrix.
+
+    Parameters
+    ----------
+    shrinkage : how far S is drawn towards a diagonal, from 0 to 1. "auto" is Ledoit and Wolf's estimate. None is 0 for
+        the linear kernel with over two samples a column and an S that can be inverted, and otherwise "auto".
+    priors : each class's probability. By default, its share of the samples.
+    n_components : how many variates `transform` gives. Prediction uses all, one fewer than the classes at most.
+    kernel, degree, gamma, coef0, cache_size, device : as in `SVC`. With any but "linear", the model holds the samples.
+
+    Attributes
+    ----------
+    scalings_ : (columns or samples, variates). S is the identity along them.
+    centroids_ : (classes, variates), the classes' means there.
+    shrinkage_ : what was used, averaged over the classes.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "shrinkage": [StrOptions({"auto"}), Interval(Real, 0, 1, closed="both"), None],
+        "priors": ["array-like", None],
+        "n_components": [Interval(Integral, 1, None, closed="left"), None],
+    }
+
+    def __init__(
+        self,
+        *,
+        shrinkage: float | str | None = None,
+        priors: Any = None,
+        n_components: int | None = None,
+        kernel: Any = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        cache_size: float | None = None,
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to whatever the kernel takes."""
+        self._validate_params()
+        data = read_labelled(self, self._read_training(X), y, None)
+        samples, self.classes_, self.priors_ = data.samples, data.classes, self._priors(data)
+        if (self.n_components or 0) >= len(data.classes):
+            raise ValueError(f"n_components={self.n_components} must be below the {len(data.classes)} classes.")
+        shrinkage = float(self.shrinkage) if isinstance(self.shrinkage, Real) else self.shrinkage
+        with own_settings(samples.device):
+            kernel = self._adapted_kernel(samples, is_balanced=False)
+            fit = linear_variates if isinstance(kernel, Linear) else partial(kernel_variates, kernel)
+            found = fit(samples, data.labels, torch.tensor(self.priors_, device=samples.device), shrinkage)
+        self.scalings_, biases, self.centroids_ = (to_numpy(own).copy() for own in found[:3])
+        self.shrinkage_, spreads = found.shrinkage, self.priors_ @ self.centroids_**2
+        self.explained_variance_ratio_ = (spreads / (spreads.sum() or 1))[: self.n_components]
+        self._n_features_out = len(self.explained_variance_ratio_)
+        self.intercept_ = self._logits(torch.from_numpy(biases[None]))[0].numpy()
+        if isinstance(kernel, Linear):
+            support, terms = Samples.of(self.scalings_.T.copy(), numeric=True), np.eye(len(biases))
+        else:
+            support, terms = kernel.kept(samples, np.arange(len(samples))), self.scalings_.T
+        self._expansion = Expansion(kernel, support, sparse.csr_array(terms), biases, torch.float64)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """(samples, variates), the one that separates best first."""
+        check_is_fitted(self)
+        variates = super()._scores(X, lambda variates: variates[:, : self._n_features_out])
+        return variates if isinstance(X, Tensor) else to_numpy(variates)
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        """Each class's weights, for a linear kernel. With two classes there is one row, S⁻¹(m₁ - m₀)."""
+        return self._slopes() @ super().coef_
+
+    def _scores(self, X: Any, head: Head) -> Tensor:
+        return super()._scores(X, partial(_then, self._logits, head))
+
+    def _module(self, head: Head) -> Any:
+        return super()._module(partial(_then, self._logits, head))
+
+    def _slopes(self) -> NDArray[np.float64]:
+        return _against_the_first(self.centroids_)
+
+    @property
+    def _logits(self) -> Head:
+        """Less half the squared distance to each centroid, but for the part that all classes share."""
+        offsets = _against_the_first(np.log(self.priors_) - np.square(self.centroids_).sum(1) / 2)
+        return partial(_affine, self._slopes(), offsets)
+
+    def _priors(self, data: Labelled) -> NDArray[np.float64]:
+        priors = np.asarray(np.bincount(data.labels) if self.priors is None else self.priors, float)
+        if priors.shape != data.classes.shape or not np.all((priors > 0) & np.isfinite(priors)):
+            raise ValueError(f"priors={self.priors!r} must be a positive number for each of {data.classes.tolist()}.")
+        return priors / priors.sum()
+
+
+def _against_the_first(by_class: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.diff(by_class, axis=0) if len(by_class) == 2 else by_class
+
+
+def _affine(slopes: NDArray[np.float64], offsets: NDArray[np.float64], variates: Tensor) -> Tensor:
+    return variates @ variates.new_tensor(slopes).T + variates.new_tensor(offsets)
+
+
+def _then(first: Head, second: Head, scores: Tensor) -> Tensor:
+    return second(first(scores))

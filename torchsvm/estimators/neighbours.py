@@ -1,0 +1,108 @@
+"""Classification by the nearest training samples."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.inputs import keep_parameters, read_labelled, scoring_device
+from torchsvm.estimators.mixins import VotingClassifier
+from torchsvm.estimators.module import Head
+from torchsvm.estimators.with_kernel import KernelEstimator
+from torchsvm.features import Samples, to_numpy
+from torchsvm.gram import Neighbours
+from torchsvm.runtime import DeviceLike, own_settings
+
+
+class KNeighborsClassifier(VotingClassifier, KernelEstimator):
+    """A vote of the `n_neighbors` nearest training samples, in the distance that the kernel's feature space has.
+
+    With the linear kernel that is the Euclidean one, and this is scikit-learn's classifier. `weights="distance"`
+    divides each vote by its distance. The kernel's parameters, `cache_size` and `device` are as in `SVC`.
+    """
+
+    _fitted_part = "_neighbours"
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelEstimator._parameter_constraints,
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "weights": [StrOptions({"uniform", "distance"})],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        kernel: Any = "linear",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        cache_size: float | None = None,
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Keep a copy of whatever the kernel takes."""
+        self._validate_params()
+        data = read_labelled(self, self._read_training(X), y, None)
+        self.classes_, self._labels, self.n_samples_fit_ = data.classes, data.labels, len(data.labels)
+        with own_settings(data.samples.device):
+            kernel = self._adapted_kernel(data.samples, is_balanced=True)
+            self._neighbours = Neighbours.of(kernel, data.samples)
+        return self
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """The distances and rows (samples, neighbours), nearest first. With no X, each training sample's others."""
+        check_is_fitted(self)
+        count = self._count(self.n_neighbors if n_neighbors is None else n_neighbors, spare=X is None)
+        samples = self._neighbours.samples if X is None else self._read(X, self.kernel_, reset=False)
+        queries = self._placed(samples)
+        with own_settings(queries.device):
+            runs = self._neighbours.nearest(queries, count + (X is None), self.cache_size)
+            found = [torch.cat(parts).to(samples.device) for parts in zip(*runs, strict=True)]
+        if X is None:  # Among many duplicates, a sample may not find itself.
+            is_itself = found[1] == torch.arange(len(samples), device=samples.device)[:, None]
+            is_itself[:, -1] |= ~is_itself.any(1)
+            found = [part[~is_itself].view(-1, count) for part in found]
+        distances, rows = found if isinstance(X, Tensor) else map(to_numpy, found)
+        return (distances, rows) if return_distance else rows
+
+    def _scores(self, X: Any, head: Head) -> Tensor:
+        samples, count = self._read(X, self.kernel_, reset=False), self._count(self.n_neighbors)
+        queries, shares = self._placed(samples), []
+        with own_settings(queries.device):
+            labels = torch.tensor(self._labels, device=queries.device)
+            if self.weights == "uniform":
+                runs = self._neighbours.members(queries, count, self.cache_size)
+                ballots = ((torch.ones_like(rows, dtype=torch.float64), rows) for rows in runs)
+            else:
+                ballots = (
+                    (_by_closeness(far), rows)
+                    for far, rows in self._neighbours.nearest(queries, count, self.cache_size)
+                )
+            for votes, rows in ballots:
+                totals = votes.new_zeros(len(votes), len(self.classes_)).scatter_add_(1, labels[rows], votes)
+                shares.append(head(totals / totals.sum(1, keepdim=True)))
+            return torch.cat(shares).to(samples.device)
+
+    def _placed(self, samples: Samples) -> Samples:
+        self.kernel_.check(samples)
+        return samples.to(scoring_device(self.device, samples, self._neighbours.work(len(samples))))
+
+    def _count(self, wanted: int, *, spare: bool = False) -> int:
+        if not (isinstance(wanted, int | np.integer) and 1 <= wanted <= self.n_samples_fit_ - spare):
+            raise ValueError(
+                f"n_neighbors={wanted!r} must be a whole number from 1 to {self.n_samples_fit_ - spare}, as the "
+                f"model has n_samples = {self.n_samples_fit_}."
+            )
+        return int(wanted)
+
+
+def _by_closeness(distances: Tensor) -> Tensor:
+    """Neighbours at no distance, if there are any, have the only votes."""
+    return torch.where(distances[:, :1] == 0, (distances == 0).double(), 1 / distances)

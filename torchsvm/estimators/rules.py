@@ -1,0 +1,27 @@
+"""A decision tree in words."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchsvm.kernels.trees import Trees
+
+
+def as_rules(trees: Trees, names: Sequence[Any] | NDArray | None, classes: NDArray) -> str:
+    """The first tree. A leaf gives its class, that class's share there, and how many training samples reached it."""
+    lines: list[str] = []
+    waiting = [(0, 0, "")]  # A stack, as a tree can be deeper than Python's own.
+    while waiting:
+        node, depth, condition = waiting.pop()
+        lines += ["    " * (depth - 1) + condition] * (depth > 0)
+        column, left, right, _ = trees.nodes[node].tolist()
+        if left == node:
+            shares = trees.values[node]
+            lines.append(f"{'    ' * depth}{classes[shares.argmax()]} ({shares.max():.0%} of {trees.sizes[node]:,})")
+            continue
+        name = f"x[{trees.used[column]}]" if names is None else names[trees.used[column]]
+        test = "is not missing" if np.isinf(trees.thresholds[node]) else f"<= {trees.thresholds[node]:.6g}"
+        waiting += [(right, depth + 1, "else:"), (left, depth + 1, f"if {name} {test}:")]
+    return "\n".join(lines)

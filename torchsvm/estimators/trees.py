@@ -1,0 +1,144 @@
+"""Decision trees and random forests. scikit-learn grows them, and they are kept as arrays."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn import ensemble, tree
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.inputs import keep_parameters, read_samples, read_target
+from torchsvm.estimators.mixins import VotingClassifier
+from torchsvm.estimators.module import Head
+from torchsvm.estimators.rules import as_rules
+from torchsvm.features import to_numpy
+from torchsvm.kernels.trees import Trees
+from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings
+
+_LEAST_WORK_FOR_THREADS = 5e7
+
+
+class TreeClassifier(VotingClassifier, BaseEstimator):
+    _grower: ClassVar[type]
+    _parameter_constraints: ClassVar[dict[str, Any]] = {"device": [str, Integral, torch.device]}
+
+    device: DeviceLike
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. Dense data may hold NaN."""
+        self._validate_params()
+        choose_device(self.device, work=0)
+        self.__dict__.pop("trees_", None)
+        samples = read_samples(self, X, numeric=True, reset=True).on_host()
+        data, parameters = samples.data, self.get_params()
+        if sparse.issparse(data) and data.nnz < 2**31:  # scikit-learn takes 32-bit indices only.
+            data = sparse.csr_array(
+                (data.data, data.indices.astype(np.int32), data.indptr.astype(np.int32)), data.shape
+            )
+        del parameters["device"]
+        if parameters.get("n_jobs", 1) is None and samples.cost_against(len(samples)) > _LEAST_WORK_FOR_THREADS:
+            parameters["n_jobs"] = torch.get_num_threads()
+        grown = self._grower(**parameters).fit(data, read_target(self, y, len(samples)), to_numpy(sample_weight))
+        for name in ("classes_", "n_classes_", "feature_importances_", "oob_score_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
+            if hasattr(grown, name):
+                setattr(self, name, getattr(grown, name))
+        if hasattr(self, "feature_names_in_"):
+            grown.feature_names_in_ = self.feature_names_in_
+        self.device_, self.trees_ = "cpu", Trees.of(grown)
+        return self
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """The leaf that each sample reaches in each tree, by scikit-learn's numbers."""
+        with own_settings(CPU):
+            leaves = self._trees.leaves(read_samples(self, X, numeric=True, reset=False)) - self._trees.roots
+        return leaves.astype(np.int64)[:, 0 if isinstance(self, DecisionTreeClassifier) else slice(None)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "trees_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _trees(self) -> Trees:
+        check_is_fitted(self)
+        assert self.trees_ is not None
+        return self.trees_
+
+    def _scores(self, X: Any, head: Head) -> Tensor:
+        samples = read_samples(self, X, numeric=True, reset=False)
+        with own_settings(CPU):
+            return head(torch.from_numpy(self._trees.shares(samples))).to(samples.device)
+
+
+class DecisionTreeClassifier(TreeClassifier):
+    """scikit-learn's tree, by `criterion="gini"` or `"entropy"`. It runs on the CPU, whichever `device` is named."""
+
+    _grower = tree.DecisionTreeClassifier
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def rules(self, feature_names: Any = None) -> str:
+        """The tree as nested conditions, ready to print."""
+        names = self._trees.column_names if feature_names is None else list(feature_names)
+        if names is not None and len(names) != self.n_features_in_:
+            raise ValueError(f"There are {len(names)} feature_names, but the tree has {self.n_features_in_} columns.")
+        return as_rules(self._trees, names, self.classes_)
+
+
+class RandomForestClassifier(TreeClassifier):
+    """scikit-learn's forest. It runs on the CPU, whichever `device` is named, and by default on all its cores."""
+
+    _grower = ensemble.RandomForestClassifier
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        class_weight: dict[Any, float] | str | None = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())

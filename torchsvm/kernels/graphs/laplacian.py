@@ -1,0 +1,94 @@
+"""A network's Laplacian L on a device, and functions of it times vectors, to the precision of float64."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import ive
+from torch import Tensor
+
+from torchsvm.features import Features, Samples
+
+_NEGLIGIBLE = 1e-15
+_RESIDUAL_LEFT = 1e-13
+_MOST_TERMS = 20_000
+
+
+class Laplacian:
+    """D - A or, normalised, that with each side divided by the root of D. A node with no edge has a row of zeros."""
+
+    def __init__(self, adjacency: sparse.csr_array, device: torch.device, *, normalize: bool) -> None:
+        degrees = adjacency.sum(1)
+        self.sparse = sparse.diags_array(degrees) - adjacency
+        if normalize:
+            scaling = sparse.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
+            self.sparse = scaling @ self.sparse @ scaling
+        self.device, self.ceiling = device, 2.0 if normalize else _ceiling(adjacency, degrees)
+        self._function: tuple[tuple, Tensor] | None = None
+
+    def function(self, profile: Callable[[Tensor], Tensor], key: tuple) -> Tensor:
+        """The dense matrix whose eigenvalues are the profile of L's. The last is kept, under `key`."""
+        if (held := self._function) is None or held[0] != key:
+            values, vectors = self._spectrum
+            root = vectors * profile(values).sqrt()
+            self._function = held = key, root @ root.T
+        return held[1]
+
+    def diffuse(self, beta: float, vectors: Tensor) -> Tensor:
+        """exp(-beta L) @ vectors, by Chebyshev's series in M = 1 - 2 L / ceiling, whose eigenvalues are within ±1."""
+
+        def m_times(block: Tensor) -> Tensor:
+            return torch.add(block, self._rows.times(block), alpha=-2 / self.ceiling)
+
+        coefficients = self.series(beta).tolist()
+        total, previous, current = coefficients[0] * vectors, vectors, m_times(vectors)
+        for coefficient in coefficients[1:]:
+            total.add_(current, alpha=2 * coefficient)
+            previous, current = current, m_times(current).mul_(2).sub_(previous)
+        return total
+
+    def series(self, beta: float) -> NDArray[np.float64]:
+        reach = beta * self.ceiling / 2
+        if (most := 20 + 9 * math.sqrt(reach)) > _MOST_TERMS:
+            raise ValueError(f"beta={beta:g} is too large for a network with such weights. Use normalize=True.")
+        coefficients = ive(np.arange(int(most)), reach)
+        return coefficients[coefficients > _NEGLIGIBLE]
+
+    def solve(self, beta: float, vectors: Tensor) -> Tensor:
+        """(1 + beta L)⁻¹ @ vectors, by conjugate gradients. Dividing by the diagonal takes the sting out of hubs."""
+        diagonal = 1 + beta * self.diagonal[:, None]
+        solution, residual, search = torch.zeros_like(vectors), vectors.clone(), vectors / diagonal
+        size = (residual * search).sum(0)
+        enough = _RESIDUAL_LEFT**2 * size
+        for _ in range(_MOST_TERMS):
+            if not (is_going := size > enough).any():
+                return solution
+            product = torch.add(search, self._rows.times(search), alpha=beta)
+            length = torch.where(is_going, size / (search * product).sum(0), 0.0)
+            solution.addcmul_(search, length)
+            scaled = residual.addcmul_(product, -length) / diagonal
+            size, last_size = (residual * scaled).sum(0), size
+            search = scaled.addcmul_(search, torch.where(is_going, size / last_size, 0.0))
+        raise ValueError(f"beta={beta:g} is too large for this network. Lower it, or use normalize=True.")
+
+    @cached_property
+    def diagonal(self) -> Tensor:
+        return torch.from_numpy(self.sparse.diagonal()).to(self.device)
+
+    @cached_property
+    def _rows(self) -> Features:
+        return Samples.of(self.sparse, numeric=True).to(self.device).features
+
+    @cached_property
+    def _spectrum(self) -> tuple[Tensor, Tensor]:
+        values, vectors = torch.linalg.eigh(torch.from_numpy(self.sparse.toarray()).to(self.device))
+        return values.clamp_min(0), vectors
+
+
+def _ceiling(adjacency: sparse.csr_array, degrees: NDArray[np.float64]) -> float:
+    """No eigenvalue of D - A exceeds the largest sum of a node's degree and its neighbours' mean one."""
+    return float(np.max(degrees + adjacency @ degrees / np.where(degrees > 0, degrees, 1))) or 1.0

@@ -1,0 +1,156 @@
+"""Kernels that are a function of a network's Laplacian: a dense matrix if it is small, and otherwise only products."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from torchsvm.features import Rows, Samples
+from torchsvm.kernels.base import Kernel
+from torchsvm.kernels.costs import Costs
+from torchsvm.kernels.graphs.laplacian import Laplacian
+from torchsvm.kernels.graphs.network import Network
+from torchsvm.kernels.parameters import require
+from torchsvm.runtime import CPU, spans
+
+MOST_DENSE_NODES = 3000
+_COLUMNS_AT_ONCE = 32
+# In multiply-adds at the speed of a matrix product: an edge for one vector, an edge for one of many, and a look-up.
+_AN_EDGE, _AN_EDGE_IN_A_BLOCK, _A_LOOK_UP = 60, 15, 100
+
+
+@dataclass
+class Nodes:
+    positions: Tensor
+    dtype: torch.dtype
+    columns: Tensor | None = field(default=None, init=False)  # Theirs of K, kept while other rows are asked for.
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, positions=self.positions[rows])
+
+
+class GraphKernel(Kernel):
+    """Samples are the names of nodes or, where `graph` is a sparse matrix, their numbers.
+
+    `graph` may also be a table of edges: two columns of nodes, and perhaps one of weights. L is D - A, which
+    `normalize` divides on both sides by the root of D.
+    """
+
+    graph: Any
+    beta: float = 1.0
+    normalize: bool = False
+
+    def __post_init__(self) -> None:
+        self.graph = Network.of(self.graph)
+
+    @abstractmethod
+    def profile(self, eigenvalues: Tensor) -> Tensor:
+        """K's eigenvalues, from L's."""
+
+    @abstractmethod
+    def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
+        """K @ vectors, without K."""
+
+    @abstractmethod
+    def passes(self, laplacian: Laplacian) -> int:
+        """About how many products with L that takes."""
+
+    @property
+    def reads_numbers(self) -> bool:
+        return False
+
+    @property
+    def reads_text(self) -> bool:
+        return True
+
+    def adapted(self, samples: Samples) -> Self:
+        require(self, "beta", least=0)
+        return replace(self)
+
+    def check(self, samples: Samples) -> None:
+        self.graph.positions(samples)
+
+    def costs(self, samples: Samples) -> Costs:
+        if self._is_dense:
+            return Costs(_A_LOOK_UP, _AN_EDGE_IN_A_BLOCK * len(self.graph) ** 2, len(self.graph))
+        edges = self.passes(self._laplacian(CPU)) * (self.graph.adjacency.nnz + 8 * len(self.graph))
+        return Costs(2 * _AN_EDGE_IN_A_BLOCK * edges / max(len(samples), 1), _AN_EDGE * edges, len(self.graph))
+
+    def embed(self, samples: Samples, dtype: torch.dtype) -> Nodes:
+        return Nodes(torch.from_numpy(self.graph.positions(samples)).to(samples.device), dtype)
+
+    def tile(self, left: Nodes, right: Nodes) -> Tensor:
+        if self._is_dense:
+            return self._matrix(left.positions.device)[left.positions[:, None], right.positions].to(left.dtype)
+        if right.columns is None:
+            right.columns = torch.cat([self._columns(some) for some in right.positions.split(_COLUMNS_AT_ONCE)], 1)
+        return right.columns[left.positions].to(left.dtype)
+
+    def diagonal(self, points: Nodes) -> Tensor:
+        if self._is_dense:
+            return self._matrix(points.positions.device).diagonal()[points.positions].to(points.dtype)
+        parts = points.positions.split(_COLUMNS_AT_ONCE)
+        return torch.cat([self._columns(some)[some].diagonal() for some in parts]).to(points.dtype)
+
+    def sizes(self, points: Nodes) -> Tensor:
+        if self._is_dense:
+            return self.diagonal(points)
+        own = self._laplacian(points.positions.device).diagonal[points.positions]
+        return (self.profile(own) + 1 / len(self.graph)).to(points.dtype)
+
+    def weights(self, points: Nodes, coefficients: Tensor) -> Tensor:
+        """Every node's score."""
+        by_node = coefficients.new_zeros(len(self.graph), coefficients.shape[1])
+        by_node.index_add_(0, points.positions, coefficients)
+        if self._is_dense:
+            return self._matrix(by_node.device) @ by_node
+        laplacian, parts = self._laplacian(by_node.device), spans(by_node.shape[1], _COLUMNS_AT_ONCE)
+        return torch.cat([self.times(laplacian, by_node[:, some].contiguous()) for some in parts], 1)
+
+    def scores(self, points: Nodes, weights: Tensor) -> Tensor:
+        return weights[points.positions]
+
+    @property
+    def _is_dense(self) -> bool:
+        return len(self.graph) <= MOST_DENSE_NODES
+
+    def _laplacian(self, device: torch.device) -> Laplacian:
+        return self.graph.laplacian(device, normalize=bool(self.normalize))
+
+    def _matrix(self, device: torch.device) -> Tensor:
+        return self._laplacian(device).function(self.profile, (type(self), self.beta))
+
+    def _columns(self, positions: Tensor) -> Tensor:
+        identity = torch.eye(len(positions), dtype=torch.float64, device=positions.device)
+        return self.weights(Nodes(positions, identity.dtype), identity)
+
+
+class Diffusion(GraphKernel):
+    """K = exp(-beta L): how much of what starts at one node has spread to another by time `beta`."""
+
+    def profile(self, eigenvalues: Tensor) -> Tensor:
+        return torch.exp(-self.beta * eigenvalues)
+
+    def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
+        return laplacian.diffuse(self.beta, vectors)
+
+    def passes(self, laplacian: Laplacian) -> int:
+        return len(laplacian.series(self.beta))
+
+
+class RegularizedLaplacian(GraphKernel):
+    """K = (I + beta L)⁻¹, which reaches further than diffusion does."""
+
+    def profile(self, eigenvalues: Tensor) -> Tensor:
+        return 1 / (1 + self.beta * eigenvalues)
+
+    def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
+        return laplacian.solve(self.beta, vectors)
+
+    def passes(self, laplacian: Laplacian) -> int:
+        return 30
