@@ -11,7 +11,11 @@ from torchsvm.datasets import Split, make_expression
 
 LDA = "sklearn.discriminant_analysis.LinearDiscriminantAnalysis"
 BRUTE_FORCE = Contender("scikit-learn", "sklearn.neighbors.KNeighborsClassifier", {"algorithm": "brute"})
-large_network = cache(partial(data.communities, 20_000, 1_000_000, 5000))
+
+
+@cache
+def large_network() -> tuple[Any, Split]:
+    return data.communities(20_000, 1_000_000, 5000)
 
 
 def score(model: Any, split: Split) -> dict[str, float]:

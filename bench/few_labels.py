@@ -17,7 +17,7 @@ def main(draws: int = 10) -> None:
         scores = []
         for known, rest in StratifiedShuffleSplit(draws, train_size=0.02, random_state=0).split(y, y):
             some_labels = np.where(np.isin(np.arange(len(y)), known), y, -1)
-            supervised = SVC(kernel="linear", multiclass="ovr").fit(values[known], y[known])
+            supervised = SVC(kernel="linear", C=10, multiclass="ovr").fit(values[known], y[known])
             transductive = TransductiveSVC(kernel="linear").fit(values, some_labels)
             scores.append([model.score(values[rest], y[rest]) for model in (supervised, transductive)])
         means, wins = np.mean(scores, 0), np.sum(np.diff(scores) > 0)

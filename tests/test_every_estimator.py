@@ -12,7 +12,22 @@ from sklearn.datasets import load_iris
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.support.reference import blobs
-from torchsvm import SVC, SVR, KernelLogisticRegression, LinearSVC, LogisticRegression, NuSVC, NuSVR, OneClassSVM
+from torchsvm import (
+    SVC,
+    SVR,
+    DecisionTreeClassifier,
+    FisherDiscriminant,
+    KernelLogisticRegression,
+    KNeighborsClassifier,
+    LinearSVC,
+    LogisticRegression,
+    MultipleKernelSVC,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    RandomForestClassifier,
+    TransductiveSVC,
+)
 from torchsvm.kernels import RBF, Linear
 
 ESTIMATORS = [
@@ -26,6 +41,15 @@ ESTIMATORS = [
     LogisticRegression(),
     LogisticRegression(l1_ratio=0.5),
     KernelLogisticRegression(),
+    MultipleKernelSVC(),
+]
+OTHERS = [
+    FisherDiscriminant(),
+    FisherDiscriminant(kernel="rbf"),
+    KNeighborsClassifier(),
+    DecisionTreeClassifier(random_state=0),
+    RandomForestClassifier(5, random_state=0),
+    TransductiveSVC(),
 ]
 VARIANTS = [
     SVC(kernel="linear", multiclass="ovr"),
@@ -43,11 +67,12 @@ def expected_failures(estimator):
     reason = "the solver stops at a tolerance, and gamma='scale' ignores weights"
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     checks += ["check_class_weight_classifiers"] * isinstance(estimator, NuSVC)  # Its weights make nu infeasible.
+    checks += ["check_classifiers_classes"] * isinstance(estimator, TransductiveSVC)  # To it, -1 is no class.
     return {} if type(estimator) is LogisticRegression else dict.fromkeys(checks, reason)
 
 
 @pytest.mark.filterwarnings("ignore:Classes .* have one sample")
-@parametrize_with_checks(ESTIMATORS + VARIANTS, expected_failed_checks=expected_failures)
+@parametrize_with_checks(ESTIMATORS + VARIANTS + OTHERS, expected_failed_checks=expected_failures)
 def test_scikit_learns_estimator_checks(estimator, check):
     is_tight = "sample_weight_equivalence" in repr(check) and type(estimator) is LogisticRegression
     check(clone(estimator).set_params(tol=1e-12) if is_tight else estimator)
@@ -133,3 +158,17 @@ def test_verbose_draws_a_bar_on_standard_error(model, capsys):
     assert out == ""
     assert f"{type(model).__name__} on {model.device}" in err
     assert "100%" in err
+
+
+@pytest.mark.parametrize("model", OTHERS, ids=repr)
+def test_the_other_classifiers_take_every_container(model, device):
+    model, (X, y) = clone(model).set_params(device=device), blobs(90, 20, classes=3, spread=3)
+    method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+    expected = getattr(model.fit(X, y), method)(X)
+    np.testing.assert_allclose(getattr(pickle.loads(pickle.dumps(model)), method)(X), expected)
+    if hasattr(model, "decision_function"):
+        np.testing.assert_allclose(model.to_module()(torch.tensor(X)), model.decision_function(X), atol=1e-9)
+    for data in (sparse.csr_array(X), pd.DataFrame(X).add_prefix("gene"), torch.tensor(X, device=device)):
+        found = getattr(model.fit(data, y), method)(data)
+        assert not isinstance(data, torch.Tensor) or found.device == data.device
+        np.testing.assert_allclose(torch.as_tensor(found).cpu(), expected, atol=1e-6)

@@ -26,7 +26,7 @@ X, Y = blobs(40, 6, 3)
 
 
 def answers(model, X):
-    return np.asarray(getattr(model, "decision_function", model.predict)(X))
+    return np.asarray(getattr(model, "decision_function", getattr(model, "predict_proba", model.predict))(X))
 
 
 @pytest.mark.parametrize("name", list(cases()))

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 from sklearn.utils import column_or_1d
 from sklearn.utils._param_validation import Interval
 
@@ -20,13 +21,12 @@ from torchsvm.estimators.svc import SVC
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram import Gram, Neighbours
 from torchsvm.kernels import Kernel
-from torchsvm.kernels.graphs import Network
-from torchsvm.runtime import CPU, DeviceLike, own_settings
+from torchsvm.runtime import DeviceLike, own_settings
 from torchsvm.solvers import Dual, solve_duals
 
 _STAGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # Shares of their full weight that the guessed labels have.
 _ROUNDS_A_STAGE = 8
-_N_NEIGHBOURS, _REACH = 10, 100.0  # Of the graph along which labels spread.
+_N_NEIGHBOURS, _POWER_OF_A_HOP = 40, 8
 
 
 def is_unlabelled(y: Any) -> NDArray[np.bool_]:
@@ -51,6 +51,7 @@ class TransductiveSVC(SVC):
 
     Parameters
     ----------
+    C : higher by default than `SVC`'s, because a soft margin does not seek out gaps.
     unlabelled_weight : what an unlabelled sample's C is, relative to a labelled one's.
     priors : each class's share of the unlabelled samples. By default, its share of the labelled ones.
 
@@ -70,7 +71,7 @@ class TransductiveSVC(SVC):
     def __init__(
         self,
         *,
-        C: float = 1.0,
+        C: float = 10.0,
         unlabelled_weight: float = 1.0,
         priors: Any = None,
         kernel: Any = "rbf",
@@ -135,7 +136,7 @@ class _Search:
     def best_labels(self, labels: NDArray[np.int64], report: Any) -> NDArray[np.int64]:
         """One start is the supervised SVM's. It stays misled where clusters are long, so another follows those."""
         self.signs = scheme_for(labels.max() + 1, "ovr").signs
-        starts = [(self._solve(labels, 0, None)[1], _STAGES), (-self._spread(labels), _STAGES[-3:])]
+        starts = [(self._solve(labels, 0, None)[1], _STAGES), (self._path_lengths(labels), _STAGES[-1:])]
         ends, n_done = [], 0
         for costs, stages in starts:
             guess, coef = self._exchanged(labels, costs), None
@@ -168,15 +169,16 @@ class _Search:
         loss = self.model.C * np.sum(weights * costs[self.everyone, labels])
         return np.array(result.coefs), costs, result.squared_norm.sum() / 2 + loss
 
-    def _spread(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        """(samples, classes): how much of each class's labels reaches a sample through its nearest neighbours."""
-        n, count = len(labels), min(_N_NEIGHBOURS + 1, len(labels))
-        runs = Neighbours.of(self.kernel, self.samples).members(self.samples, count, self.model.cache_size)
-        links = (np.ones(n * count), to_numpy(torch.cat(list(runs))).ravel(), np.arange(n + 1) * count)
-        laplacian = Network.of(sparse.csr_array(links, (n, n))).laplacian(CPU, normalize=True)
-        seeds = np.eye(labels.max() + 1)[labels] * ~self.is_open[:, None]
-        reached = laplacian.solve(_REACH, torch.from_numpy(seeds)).numpy().clip(0)
-        return reached / np.maximum(reached.sum(1, keepdims=True), 1e-300)
+    def _path_lengths(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(samples, classes): how far each class's labelled samples are, by paths on which a long hop counts most."""
+        n, count = len(labels), min(_N_NEIGHBOURS, len(labels))
+        runs = Neighbours(self.kernel, self.samples, None).nearest(self.samples, count, self.model.cache_size)
+        hops, ends = (to_numpy(torch.cat(parts)).ravel() for parts in zip(*runs, strict=True))
+        lengths = (hops / (hops.max() or 1)) ** _POWER_OF_A_HOP + 1e-100
+        graph = sparse.csr_matrix((lengths, ends, np.arange(n + 1) * count), (n, n))
+        seeds = (np.flatnonzero(~self.is_open & (labels == label)) for label in range(labels.max() + 1))
+        paths = [dijkstra(graph, directed=False, indices=own, min_only=True) for own in seeds]
+        return np.log(np.clip(np.transpose(paths), 1e-100, n))
 
 
 def _started_near(dual: Dual, coef: NDArray[np.float64]) -> Dual:

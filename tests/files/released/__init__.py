@@ -14,7 +14,19 @@ from sklearn.preprocessing import StandardScaler
 import torchsvm as t
 from tests.support.reference import blobs
 from tests.support.words import strings
-from torchsvm.kernels import RBF, Exponential, GappedKmer, Linear, Mismatch, Polynomial, Sigmoid, Spectrum
+from torchsvm.kernels import (
+    RBF,
+    Diffusion,
+    Exponential,
+    Forest,
+    GappedKmer,
+    Linear,
+    Mismatch,
+    Polynomial,
+    RegularizedLaplacian,
+    Sigmoid,
+    Spectrum,
+)
 
 FOLDER = Path(__file__).parent
 ANSWERS = FOLDER / "answers.json"
@@ -26,6 +38,9 @@ def cases():
     y, dna = np.array(["a", "b", "c"])[codes], strings(18, longest=20)
     frame = pd.DataFrame(X).add_prefix("g")
     algebra = (RBF().on(["g0", "g1"]) * Linear().normalized().on("g2") + 2 * Spectrum(2).on("bases")) ** 2
+    edges = pd.DataFrame({"source": range(18), "target": np.arange(1, 19) % 18, "weight": X[:, 0] ** 2})
+    networks = {"near": Diffusion(edges).on("node"), "far": RegularizedLaplacian(sparse.eye_array(18, k=3)).on("node")}
+    forest = t.RandomForestClassifier(3, random_state=0)
     return {
         "svc": (t.SVC(probability=True), frame, y),
         "linear": (t.SVC(kernel="linear", multiclass="ovr"), sparse.csr_matrix(X), y),
@@ -38,6 +53,15 @@ def cases():
         "linear svc": (t.LinearSVC(class_weight={"a": 2}), X, y),
         "logistic": (t.LogisticRegression(C=3, l1_ratio=0.5), frame, y),
         "kernel logistic": (t.KernelLogisticRegression(), X, codes),
+        "fisher": (t.FisherDiscriminant(), frame, y),
+        "kernel fisher": (t.FisherDiscriminant(kernel=Forest(forest)), X, y),
+        "neighbours": (t.KNeighborsClassifier(weights="distance"), X, y),
+        "tree": (t.DecisionTreeClassifier(random_state=0), frame, y),
+        "forest": (forest, X, y),
+        "transductive": (t.TransductiveSVC(), X, np.where(np.arange(18) % 3, codes, -1)),
+        "fused": (t.MultipleKernelSVC({"genes": RBF().on(slice(4)), **networks}), frame.assign(node=range(18)), y),
+        "expression, network": (t.ExpressionClassifier(network=edges, C=1), frame, y),
+        "expression, tree": (t.ExpressionClassifier(model="tree"), frame, y),
         "search": (
             t.GridSearchCV(make_pipeline(StandardScaler(), t.SelectGenes(2), t.SVC()), {"svc__C": [1, 9]}, cv=2),
             X,
