@@ -9,7 +9,7 @@ demo: .venv/.base
 	$(BIN)/torchsvm demo
 
 test: .venv/.dev
-	$(BIN)/python -m pytest -q $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q --numprocesses 2 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

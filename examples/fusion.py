@@ -1,23 +1,22 @@
-"""Simulated proteins: expression and interactions each tell part of their function, and together they tell more."""
+"""Expression and interactions each tell part of a yeast protein's function, and together they tell more.
+
+Give it a row of expression for each protein, their `class`, and edges: fusion.py expression.tsv classes.tsv edges.tsv
+"""
+
+import sys
 
 import numpy as np
-import pandas as pd
 from matplotlib import pyplot
 
 import torchsvm
-from torchsvm.datasets import make_expression
 from torchsvm.kernels import RBF, Diffusion
 
-random, (expression, y, *_) = np.random.default_rng(0), make_expression(600, 60, 3)
-ends = random.integers(600, size=(4500, 2))
-edges = ends[(y[ends[:, 0]] == y[ends[:, 1]]) | (random.random(4500) < 0.35)]
-X = pd.DataFrame(np.c_[expression, random.normal(size=(600, 20))]).assign(protein=range(600)).rename(columns=str)
-graph = Diffusion(np.r_[edges, np.c_[X["protein"], X["protein"]]], beta=3, normalize=True)  # Loops keep lone nodes.
-kernels = {
-    "expression": RBF().on(slice(60)),
-    "network": graph.normalized().on("protein"),
-    "noise": RBF().on(slice(60, 80)),
-}
+data = torchsvm.read(sys.argv[1], labels=sys.argv[2])
+data = data[data.obs["class"].notna() & (data.obs["class"] != "U")]  # U is for unknown.
+X, y = data.to_df().assign(protein=data.obs_names), data.obs["class"]
+X[noise := [f"noise {i}" for i in range(20)]] = np.random.default_rng(0).normal(size=(len(X), 20))
+network = Diffusion(torchsvm.read_network(sys.argv[3]), beta=3, normalize=True).normalized()
+kernels = {"expression": RBF().on(data.var_names), "network": network.on("protein"), "noise": RBF().on(noise)}
 
 models = {name: torchsvm.SVC(kernel=kernel) for name, kernel in kernels.items()}
 models["fused"] = torchsvm.MultipleKernelSVC(kernels)

@@ -48,10 +48,11 @@ def test_any_classifiers_side_by_side_on_the_leading_components():
 def test_the_example_draws_the_picture_that_the_manual_shows(script, tmp_path, monkeypatch):
     pytest.importorskip("anndata")
     monkeypatch.chdir(tmp_path)
-    X, y = blobs(38, 50, spread=6)  # In place of Golub's files.
+    X, y = blobs(38, 50, spread=6)  # In place of the published files.
     pd.DataFrame(1000 * 2**X.T).add_prefix("s").rename(index="g{}".format).rename_axis("gene").to_csv("matrix.csv")
-    pd.Series(y, name="label").add_prefix("s").to_csv("labels.csv")
-    monkeypatch.setattr(sys, "argv", [script.name, "matrix.csv", "labels.csv"])
+    pd.DataFrame({"label": y, "class": y}).rename(index="s{}".format).to_csv("labels.csv")
+    pd.DataFrame([(f"s{i}", f"s{i // 2}") for i in range(38)], columns=["from", "to"]).to_csv("edges.csv")
+    monkeypatch.setattr(sys, "argv", [script.name, "matrix.csv", "labels.csv", "edges.csv"])
     runpy.run_path(str(script))
     assert (
         pyplot.imread(f"{script.stem}.png").shape[:2]
