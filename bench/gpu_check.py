@@ -41,7 +41,9 @@ def main(output: Path = Path("results/gpu-check.json")) -> None:
                 "everything on real CUDA: there is no GPU, so the tests ran on CPU tensors that pose as CUDA"
             )
         else:
-            results["scaling"] = [asdict(row) for row in scaling.measure([250, 1000, 4000, 16000], 2000, devices, 2)]
+            results["scaling"] = [
+                asdict(row) for row in scaling.measure([250, 1000, 4000, 16000], scaling.synthetic(2000), devices, 2)
+            ]
     finally:  # A benchmark that crashes must not take the tests' results with it.
         suite.save(output, **results, skipped=skipped)
     print("Skipped:", *skipped or ["nothing"], sep="\n  ")

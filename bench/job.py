@@ -58,7 +58,7 @@ class Job:
 
     @property
     def device(self) -> str:
-        return self.ours.parameters["device"]
+        return self.ours.parameters.get("device", "cpu")
 
 
 def measure(job: Job, turns: int) -> list[dict[str, Any]]:
@@ -87,7 +87,6 @@ class _Trial:
         self.job, self.name, self.device = job, contender.name, contender.parameters.get("device", "cpu")
         if contender != job.ours:
             warnings.simplefilter("ignore")  # That a peer stopped early shows in its objective.
-        self.is_peer = contender != job.ours
         self.runs: list[float] = []
         self.share_run = contender.share_run
         self.data = job.load()
@@ -102,7 +101,7 @@ class _Trial:
         """Two runs back to back, so that at least the second is warm."""
         time.sleep(_SETTLING_TIME)
         for _ in range(2):
-            if not (self.is_peer and self.runs and self.runs[0] > _SLOW_ENOUGH_FOR_ONE_RUN):
+            if not (self.runs and self.runs[0] > _SLOW_ENOUGH_FOR_ONE_RUN):
                 self.runs += time_call(self.call, device=self.device, repeats=1, warm_up=False).runs
 
     def figures(self) -> dict[str, Any]:

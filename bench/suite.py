@@ -5,12 +5,22 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import classifiers, files, linear, search, strings, svc, svm_family
+from bench import classifiers, files, large, linear, search, strings, svc, svm_family, tenfold
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
 
-JOBS = [*svc.JOBS, *svm_family.JOBS, *linear.JOBS, *strings.JOBS, *search.JOBS, *files.JOBS, *classifiers.JOBS]
+JOBS = [
+    *svc.JOBS,
+    *svm_family.JOBS,
+    *linear.JOBS,
+    *strings.JOBS,
+    *search.JOBS,
+    *files.JOBS,
+    *classifiers.JOBS,
+    *large.JOBS,
+    *tenfold.JOBS,
+]
 PEER_PACKAGES = ("scikit-learn-intelex", "skglm", "gkmsvm-lite")
 _EQUAL_OBJECTIVES = 1e-5  # Two solvers that stop at the same tolerance differ by about this share.
 
@@ -47,8 +57,8 @@ def _judged(job: Job, results: list[dict[str, Any]]) -> dict[str, Any]:
     if job.seconds:
         record |= {"target": f"{job.seconds:g} s", "is_met": ours["seconds"] < job.seconds}
     if job.megabytes:
-        record["target"] += f" and {job.megabytes:g} MB"
-        record["is_met"] &= ours["peak_mb"] < job.megabytes
+        record["target"] = f"{record.get('target', '')} and {job.megabytes:g} MB".removeprefix(" and ")
+        record["is_met"] = record.get("is_met", True) and ours["peak_mb"] < job.megabytes
     return record
 
 

@@ -21,6 +21,11 @@ def device(request):
         yield request.param
 
 
+@pytest.fixture(autouse=True)
+def no_measured_threshold(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
 @pytest.fixture
 def pose():
     if HAS_CUDA:

@@ -66,7 +66,7 @@ def test_fit_and_predict_stay_within_the_cache(classes, device, monkeypatch):
     model = SVC(kernel=WatchedRBF(), cache_size=2, device=device).fit(X, y)
     predictions = model.predict(np.tile(X, (4, 1)))
 
-    rows, blocks = sum(np.prod(s) for s in held if len(s) == 2), max(s[0] for s in held if len(s) == 1)
+    *_, blocks, rows = sorted(np.prod(shape) for shape in held)
     assert 8 * (rows + blocks + 8 * max(TILES)) <= 2 * 2**20
     assert np.mean(predictions == np.tile(SVC(device=device).fit(X, y).predict(X), 4)) > 0.998
 

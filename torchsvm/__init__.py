@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torchsvm import kernels as kernels
+    from torchsvm.estimators.distributed import fit_distributed as fit_distributed
     from torchsvm.estimators.fisher import FisherDiscriminant as FisherDiscriminant
     from torchsvm.estimators.kernel_logistic import KernelLogisticRegression as KernelLogisticRegression
     from torchsvm.estimators.linear_svc import LinearSVC as LinearSVC
@@ -46,6 +47,7 @@ __version__ = "0.1.0"
 
 # torch and scikit-learn take seconds to import, which `torchsvm --help` should not pay.
 _NAMES = {
+    "estimators.distributed": ["fit_distributed"],
     "estimators.fisher": ["FisherDiscriminant"],
     "estimators.kernel_logistic": ["KernelLogisticRegression"],
     "estimators.linear_svc": ["LinearSVC"],

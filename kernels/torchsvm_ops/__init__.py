@@ -22,6 +22,7 @@ __all__ = [
     "coordinate_descent",
     "find_leaves",
     "gather_blocks",
+    "is_thin",
     "keep_lowest",
     "largest_block",
     "match_words",
@@ -30,6 +31,7 @@ __all__ = [
     "sparse_product",
     "store_rows",
     "sum_words",
+    "thin_product",
     "transform_words",
 ]
 
@@ -104,6 +106,17 @@ def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tenso
     # A weighted bag of embeddings is this product, and torch has tuned it everywhere else.
     starts, values = starts.to(columns.dtype), values.to(dense.dtype)
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+
+
+def is_thin(matrix: Tensor, vectors: Tensor) -> bool:
+    """Whether `thin_product` takes these, and beats converting the matrix for torch's own product."""
+    is_mixed = (matrix.dtype, vectors.dtype) == (torch.float32, torch.float64)
+    return is_mixed and matrix.is_cpu and matrix.is_contiguous() and vectors.shape[1] <= 6 and matrix.shape[1] >= 16
+
+
+def thin_product(matrix: Tensor, vectors: Tensor, *, transposed: bool = False) -> Tensor:
+    """`matrix @ vectors` or `matrix.T @ vectors`, summed in float64."""
+    return (cpu.thin_transposed_product if transposed else cpu.thin_product)(matrix, vectors)
 
 
 def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor, bool]:

@@ -216,3 +216,15 @@ def test_models_that_were_saved_from_python(torchsvm_command, files):
     )
     with pytest.raises(ValueError, match="LIBSVM's files hold"):
         torchsvm_command("export dna.tsvm -o out")
+
+
+def test_bench_takes_the_users_own_file_and_draws(study, torchsvm_command):
+    study[0].join(study[1]).to_csv("data.csv")
+    report = json.loads(
+        torchsvm_command("bench data.csv --target kind --samples rows --repeats 1 --plot times.svg --json").stdout
+    )
+    assert {(row["samples"], row["genes"], row["agrees"]) for row in report["results"]} == {
+        (20, 120, True),
+        (36, 120, True),
+    }
+    assert "scikit-learn" in Path("times.svg").read_text()

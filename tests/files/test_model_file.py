@@ -41,12 +41,20 @@ def test_every_model_comes_back_whole(name, device):
     np.testing.assert_allclose(answers(clone(loaded).fit(X, y), X), answers(model, X), atol=1e-9)
 
 
-@pytest.mark.parametrize("version", range(1, file.VERSION + 1))
+RELEASED = json.loads(ANSWERS.read_text())
+
+
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_file_of_every_version_still_gives_its_answers(version):
     stored = load(FOLDER / f"version-{version}.tsvm")
-    assert len(stored) >= 15
+    assert list(stored) == list(RELEASED[version])
     for name, (model, X) in stored.items():
-        np.testing.assert_allclose(answers(model, X), json.loads(ANSWERS.read_text())[str(version)][name], atol=1e-8)
+        np.testing.assert_allclose(answers(model, X), RELEASED[version][name], atol=1e-8)
+
+
+def test_every_case_has_a_file_of_the_current_version():
+    current = [own for version, own in RELEASED.items() if version.partition(".")[0] == str(file.VERSION)]
+    assert set().union(*current) == set(cases())
 
 
 def test_every_public_estimator_and_kernel_may_be_saved():

@@ -1,55 +1,91 @@
-"""The same jobs on every device, at growing sizes."""
+"""The same jobs on every device and in scikit-learn, at growing sizes."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from sklearn.metrics.pairwise import rbf_kernel
+import pandas as pd
+from numpy.typing import NDArray
 
+from torchsvm.benchmark.jobs import JOBS
 from torchsvm.benchmark.timing import time_call
-from torchsvm.datasets import Split, make_expression
-from torchsvm.estimators.svc import SVC
-from torchsvm.kernels import RBF
+from torchsvm.datasets import Split, make_expression, make_sequences
+from torchsvm.runtime.devices import remember_threshold
 
-_N_CLASSES = 4
-_N_CHECKED = 200
+_N_CLASSES, _N_CHECKED, _N_BASES = 4, 200, 200
+_PATIENCE = 30  # Seconds. scikit-learn is left out where, at the square of the size, it would take longer.
 
 
 @dataclass(frozen=True)
 class Row:
     job: str
     samples: int
-    genes: int
+    genes: int  # Or bases.
     device: str
     seconds: float
     difference: float  # The largest, from a float64 reference on the CPU.
     agrees: bool
+    peer_seconds: float | None  # scikit-learn's, on the CPU.
 
 
-def measure(sizes: Sequence[int], n_genes: int, devices: Sequence[str], repeats: int) -> Iterator[Row]:
+def synthetic(n_genes: int) -> Callable[[int], Split]:
+    return lambda size: make_expression(size, n_genes, _N_CLASSES, n_test=_N_CHECKED)
+
+
+def subsamples(X: Any, y: NDArray) -> Callable[[int], Split]:
+    """Each class comes up in turn, so that a small subsample has them all."""
+    shuffled = pd.Series(y).sample(frac=1, random_state=0)
+    order = shuffled.index[np.argsort(shuffled.groupby(shuffled).cumcount().to_numpy(), kind="stable")].to_numpy()
+
+    def split(size: int) -> Split:
+        rows = np.random.default_rng(0).permutation(order[:size])
+        return Split(X[rows], y[rows], X[rows[:_N_CHECKED]], y[rows[:_N_CHECKED]])
+
+    return split
+
+
+def measure(
+    sizes: Sequence[int], load: Callable[[int], Split], devices: Sequence[str], repeats: int, *, strings: bool = True
+) -> Iterator[Row]:
+    paces: dict[str, float] = {}  # The peer's last time over the square of that size.
     for size in sizes:
-        data = make_expression(size, n_genes, _N_CLASSES, n_test=_N_CHECKED)
-        for job, runs, allowed in (("kernel matrix", _kernel_matrices, 1e-5), ("SVC fit", _fits, 1e-2)):
-            for device, (seconds, difference) in zip(devices, runs(data, devices, repeats), strict=True):
-                yield Row(job, size, n_genes, device, seconds, difference, difference <= allowed)
+        numbers = load(size)
+        for job in (own for own in JOBS if strings or not own.is_on_strings):
+            data = make_sequences(size, _N_BASES, n_test=_N_CHECKED) if job.is_on_strings else numbers
+            expected, peer_seconds = job.reference(data), None
+            if job.peer and paces.get(job.name, 0) * size**2 < _PATIENCE:
+                with warnings.catch_warnings(action="ignore"):  # That it stopped early only flatters it.
+                    peer_seconds = time_call(job.peer(data), repeats=1, warm_up=False).seconds
+                    if peer_seconds < 1:
+                        peer_seconds = time_call(job.peer(data), repeats=repeats, warm_up=False).seconds
+                paces[job.name] = peer_seconds / size**2
+            for device in devices:
+                timing = time_call(job.ours(data, device), device=device, repeats=repeats)
+                difference = float(np.abs(job.answers(timing.outcome, data) - expected).max())
+                width = _N_BASES if job.is_on_strings else data.X.shape[1]
+                yield Row(
+                    job.name, size, width, device, timing.seconds, difference, difference <= job.allowed, peer_seconds
+                )
 
 
-def _kernel_matrices(data: Split, devices: Sequence[str], repeats: int) -> Iterator[tuple[float, float]]:
-    """With the data on the device already, and against scikit-learn's values."""
-    gamma = 0.5 / data.X.shape[1]
-    expected = rbf_kernel(data.X[-_N_CHECKED:].astype(np.float64), data.X.astype(np.float64), gamma=gamma)
-    for device in devices:
-        X = torch.from_numpy(data.X).to(device)
-        timing = time_call(partial(RBF(gamma), X, device=device), device=device, repeats=repeats)
-        yield timing.seconds, float(np.abs(timing.outcome[-_N_CHECKED:].cpu().numpy() - expected).max())
+def crossovers(rows: Sequence[Row], device: str) -> dict[str, int | None]:
+    """For each job, the least size from which on the device beats the CPU. None if it loses at the largest."""
+    on_cpu = {(row.job, row.samples): row.seconds for row in rows if row.device == "cpu"}
+    found: dict[str, int | None] = {}
+    for row in sorted((row for row in rows if row.device == device), key=lambda row: row.samples):
+        wins = row.seconds < on_cpu[row.job, row.samples]
+        found[row.job] = (found.get(row.job) or row.samples) if wins else None
+    return found
 
 
-def _fits(data: Split, devices: Sequence[str], repeats: int) -> Iterator[tuple[float, float]]:
-    """From a NumPy array, and against the held-out scores of a fit to a tight tolerance."""
-    model = partial(SVC, C=10, decision_function_shape="ovo")
-    expected = model(tol=1e-6, device="cpu").fit(data.X, data.y).decision_function(data.X_test)
-    for device in devices:
-        timing = time_call(partial(model(device=device).fit, data.X, data.y), device=device, repeats=repeats)
-        yield timing.seconds, float(np.abs(timing.outcome.decision_function(data.X_test) - expected).max())
+def remember(rows: Sequence[Row], device: str) -> Path | None:
+    """If the SVC fits cross over, have `device="auto"` go by that. Returns the file that says so."""
+    fits = {row.samples: row for row in rows if row.job == "SVC fit"}
+    size = crossovers(rows, device)["SVC fit"]
+    if size is None or len(fits) < 2:
+        return None
+    last_lost = max((own for own in fits if own < size), default=size // 2)
+    return remember_threshold(size * last_lost * fits[size].genes)

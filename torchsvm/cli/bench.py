@@ -1,46 +1,111 @@
-import json
 from dataclasses import asdict
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
-_DEFAULT_SIZES = [500, 1000, 2000, 4000, 8000]
+from torchsvm.cli import console, options
+from torchsvm.cli.inputs import read_study
+
+_DEFAULT_SIZES = [250, 500, 1000, 2000, 4000]
+_PICTURES = (".png", ".svg", ".pdf")
 
 
+@options.spread
 def bench(
+    reading: options.Reading,
+    labelling: options.Labelling,
+    data: Annotated[
+        Path | None, typer.Argument(metavar="[DATA]", help="Your own matrix, to take subsamples of.")
+    ] = None,
     sizes: Annotated[
-        list[int], typer.Option("--size", min=20, help="A number of samples. Repeat it for several.")
-    ] = _DEFAULT_SIZES,
-    genes: Annotated[int, typer.Option(min=1, help="The number of columns.")] = 2000,
+        list[int] | None, typer.Option("--size", min=20, help="A number of samples. Repeat it for several.")
+    ] = None,
+    genes: Annotated[int, typer.Option(min=1, help="The number of columns, where there is no DATA.")] = 2000,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each job. The best counts.")] = 3,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    plot: Annotated[Path | None, typer.Option(help="A picture to write: png, svg or pdf.")] = None,
+    as_json: options.AsJson = False,
 ) -> None:
-    """Time kernel matrices and SVC fits on the CPU and on each GPU, and check that the answers agree."""
+    """Time fits and searches on the CPU, on each GPU and in scikit-learn, and check that the answers agree.
+
+    With a GPU it finds the size from which that wins, and device="auto" goes by that from then on.
+
+    Example: torchsvm bench counts.tsv.gz --labels samples.csv --plot times.png
+    """
     from rich.console import Console
-    from rich.table import Table
 
     from torchsvm.benchmark import machine, scaling
+    from torchsvm.benchmark.plot import write_plot
 
-    devices, hardware = machine.devices(), machine.describe()
-    if devices == ["cpu"]:
-        typer.echo("No GPU was found, so only the CPU is measured.", err=True)
-    rows = []
+    console.check_output(plot, data, labelling.labels)
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise ValueError(f"{plot} must end in one of {', '.join(_PICTURES)}.")
+    load, sizes = _own(data, reading, labelling, sizes) if data else (scaling.synthetic(genes), sizes or _DEFAULT_SIZES)
+    devices, hardware, rows = machine.devices(), machine.describe(), []
+    console.say(["No GPU was found, so only the CPU is measured."] * (devices == ["cpu"]))
     with Console(stderr=True).status("Measuring") as status:
-        for row in scaling.measure(sizes, genes, devices, repeats):
+        for row in scaling.measure(sorted(set(sizes)), load, devices, repeats, strings=data is None):
             rows.append(row)
             status.update(f"Measured {row.job}, {row.samples:,} samples, on {row.device}")
 
+    wins = {device: scaling.crossovers(rows, device) for device in devices[1:]}
     if as_json:
-        typer.echo(json.dumps({"machine": hardware, "results": [asdict(row) for row in rows]}, indent=2))
+        console.print_json({"machine": hardware, "results": [asdict(row) for row in rows], "wins_from": wins})
     else:
-        title = ", ".join([f"{hardware['cpu']} ({hardware['threads']} threads)", *hardware["gpus"]])
-        table = Table("job", "samples x genes", "device", "seconds", "vs CPU", "agrees", title=title, box=None)
-        on_cpu = {(row.job, row.samples): row.seconds for row in rows if row.device == "cpu"}
-        for row in sorted(rows, key=lambda row: row.job):
-            speed_up = on_cpu[row.job, row.samples] / row.seconds
-            verdict = f"{'yes' if row.agrees else 'NO'} ({row.difference:.0e})"
-            shape = f"{row.samples:,} x {row.genes:,}"
-            table.add_row(row.job, shape, row.device, f"{row.seconds:.4f}", f"{speed_up:.1f}x", verdict)
-        Console().print(table)
+        _print(rows, wins, hardware)
+    if plot:
+        write_plot(rows, plot)
     if not all(row.agrees for row in rows):
         raise ValueError("some answers differ from the reference, so their times mean nothing.")
+    if wins and not data and (saved := scaling.remember(rows, devices[1])):
+        console.say([f'device="auto" now goes by the SVC fits. To undo that, delete {saved}.'])
+
+
+def _own(
+    path: Path, reading: options.Reading, labelling: options.Labelling, sizes: list[int] | None
+) -> tuple[Any, list[int]]:
+    """The matrix as `train` would prepare it, and by default all of it, a half, a quarter and an eighth."""
+    from torchsvm.benchmark.scaling import subsamples
+    from torchsvm.study.preparation import Preparation
+
+    with console.collecting_warnings():
+        study = read_study(path, reading, labelling)
+    values, n = Preparation.fit(study.data, "auto", [])[1], study.data.n_obs
+    if len(set(study.y)) > n // 4:
+        raise ValueError(
+            f"The benchmark needs classes, but {study.target!r} has {len(set(study.y)):,} values in {n:,} samples."
+        )
+    least = min(max(20, 4 * len(set(study.y))), n)
+    return subsamples(values, study.y), [min(max(size, least), n) for size in sizes or [n // 8, n // 4, n // 2, n]]
+
+
+def _print(rows: list[Any], wins: dict[str, dict[str, int | None]], hardware: dict[str, Any]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    title = ", ".join([f"{hardware['cpu']} ({hardware['threads']} threads)", *hardware["gpus"]])
+    table = Table(
+        "job",
+        "samples x genes",
+        "device",
+        "seconds",
+        "vs CPU",
+        "vs sklearn",
+        "agrees",
+        title=title,
+        box=None,
+        padding=(0, 1, 0, 0),
+    )
+    on_cpu = {(row.job, row.samples): row.seconds for row in rows if row.device == "cpu"}
+    for row in sorted(rows, key=lambda row: row.job):
+        ratios = (
+            f"{other / row.seconds:.1f}x" if other else "" for other in (on_cpu[row.job, row.samples], row.peer_seconds)
+        )
+        verdict = f"{'yes' if row.agrees else 'NO'} ({row.difference:.0e})"
+        table.add_row(row.job, f"{row.samples:,} x {row.genes:,}", row.device, f"{row.seconds:.4f}", *ratios, verdict)
+    Console().print(table)
+    for device, by_job in wins.items():
+        for job, size in by_job.items():
+            typer.echo(
+                f"{job}: {device} " + (f"wins from {size:,} samples." if size else "does not win at these sizes.")
+            )

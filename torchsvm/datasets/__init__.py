@@ -47,3 +47,14 @@ def make_cells(n_cells: int, n_genes: int, n_types: int, *, n_test: int = 0, see
     parts = np.array_split(np.arange(n), 1 + n * n_genes // 10_000_000)
     X = sparse.vstack([sparse.csr_matrix(random.poisson(depths[part] * rates[y[part]])) for part in parts]).log1p()
     return Split(X[:n_cells], y[:n_cells], X[n_cells:], y[n_cells:])
+
+
+def make_sequences(n_samples: int, length: int, *, n_test: int = 0, seed: int = 0) -> Split:
+    """Random DNA. Every other sequence has a motif somewhere, in which each base is right nine times in ten."""
+    random, y = np.random.default_rng(seed), np.arange(n_samples + n_test) % 2
+    bases, motif = random.integers(4, size=(len(y), length), dtype=np.uint8), np.array([3, 2, 0, 1, 3, 1, 0, 3, 1, 1])
+    rows = np.flatnonzero(y)[:, None]
+    columns = random.integers(length - len(motif) + 1, size=rows.shape) + np.arange(len(motif))
+    bases[rows, columns] = np.where(random.random(columns.shape) < 0.9, motif, bases[rows, columns])
+    X = [row.tobytes().decode() for row in np.frombuffer(b"ACGT", np.uint8)[bases]]
+    return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])

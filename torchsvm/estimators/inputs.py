@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from torchsvm.features import Samples, is_anndata, to_numpy
+from torchsvm.features.sharded import WithTeam
 from torchsvm.runtime import DeviceLike, choose_device, is_present
 
 
@@ -28,6 +29,8 @@ class Labelled(NamedTuple):
 
 def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool) -> Samples:
     """Wrap X, and record its columns on the estimator or, without `reset`, hold it to those recorded."""
+    if isinstance(X, WithTeam):
+        return replace(read_samples(estimator, X.X, numeric=numeric, reset=reset), team=X.team)
     header = X.var.iloc[:, :0].T if is_anndata(X) else X
     if hasattr(header, "columns"):  # First, because wrong names say more than whatever else they lead to.
         validate_data(estimator, header, reset=reset, skip_check_array=True)

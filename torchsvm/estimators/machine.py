@@ -13,8 +13,9 @@ from torchsvm.estimators.inputs import scoring_device
 from torchsvm.estimators.module import Head, ScoreModule
 from torchsvm.estimators.with_kernel import KernelEstimator
 from torchsvm.features import Samples
-from torchsvm.gram import Expansion
+from torchsvm.gram import Expansion, shrinking
 from torchsvm.kernels import Linear
+from torchsvm.kernels.base import Nystroem
 from torchsvm.runtime import CPU, own_settings
 
 
@@ -40,15 +41,22 @@ class KernelMachine(KernelEstimator):
         if isinstance(expansion.kernel, Linear):
             with own_settings(CPU):
                 expansion = _uncentred(expansion, expansion.kernel.centre)
+        elif isinstance(expansion.kernel, Nystroem):
+            with own_settings(device := torch.device(self.device_)):
+                expansion = expansion.on_landmarks(device)
         self._expansion, self.intercept_ = expansion, expansion.biases
 
     def _scores(self, X: Any, head: Head) -> Tensor:
         samples = self._read(X, self.kernel_, reset=False)
         device = scoring_device(self.device, samples, self._expansion.work(len(samples)))
+
+        def score(megabytes: float | None) -> Tensor:
+            runs = self._expansion.stream(samples.to(device), megabytes)
+            return torch.cat([head(scores).to(samples.device) for scores in runs])
+
         with own_settings(device):
             self.kernel_.check(samples)
-            runs = self._expansion.stream(samples.to(device), self.cache_size)
-            return torch.cat([head(scores) for scores in runs]).to(samples.device)
+            return shrinking(score, self.cache_size, device)
 
     def _module(self, head: Head) -> ScoreModule:
         if not hasattr(self, "n_features_in_"):

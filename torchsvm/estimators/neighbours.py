@@ -1,5 +1,6 @@
 """Classification by the nearest training samples."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,7 +15,7 @@ from torchsvm.estimators.mixins import VotingClassifier
 from torchsvm.estimators.module import Head
 from torchsvm.estimators.with_kernel import KernelEstimator
 from torchsvm.features import Samples, to_numpy
-from torchsvm.gram import Neighbours
+from torchsvm.gram import Neighbours, shrinking
 from torchsvm.runtime import DeviceLike, own_settings
 
 
@@ -73,22 +74,26 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         return (distances, rows) if return_distance else rows
 
     def _scores(self, X: Any, head: Head) -> Tensor:
-        samples, count = self._read(X, self.kernel_, reset=False), self._count(self.n_neighbors)
-        queries, shares = self._placed(samples), []
+        queries = self._placed(samples := self._read(X, self.kernel_, reset=False))
         with own_settings(queries.device):
-            labels = torch.tensor(self._labels, device=queries.device)
-            if self.weights == "uniform":
-                runs = self._neighbours.members(queries, count, self.cache_size)
-                ballots = ((torch.ones_like(rows, dtype=torch.float64), rows) for rows in runs)
-            else:
-                ballots = (
-                    (_by_closeness(far), rows)
-                    for far, rows in self._neighbours.nearest(queries, count, self.cache_size)
-                )
-            for votes, rows in ballots:
-                totals = votes.new_zeros(len(votes), len(self.classes_)).scatter_add_(1, labels[rows], votes)
-                shares.append(head(totals / totals.sum(1, keepdim=True)))
-            return torch.cat(shares).to(samples.device)
+            return head(shrinking(partial(self._shares, queries), self.cache_size, queries.device)).to(samples.device)
+
+    def _shares(self, queries: Samples, megabytes: float | None) -> Tensor:
+        labels, search = (
+            torch.tensor(self._labels, device=queries.device),
+            (queries, self._count(self.n_neighbors), megabytes),
+        )
+        if self.weights == "uniform":
+            ballots = ((torch.ones_like(rows, dtype=torch.float64), rows) for rows in self._neighbours.members(*search))
+        else:
+            ballots = ((_by_closeness(distances), rows) for distances, rows in self._neighbours.nearest(*search))
+        totals = torch.cat(
+            [
+                votes.new_zeros(len(votes), len(self.classes_)).scatter_add_(1, labels[rows], votes)
+                for votes, rows in ballots
+            ]
+        )
+        return totals / totals.sum(1, keepdim=True)
 
     def _placed(self, samples: Samples) -> Samples:
         self.kernel_.check(samples)

@@ -41,6 +41,7 @@ class KernelEstimator(Scoring, BaseEstimator):
     cache_size: float | None
     verbose: bool | int
     device: DeviceLike
+    device_: str
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted_part in vars(self)

@@ -1,7 +1,6 @@
 """What every data matrix can do."""
 
 from abc import ABC, abstractmethod
-from typing import Self
 
 import torch
 from torch import Tensor
@@ -25,14 +24,27 @@ def take_spans(starts: Tensor, rows: Rows, *arrays: Tensor) -> tuple[Tensor, lis
 class Features(ABC):
     """A (samples, columns) matrix of floats on a device. Nothing outside this package asks whether it is sparse."""
 
-    values: Tensor
+    values: Tensor  # Only where it is in one piece.
     shape: tuple[int, int]
 
     def __len__(self) -> int:
         return self.shape[0]
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.values.dtype
+
+    @property
+    def device(self) -> torch.device:
+        return self.values.device
+
+    @property
+    def n_entries(self) -> int:
+        """How many it stores."""
+        return self.values.numel()
+
     @abstractmethod
-    def take(self, rows: Rows) -> Self: ...
+    def take(self, rows: Rows) -> "Features": ...
 
     @abstractmethod
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> "Features":

@@ -77,9 +77,13 @@ class DenseFeatures(Features):
         return super().less_twice_dots(other, by_row, by_column)
 
     def times(self, matrix: Tensor) -> Tensor:
+        if ops.is_thin(self.values, matrix):
+            return ops.thin_product(self.values, matrix)
         return torch.cat([values @ matrix for _, values in self._in_precision_of(matrix)])
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
+        if ops.is_thin(self.values, matrix):
+            return ops.thin_product(self.values, matrix, transposed=True)
         product = matrix.new_zeros(matrix.shape[1], self.shape[1])
         for rows, values in self._in_precision_of(matrix):
             product.addmm_(matrix[rows].T, values)
@@ -171,10 +175,20 @@ class ShiftedFeatures(DenseFeatures):
         return type(self)(_take(self.values, rows), self.shift, self.squared_norms[rows])
 
     def dots(self, other: Features) -> Tensor:
+        if not isinstance(other, DenseFeatures):
+            return self.explicit.dots(other)
         return super().dots(other).sub_(self._shift_dots(other))
 
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
+        if not isinstance(other, DenseFeatures):
+            return self.explicit.less_twice_dots(other, by_row, by_column)
         return super().less_twice_dots(other, by_row, by_column + 2 * self._shift_dots(other))
+
+    def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
+        return self.explicit.prepared(dtype, centre)
+
+    def dense_rows(self, rows: Tensor) -> Tensor:
+        return super().dense_rows(rows).sub_(self.shift)
 
     def times(self, matrix: Tensor) -> Tensor:
         return super().times(matrix) - self.shift.to(matrix.dtype) @ matrix
@@ -182,8 +196,7 @@ class ShiftedFeatures(DenseFeatures):
     def transposed_times(self, matrix: Tensor) -> Tensor:
         return super().transposed_times(matrix) - self.shift[:, None] * matrix.sum(0)
 
-    def _shift_dots(self, other: Features) -> Tensor:
-        assert isinstance(other, DenseFeatures), "whatever is centred is dense"
+    def _shift_dots(self, other: DenseFeatures) -> Tensor:
         return other.explicit.values @ self.shift
 
 

@@ -1,7 +1,6 @@
 """The user's samples, in whichever container they came. A kernel reads from them what it needs."""
 
 import sys
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -16,23 +15,31 @@ from torch import Tensor
 
 from torchsvm.features.base import Features
 from torchsvm.features.dense import DenseFeatures
+from torchsvm.features.placing import place, shared
+from torchsvm.features.sharded import ShardedFeatures
 from torchsvm.features.sparse import SparseFeatures
+from torchsvm.features.stored import StoredMatrix, left_on_disk, rows_of_anndata
+from torchsvm.features.streamed import StreamedFeatures
 from torchsvm.features.text import Text
-from torchsvm.runtime import CPU, empty, own_settings
+from torchsvm.runtime import CPU, empty, free_bytes, own_settings
+from torchsvm.runtime.team import Team
 
 _MOSTLY_ZEROS = 0.15  # The share of entries below which a sparse product is clearly the faster.
 _LEAST_TO_COMPRESS = 64
+_LEAST_FOR_THREADS = 1 << 18  # Entries.
+_SHARE_OF_A_DEVICE = 0.25  # Past it the data is streamed, to leave room for its working copies and for kernel values.
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    data: Any  # An array, a CSR matrix, a dense tensor, a data frame, or a sequence of anything.
+    data: Any  # An array, a CSR matrix, a dense tensor, a data frame, a `StoredMatrix`, or a sequence of anything.
     row_numbers: NDArray[np.int64]  # Each sample's position in what the user gave.
     column_names: Any = None  # A sequence, if the columns have names.
     device: torch.device = CPU  # Where `features` are placed.
     is_numeric: bool = False  # Whether `data` is known to be a float matrix.
     is_mostly_zeros: bool = False  # Whether dense `data` is to be multiplied as a sparse matrix.
     labels: NDArray[np.int64] | None = None  # In a classifier's fit, for a kernel that learns. `take` drops them.
+    team: Team | None = None  # The processes that share the work on these samples.
 
     @classmethod
     def of(cls, X: Any, *, numeric: bool) -> Self:
@@ -42,6 +49,8 @@ class Samples:
         names = getattr(X, "columns", None)
         if is_anndata(X):
             X, names = _anndata_matrix(X), X.var_names
+        if isinstance(X := left_on_disk(X), StoredMatrix):
+            return cls(X, np.arange(len(X)), names, is_numeric=True)
         if isinstance(X, Tensor) and X.layout != torch.strided:
             entries = X.detach().to_sparse_coo().coalesce()
             X = sparse.coo_array((to_numpy(entries.values()), to_numpy(entries.indices())), shape=X.shape)
@@ -72,7 +81,22 @@ class Samples:
     @property
     def entry_cost(self) -> float:
         """About how many multiply-adds it takes to compare one sample with another."""
-        return 32.0 + (self.data.nnz / max(len(self), 1) if sparse.issparse(self.data) else self.width)
+        return 32.0 + self.row_entries
+
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.data, StoredMatrix)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.data.is_sparse if self.is_on_disk else sparse.issparse(self.data)
+
+    @property
+    def row_entries(self) -> int:
+        """How many a sample stores, on average."""
+        if self.is_on_disk:
+            return self.data.row_entries
+        return -(-self.data.nnz // max(len(self), 1)) if self.is_sparse else self.width
 
     def cost_against(self, n_others: int) -> float:
         """The same for comparing every sample with `n_others`."""
@@ -85,7 +109,7 @@ class Samples:
 
     def for_training(self) -> Self:
         """The same samples, to be compressed if that repays the many products of a fit on a CPU."""
-        is_dense = self.is_numeric and not sparse.issparse(self.data)
+        is_dense = self.is_numeric and not (self.is_sparse or self.is_on_disk or self.team)
         if not is_dense or self.device != CPU or min(len(self), self.width) < _LEAST_TO_COMPRESS:
             return self
         some = self.data[:: len(self) // _LEAST_TO_COMPRESS]
@@ -95,20 +119,26 @@ class Samples:
         )
 
     def on_host(self) -> Self:
-        """The same samples with no tie to a device, as a saved model needs. Objects keep their container."""
-        data = self.data
+        """The same samples with no tie to a device or a file, as a saved model needs. Objects keep their container."""
+        data = self.data.load() if self.is_on_disk else self.data
         if isinstance(data, Tensor):
             data = to_numpy(data) if self.is_numeric else data.detach().cpu()
-        return replace(self, data=data, device=CPU, is_mostly_zeros=False)
+        return replace(self, data=data, device=CPU, is_mostly_zeros=False, team=None)
+
+    def alone(self) -> Self:
+        """The same samples, for this process to work on by itself."""
+        return replace(self, team=None) if self.team else self
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
         """A view for a slice, a copy for positions."""
-        return replace(self, data=_take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
+        return replace(self, data=take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
 
     def with_origin(self) -> Self:
         """Numeric samples, and after them one of zeros."""
-        if isinstance(self.data, Tensor):
-            data: Any = torch.cat([self.data, self.data.new_zeros(1, self.width)])
+        if self.is_on_disk:
+            data = self.data.with_zeros()
+        elif isinstance(self.data, Tensor):
+            data = torch.cat([self.data, self.data.new_zeros(1, self.width)])
         elif sparse.issparse(self.data):
             data = sparse.vstack([self.data, sparse.csr_array((1, self.width), dtype=self.data.dtype)], format="csr")
         else:
@@ -118,14 +148,18 @@ class Samples:
     def select(self, columns: int | slice | NDArray[np.int64]) -> Self:
         """The columns at these positions. One position on its own gives a plain sequence."""
         names = None if self.column_names is None else np.asarray(self.column_names, dtype=object)[columns]
-        selected = getattr(self.data, "iloc", self.data)[:, columns]
-        return replace(self, data=selected, column_names=None if isinstance(columns, int) else names)
+        if not self.is_on_disk:
+            selected = getattr(self.data, "iloc", self.data)[:, columns]
+        else:
+            selected = (
+                self.data.select(np.r_[columns]).load() if isinstance(columns, int) else self.data.select(columns)
+            )
+        return replace(self, data=selected, column_names=None if isinstance(columns, int) else names, team=None)
 
     @cached_property
     def features(self) -> Features:
         """The samples as finite numbers on `device`, sharing memory with `data` where they can."""
-        matrix = self.data if self.is_numeric else _as_float_matrix(self.data)
-        features = _features(matrix, self.device)
+        features = ShardedFeatures(self) if self.team else self.placed()
         if fault := features.first_not_finite():
             row, column, value = fault
             name = "" if self.column_names is None else f" ({self.column_names[column]!r})"
@@ -133,7 +167,19 @@ class Samples:
                 f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} at row {self.row_numbers[row]}, "
                 f"column {column}{name}, counting from 0. Impute such values, or drop their rows."
             )
-        return SparseFeatures.of_dense(features.values) if self.is_mostly_zeros else features
+        is_compressed = self.is_mostly_zeros and isinstance(features, DenseFeatures)
+        return SparseFeatures.of_dense(features.values) if is_compressed else features
+
+    def placed(self) -> Features:
+        """The same, unchecked. What is on disk, or too large for the device, is streamed."""
+        matrix = self.data if self.is_numeric else _as_float_matrix(self.data)
+        if self.is_on_disk:
+            return StreamedFeatures(matrix, self.device).take(slice(None))
+        if self.device != CPU and (not isinstance(matrix, Tensor) or matrix.is_cpu):
+            size = len(self) * self.row_entries * (matrix.dtype.itemsize + 4 * self.is_sparse)
+            if size > _SHARE_OF_A_DEVICE * free_bytes(self.device):
+                return StreamedFeatures(StoredMatrix.of(to_numpy(matrix)), self.device)
+        return place(matrix, self.device)
 
     @cached_property
     def text(self) -> Text:
@@ -156,9 +202,11 @@ def to_numpy(values: Any) -> Any:
 
 
 def _anndata_matrix(data: Any) -> Any:
+    if data.isbacked:
+        return left_on_disk(data)
     if data.X is None:
         raise ValueError(f"This AnnData has no .X. Pass one of its layers instead: {list(data.layers)}.")
-    return data.to_memory().X if data.isbacked else data.X
+    return data.X
 
 
 def _as_float_matrix(X: Any) -> Any:
@@ -173,31 +221,14 @@ def _as_float_matrix(X: Any) -> Any:
     return X
 
 
-def _features(matrix: Any, device: torch.device) -> Features:
-    if isinstance(matrix, Tensor):
-        return DenseFeatures(matrix.to(device))
-    if sparse.issparse(matrix):
-        starts, columns = _shared(matrix.indptr).to(device, torch.int64), _shared(matrix.indices).to(device)
-        return SparseFeatures(starts, columns, _shared(matrix.data).to(device), matrix.shape[1])
-    return DenseFeatures(_shared(matrix).to(device))
-
-
-def _shared(array: NDArray) -> Tensor:
-    """A tensor on the array's own memory, where torch can address it. It is only ever read."""
-    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
-        array = array.copy()
-    if array.flags.writeable:
-        return torch.from_numpy(array)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return torch.from_numpy(array)
-
-
-def _take_rows(data: Any, rows: slice | NDArray[np.int64]) -> Any:
-    if isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64) and not isinstance(rows, slice):
+def take_rows(data: Any, rows: Any) -> Any:
+    """Of any container, by a slice or by positions."""
+    is_floats = isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64)
+    if is_floats and not isinstance(rows, slice) and data.size > _LEAST_FOR_THREADS and rows.dtype == np.int64:
         with own_settings(CPU):
-            source = _shared(data)  # torch copies on every core.
+            source = shared(data)  # torch copies on every core.
             taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
-    if isinstance(data, np.ndarray | Tensor) or sparse.issparse(data):
+    if isinstance(data, np.ndarray | Tensor | StoredMatrix) or sparse.issparse(data):
         return data[rows]
-    return _safe_indexing(data, rows)
+    return rows_of_anndata(data, rows) if is_anndata(data) else _safe_indexing(data, rows)

@@ -2,6 +2,7 @@
 
 from torchsvm.gram.alignment import aligned_weights
 from torchsvm.gram.base import Gram, Submatrices, WithRidge
+from torchsvm.gram.budget import shrinking
 from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored, precisions
 from torchsvm.gram.expansion import Expansion
 from torchsvm.gram.neighbours import Neighbours
@@ -23,4 +24,5 @@ __all__ = [
     "has_cheaper_products",
     "is_cheaper_factored",
     "precisions",
+    "shrinking",
 ]

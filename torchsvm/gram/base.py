@@ -22,8 +22,11 @@ class Submatrices(ABC):
     """
 
     @abstractmethod
-    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
-        """out[p] += the matrix's columns `variables[p]`, times `weights[p]`. Padding has weight 0."""
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
+        """out[p] += the matrix's columns `variables[p]`, times `weights[p]`. Padding has weight 0.
+
+        `is_free` marks the variables that are likely to come again, where that is known.
+        """
 
     @abstractmethod
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,8 +42,8 @@ class WithRidge(Submatrices):
     def __init__(self, matrices: Submatrices, ridge: Tensor) -> None:
         self.matrices, self.ridge = matrices, ridge
 
-    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
-        self.matrices.add_product(out, variables, weights)
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
+        self.matrices.add_product(out, variables, weights, is_free)
         places = variables.clamp_min(0)
         out.scatter_add_(1, places, weights * self.ridge.gather(1, places))
 
@@ -54,16 +57,30 @@ class Gram(ABC):
     """The kernel matrix K of the training samples."""
 
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
+        self.points = kernel.embed(samples, budget.dtype) if points is None else points
+        self._begin(kernel, samples, budget, kernel.rounding(self.points))
+
+    def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, rounding: float) -> None:
         self.kernel, self.budget, self.dtype, self.device = kernel, budget, budget.dtype, samples.device
-        self.points = kernel.embed(samples, self.dtype) if points is None else points
-        self.rounding = kernel.rounding(self.points)
+        self.rounding, self._length = rounding, len(samples)
         if self.dtype == torch.float64 and not math.isfinite(self.rounding):
             raise ValueError(
                 "The dual coefficients or intercepts are not finite, because the kernel's values overflow. "
                 "Scale X down, or lower gamma or degree."
             )
         self.entry_cost = kernel.costs(samples).entry  # Multiply-adds, for an entry that is not held.
+        self.in_focus = torch.ones(len(samples), dtype=torch.bool, device=self.device)
         self._scratch = self.new_empty(0)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def sizes(self) -> Tensor:
+        """The diagonal, or an estimate of it."""
+        return self.kernel.sizes(self.points)
+
+    def points_of(self, rows: Tensor) -> Points:
+        return self.points.take(rows)
 
     @abstractmethod
     def submatrices(self, index: Tensor) -> Submatrices:
@@ -75,6 +92,20 @@ class Gram(ABC):
         for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
             product[rows] += values @ vectors[columns]
         return product
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether, since its last `focus`, it has had to drop rows that it would have used again."""
+        return False
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether it holds rows as they are asked for. Only then does `focus` change anything."""
+        return False
+
+    def focus(self, is_wanted: Tensor) -> None:
+        """Let later `submatrices` leave out the products' entries at all but these samples, so that more rows fit."""
+        self.in_focus = is_wanted
 
     def make_definite(self) -> Callable[[Tensor], Tensor] | None:
         """Become |K|, and return the product with K's sign matrix. None if K is definite already, or is not held."""

@@ -1,7 +1,11 @@
 """Shares out the memory that kernel values may take."""
 
+import gc
+import math
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 
@@ -13,6 +17,8 @@ _TILES_ALIVE = 8  # A tile, and the temporaries that a composite kernel makes on
 _SMALLEST_TILE = 256
 _SMALL_MATRIX = 1 << 20  # Asking what is free would take longer than working on this one.
 _TAKEN_FOR_GRANTED = 1 << 29
+_LEAST_MEGABYTES = 0.1
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,8 +34,23 @@ class Budget:
     def of(cls, megabytes: float | None, dtype: torch.dtype, device: torch.device, *, matrix_size: int) -> Self:
         """The budget for work on a kernel matrix of `matrix_size` entries."""
         free = free_bytes(device) if matrix_size > _SMALL_MATRIX else _TAKEN_FOR_GRANTED
+        if device.type == "cpu":
+            free //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # The processes that torchrun started here share it.
         size = _SHARE_OF_FREE_MEMORY * free if megabytes is None else min(megabytes * 2**20, 0.9 * free)
         total = int(size) // dtype.itemsize
         tile = max(min(fastest_tile(device), total // (4 * _TILES_ALIVE)), _SMALLEST_TILE)
         blocks = max(min(total // 4, 64 * fastest_tile(device)), _SMALLEST_TILE)
         return cls(tile, blocks, max(total - blocks - _TILES_ALIVE * tile, 0), dtype)
+
+
+def shrinking(job: Callable[[float | None], Result], megabytes: float | None, device: torch.device) -> Result:
+    """Run a job with this cache and, each time that the device runs out of memory, again with a quarter of it."""
+    while True:
+        try:
+            return job(megabytes)
+        except torch.OutOfMemoryError as error:
+            reason = str(error)  # The error's frames hold the tensors, so the retry waits until it is gone.
+        gc.collect()
+        megabytes = min(megabytes or math.inf, _SHARE_OF_FREE_MEMORY * free_bytes(device) / 2**20) / 4
+        if megabytes < _LEAST_MEGABYTES:
+            raise MemoryError(f"{device} has too little memory for this job, even in the smallest tiles. {reason}")

@@ -20,15 +20,36 @@ class CachedGram(Gram):
     A class pair then pays only for its own two classes' columns, and shares them with every other pair.
     """
 
-    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, strata: Tensor) -> None:
+    def __init__(
+        self, kernel: Kernel, samples: Samples, budget: Budget, strata: Tensor, columns: slice = slice(None)
+    ) -> None:
+        """Products leave out all but these `columns`."""
         super().__init__(kernel, samples, budget)
-        capacity = min(max(budget.rows // len(samples), 1), len(samples))
-        members = strata.argsort(stable=True).split(strata.bincount().tolist())
-        self.strata = strata
-        self.caches = [RowCache(self, stratum, capacity) for stratum in members]
+        self.strata, self._own = strata, torch.arange(len(samples), device=strata.device)[columns]
+        self._pool = self.new_empty(min(max(budget.rows, len(self._own)), len(self._own) * len(samples)))
+        self._lay_out(self._own)
+
+    @property
+    def is_crowded(self) -> bool:
+        return any(cache.is_crowded for cache in self.caches)
+
+    @property
+    def is_cached(self) -> bool:
+        return True
+
+    def focus(self, is_wanted: Tensor) -> None:
+        super().focus(is_wanted)
+        self._lay_out(self._own[is_wanted[self._own]])
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return CachedSubmatrices(self, index)
+
+    def _lay_out(self, columns: Tensor) -> None:
+        capacity, strata = min(len(self._pool) // max(len(columns), 1), len(self)), self.strata[columns]
+        sizes = strata.bincount(minlength=int(self.strata.max()) + 1).tolist()
+        rooms = self._pool[: capacity * len(columns)].split([capacity * size for size in sizes])
+        parts = zip(columns[strata.argsort(stable=True)].split(sizes), rooms, strict=True)
+        self.caches: list[RowCache] = [RowCache(self, own, room.view(capacity, len(own))) for own, room in parts]
 
 
 class _Share(NamedTuple):
@@ -46,13 +67,14 @@ class CachedSubmatrices(Submatrices):
         touches.scatter_(1, look_up(gram.strata, index) + 1, True)
         self.shares = []
         for stratum, cache in enumerate(gram.caches):
-            if len(problems := touches[:, stratum + 1].nonzero()[:, 0]):
+            if len(cache.members) and len(problems := touches[:, stratum + 1].nonzero()[:, 0]):
                 self.shares.append(_Share(cache, problems, look_up(cache.column, index[problems])))
 
-    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         samples = look_up(self.index, variables)
         for cache, problems, columns in self.shares:
-            cache.add_product(out, problems, samples[problems], weights[problems], columns)
+            lasting = (samples if is_free is None else samples.masked_fill(~is_free, -1))[problems]
+            cache.add_product(out, problems, samples[problems], weights[problems], columns, lasting)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         # Most newcomers to a working set do not move, so only their block is computed, and not their rows.

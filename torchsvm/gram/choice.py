@@ -12,6 +12,7 @@ from torchsvm.gram.budget import Budget
 from torchsvm.gram.cached import CachedGram
 from torchsvm.gram.factored import FactoredGram
 from torchsvm.gram.profiled import ProfiledGram, SharedDots
+from torchsvm.gram.sharded import ShardedGram
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.vectors import VectorKernel
@@ -43,6 +44,12 @@ class Demand:
         rows = share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
         return n * n / 2, min(overhead + rows, n * n)
 
+    def strata_at_once(self, room: int) -> int:
+        """How many strata of average size have rows that fit in so many entries."""
+        if self.strata is None:
+            return 1
+        return int((self.strata.max() + 1) / len(self.strata) * (room / max(self.support_share, 0.01)) ** 0.5)
+
 
 def precisions(kernel: Kernel, samples: Samples, tol: float, *, factored: bool) -> tuple[torch.dtype, ...]:
     """The precisions of kernel values to try, in order."""
@@ -68,9 +75,9 @@ def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> boo
 
 
 def has_cheaper_products(kernel: Kernel, samples: Samples, n_products: int) -> bool:
-    """The same for a solver on strings that only ever multiplies by K."""
+    """The same for a solver that only ever multiplies by K."""
     costs = kernel.costs(samples)
-    return kernel.reads_text and n_products * costs.product < len(samples) ** 2 * (costs.entry / 2 + n_products)
+    return n_products * costs.product < len(samples) ** 2 * (costs.entry / 2 + n_products)
 
 
 def bind(
@@ -79,6 +86,10 @@ def bind(
     """The Gram of an adapted kernel that meets the demand soonest, within `cache_size` megabytes."""
     n, device = len(samples), samples.device
     budget = Budget.of(cache_size, dtype, device, matrix_size=n * n)
+    is_sorted = demand.strata is not None and not samples.is_on_disk  # A stratum's rows lie all over a file.
+    strata = torch.from_numpy(demand.strata if is_sorted else np.zeros(n, np.int64))
+    if samples.team:
+        return ShardedGram(kernel, samples, budget, cache_size, None if factored else strata.to(device))
     if factored:
         return FactoredGram(kernel, samples, budget)
     if demand.dots and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
@@ -86,5 +97,4 @@ def bind(
     if_stored, if_cached = demand.entries(kernel, n)
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget)
-    strata = np.zeros(n, np.int64) if demand.strata is None else demand.strata
-    return CachedGram(kernel, samples, budget, torch.from_numpy(strata).to(device))
+    return CachedGram(kernel, samples, budget, strata.to(device))

@@ -97,6 +97,21 @@ class Expansion:
         identity = sparse.eye_array(len(self.biases), format="csr")
         return type(self)(Linear(), Samples.of(self.weights(), numeric=True), identity, self.biases, torch.float64)
 
+    def on_landmarks(self, device: torch.device) -> Self:
+        """A low-rank kernel's expansion, as one of the exact kernel on its landmarks."""
+        kernel: Any = self.kernel
+        weights = torch.zeros(len(kernel.landmarks.samples), len(self.biases), dtype=torch.float64, device=device)
+        for rows in spans(len(self.support), _ALWAYS_HELD // len(weights)):
+            points = kernel.embed(self.support.take(rows).to(device), torch.float64)
+            weights += kernel.weights(points, torch.from_numpy(self.coefficients[:, rows].T.toarray()).to(device))
+        return type(self)(
+            kernel.kernel,
+            kernel.landmarks.samples,
+            sparse.csr_array(weights.T.cpu().numpy()),
+            self.biases,
+            torch.float64,
+        )
+
     def place(self, device: torch.device) -> _Placed:
         if device not in self._placed:
             points = self.kernel.embed(self.support.to(device), self.dtype)

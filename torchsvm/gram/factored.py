@@ -25,11 +25,11 @@ class FactoredGram(Gram):
 
 
 class FactoredSubmatrices(Submatrices):
-    def __init__(self, gram: FactoredGram, index: Tensor) -> None:
+    def __init__(self, gram: Gram, index: Tensor) -> None:
         self.gram, self.index = gram, index
 
-    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
-        by_sample = weights.new_zeros(len(weights), len(self.gram.points))
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
+        by_sample = weights.new_zeros(len(weights), len(self.gram))
         by_sample.scatter_add_(1, look_up(self.index, variables).clamp_min_(0), weights)
         products = self.gram.times(by_sample.T).T.gather(1, self.index.clamp_min(0))
         out += torch.where(self.index >= 0, products, 0.0)
@@ -37,6 +37,6 @@ class FactoredSubmatrices(Submatrices):
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         samples, blocks = look_up(self.index[problems], variables), self.gram.scratch_blocks(*variables.shape)
         for p, size in enumerate((samples >= 0).sum(1).tolist()):
-            points = self.gram.points.take(samples[p, :size])
+            points = self.gram.points_of(samples[p, :size])
             fill_symmetric(blocks[p, :size, :size], self.gram.kernel.tile, points, self.gram.budget.tile)
         return variables, blocks

@@ -1,12 +1,15 @@
 """Rows of the Gram matrix against one set of columns, kept for as long as there is room."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 import torchsvm_ops as ops
+from torchsvm.features.dense import DenseFeatures
 from torchsvm.gram.base import Gram, look_up
+from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import ALIGNMENT, tiles
 
 # Where an entry takes fewer multiply-adds than this, fresh memory costs more than computing again the few idle rows
@@ -18,32 +21,44 @@ _IDLE_ROUNDS = 3
 class RowCache:
     """`rows[slot[i]]` is K[i, members], and `slot[i]` is -1 for a sample whose row is not held."""
 
-    def __init__(self, gram: Gram, members: Tensor, capacity: int) -> None:
-        n = len(gram.points)
+    def __init__(self, gram: Gram, members: Tensor, room: Tensor) -> None:
+        n, capacity = len(gram), len(room)
         self.kernel, self.points, self.tile_size = gram.kernel, gram.points, gram.budget.tile
-        self.columns = gram.points if len(members) == n else gram.points.take(members)
-        self.rows = gram.new_empty(capacity, len(members))
+        self.members, self.rows = members, room
         self.slot = members.new_full((n,), -1)
         self.column = members.new_full((n,), -1)
         self.column[members] = torch.arange(len(members), device=members.device)
+        self.is_crowded = False
         self._is_cheap = gram.entry_cost < _CHEAP_ENTRY
         self._owner = members.new_empty(capacity)
         self._last_used = members.new_zeros(capacity)
         self._filled = self._clock = 0
 
-    def add_product(self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor) -> None:
-        """out[targets[p]] += weights[p] @ K[samples[p], members[columns[p]]], computing the rows that it lacks."""
+    @cached_property
+    def columns(self) -> Points:
+        return self.points if len(self.members) == len(self.points) else self.points.take(self.members)
+
+    def add_product(
+        self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, lasting: Tensor
+    ) -> None:
+        """out[targets[p]] += weights[p] @ K[samples[p], members[columns[p]]], computing the rows that it lacks.
+
+        Those of the `lasting` samples are kept first. The others are worth only room to spare, and only if dear.
+        """
         self._clock += 1
         needed = samples[weights != 0].unique()
         slots = self.slot[needed]
-        missing = needed[slots < 0]
         self._last_used[slots[slots >= 0]] = self._clock
+        is_passing, order = (~torch.isin(missing := needed[slots < 0], lasting)).byte().sort(stable=True)
+        missing, n_lasting = missing[order], len(missing) - int(is_passing.sum())
         room = len(self.rows) - (len(needed) - len(missing))
-        if len(missing) and room:
-            self._load(missing[:room])
+        self.is_crowded |= n_lasting > room
+        n_kept = min(max(n_lasting, 0 if self._is_cheap else len(self.rows) - self._filled), room, len(missing))
+        if n_kept:
+            self._load(missing[:n_kept])
         ops.add_rows(out, targets, self.rows, look_up(self.slot, samples), weights, columns)
-        if len(missing) > room:
-            product = self._streamed(missing[room:], samples, weights)
+        if len(missing) > n_kept:
+            product = self._streamed(missing[n_kept:], samples, weights)
             out.index_add_(0, targets, product.gather(1, columns.clamp_min(0)) * (columns >= 0))
 
     def _load(self, samples: Tensor) -> None:
@@ -55,12 +70,12 @@ class RowCache:
         """(problems, members): the part of the product that is due to the `chosen` samples, whose rows are not kept."""
         place = torch.full_like(self.slot, -1)
         place[chosen] = torch.arange(len(chosen), device=chosen.device)
-        terms = weights.new_zeros(len(weights), 1 + len(chosen)).scatter_add_(1, 1 + look_up(place, samples), weights)
-        product = weights.new_zeros(len(weights), len(self.columns))
+        terms = weights.new_zeros(len(weights), 1 + len(chosen) + ALIGNMENT)
+        terms = terms.scatter_add_(1, 1 + look_up(place, samples), weights)[:, 1:].T
+        product = weights.new_zeros(len(self.columns), len(weights))
         for columns, rows, values in self._tiles(chosen):
-            own_terms = terms[:, 1:][:, rows]
-            product[:, columns].addmm_(own_terms, values[:, : own_terms.shape[1]].double().T)
-        return product
+            product[columns] += DenseFeatures(values).times(terms[rows])
+        return product.T
 
     def _tiles(self, samples: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
         """Tiles of K[members, samples]. The last ones may be wider than there are samples."""

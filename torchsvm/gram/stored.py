@@ -51,7 +51,7 @@ class StoredSubmatrices(Submatrices):
         self.gram, self.rows, self.index, self.columns = gram, rows, index, columns
         self.everyone = torch.arange(len(index), device=index.device)
 
-    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor) -> None:
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         ops.add_rows(out, self.everyone, self.rows, look_up(self.index, variables), weights, self.columns)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:

@@ -72,6 +72,8 @@ def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]
     if not pairs:
         start = int(keys[0] in ("", "index") and len(keys) > 2)  # Row numbers, as pandas and R write them.
         pairs = [(start, start + 1)]
+        if keys[start + 1] in _WEIGHTS:
+            raise ValueError(f"{path} has one column of nodes before its weights, where an edge needs two.")
         if len(keys) > start + 3 and not set(keys) & set(_WEIGHTS) and any(j > start + 1 for j in numeric):
             raise ValueError(f"Name the columns of {path} that hold the edges: source, target and weight.")
         is_header = (

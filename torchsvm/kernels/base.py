@@ -15,7 +15,8 @@ from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.kernels.columns import column_positions
-from torchsvm.kernels.costs import Costs
+from torchsvm.kernels.costs import A_PASS, Costs
+from torchsvm.kernels.landmarks import Landmarks, Likenesses
 from torchsvm.kernels.matrix import kernel_matrix
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import Points, PointsPair, PointValues
@@ -121,6 +122,10 @@ class Kernel(BaseEstimator, ABC):
     def on(self, columns: Hashable | slice | Iterable[Hashable]) -> "Kernel":
         """The kernel on some columns only: names, positions, a slice or a boolean mask."""
         return OnColumns(self, columns)
+
+    def nystroem(self, rank: int, *, seed: int = 0) -> "Kernel":
+        """An approximation of that rank, for more samples than an exact fit can take."""
+        return Nystroem(self, rank, seed)
 
 
 def root_mean_square(values: Tensor) -> float:
@@ -338,3 +343,52 @@ class OnColumns(Unary):
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> Points:
         return self.kernel.embed(samples.select(self.columns), dtype)
+
+
+class Nystroem(Kernel):
+    """k(x, L) k(L, L)⁻¹ k(L, z), for `rank` landmarks L that `seed` draws from the training samples."""
+
+    kernel: Kernel
+    rank: int
+    seed: int = 0
+    landmarks: Landmarks = field(init=False)
+
+    @property
+    def reads_numbers(self) -> bool:
+        return self.kernel.reads_numbers
+
+    @property
+    def reads_text(self) -> bool:
+        return self.kernel.reads_text
+
+    def adapted(self, samples: Samples) -> Self:
+        require(self, "rank", whole=True, least=1)
+        require(self, "seed", whole=True, least=0)
+        low_rank = replace(self, kernel=self.kernel.adapted(samples))
+        low_rank.landmarks = Landmarks.drawn(low_rank.kernel, samples, self.rank, self.seed)
+        return low_rank
+
+    def check(self, samples: Samples) -> None:
+        self.kernel.check(samples)
+
+    def costs(self, samples: Samples) -> Costs:
+        rank = len(self.landmarks.samples)
+        return Costs(4 * rank, A_PASS * len(samples) * rank, rank)
+
+    def embed(self, samples: Samples, dtype: torch.dtype) -> Likenesses:
+        return self.landmarks.likenesses(self.kernel, samples, dtype)
+
+    def tile(self, left: Likenesses, right: Likenesses) -> Tensor:
+        return left.dots(right)
+
+    def diagonal(self, points: Likenesses) -> Tensor:
+        return points.squared_norms()
+
+    def sizes(self, points: Likenesses) -> Tensor:
+        return points.sizes
+
+    def weights(self, points: Likenesses, coefficients: Tensor) -> Tensor:
+        return points.weights(coefficients)
+
+    def scores(self, points: Likenesses, weights: Tensor) -> Tensor:
+        return points.scores(weights)

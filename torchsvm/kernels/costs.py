@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+A_PASS = 30  # What a product with one vector takes for each entry of a matrix, which it has to read.
+
 
 @dataclass(frozen=True)
 class Costs:

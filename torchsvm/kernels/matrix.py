@@ -7,10 +7,12 @@ from torch import Tensor
 
 from torchsvm.features import Samples, to_numpy
 from torchsvm.kernels.tiles import fastest_tile, fill, fill_symmetric
-from torchsvm.runtime import CPU, DeviceLike, choose_device, empty, own_settings
+from torchsvm.runtime import CPU, DeviceLike, choose_device, empty, own_settings, require_memory
 
 if TYPE_CHECKING:
     from torchsvm.kernels.base import Kernel
+
+_REMEDY = "Give the kernel itself to the estimator, which does not need the whole matrix."
 
 
 def kernel_matrix(kernel: "Kernel", X: Any, Z: Any, device: DeviceLike) -> Any:
@@ -23,13 +25,15 @@ def kernel_matrix(kernel: "Kernel", X: Any, Z: Any, device: DeviceLike) -> Any:
     dtype = torch.float32 if all(samples.is_float32 for samples in given) else torch.float64
     work = len(given[0]) * len(given[-1]) * entry_cost(kernel, given[-1])
     where = choose_device(device, work=work, data_device=given[0].device)
+    shape = len(given[0]), len(given[-1])
+    require_memory(dtype.itemsize * shape[0] * shape[1], where, "A {:,} x {:,} kernel matrix".format(*shape), _REMEDY)
     with own_settings(where):
         given = [samples.to(where) for samples in given]
         kernel = kernel.adapted(given[-1])
         for samples in given:
             kernel.check(samples)
         points = [kernel.embed(samples, dtype) for samples in given]
-        matrix = empty(len(given[0]), len(given[-1]), dtype=dtype, device=where)
+        matrix = empty(*shape, dtype=dtype, device=where)
         if Z is None:
             fill_symmetric(matrix, kernel.tile, points[0], fastest_tile(where))
         else:

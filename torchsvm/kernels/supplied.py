@@ -11,6 +11,7 @@ from scipy import sparse
 from torch import Tensor
 
 from torchsvm.features import Rows, Samples, to_numpy
+from torchsvm.features.pieces import Pieces
 from torchsvm.kernels.base import Kernel
 from torchsvm.runtime import spans
 
@@ -46,7 +47,8 @@ class Function(Kernel):
         return RawPoints(samples, dtype)
 
     def tile(self, left: RawPoints, right: RawPoints) -> Tensor:
-        values = self.function(right.samples.data, left.samples.data)  # New samples first, as in scikit-learn.
+        given = (own.on_host() if own.is_on_disk else own for own in (right.samples, left.samples))
+        values = self.function(*(own.data for own in given))  # New samples first, as in scikit-learn.
         if not isinstance(values, Tensor):
             values = torch.from_numpy(np.array(values.toarray() if sparse.issparse(values) else values, np.float64))
         if values.shape != (len(right), len(left)):
@@ -91,7 +93,10 @@ class Precomputed(Kernel):
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> MatrixRows:
         rows = torch.arange(len(samples), device=samples.device)
-        return MatrixRows(samples.features.values, rows, torch.from_numpy(samples.row_numbers).to(rows.device), dtype)
+        samples = (samples.on_host().to(samples.device) if samples.is_on_disk else samples).alone()
+        if isinstance(features := samples.features, Pieces):
+            raise MemoryError(f"A precomputed kernel of {len(samples):,} rows does not fit on {samples.device}.")
+        return MatrixRows(features.values, rows, torch.from_numpy(samples.row_numbers).to(rows.device), dtype)
 
     def tile(self, left: MatrixRows, right: MatrixRows) -> Tensor:
         return right.matrix[right.rows[:, None], left.columns].T.to(left.dtype).contiguous()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import torchsvm_ops as ops
-from torchsvm.features import Samples, to_numpy
+from torchsvm.features import Samples
 from torchsvm.kernels.parameters import Frozen
 from torchsvm.runtime import spans
 
@@ -90,7 +90,7 @@ class Trees(Frozen):
         return spans(len(samples), _ENTRIES_AT_ONCE // max(len(self.used), len(self.roots)))
 
     def _inputs(self, samples: Samples) -> NDArray[np.float32]:
-        values = to_numpy(samples.data)
+        values = samples.on_host().data
         values = values[:, self.used].toarray() if sparse.issparse(values) else values
         with np.errstate(over="ignore"):
             values = (values if values.shape[1] == len(self.used) else values.take(self.used, 1)).astype(

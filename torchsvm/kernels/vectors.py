@@ -11,12 +11,11 @@ from torch import Tensor
 
 from torchsvm.features import Features, Samples
 from torchsvm.kernels.base import Kernel, root_mean_square
-from torchsvm.kernels.costs import Costs
+from torchsvm.kernels.costs import A_PASS, Costs
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import PointsPair, PointValues
 
 _LOG2_E = math.log2(math.e)
-_A_PASS = 30  # What a product with one vector takes for each entry of the data, which it has to read.
 
 
 class VectorKernel(Kernel):
@@ -53,7 +52,7 @@ class VectorKernel(Kernel):
         return self.profile(self.own_statistic(points))
 
     def rounding(self, points: Features) -> float:
-        precision = torch.finfo(points.values.dtype)
+        precision = torch.finfo(points.dtype)
         exact = self.own_statistic(points).double()
         slip = precision.eps * points.product_sizes.double() + precision.tiny
         return super().rounding(points) + root_mean_square(self.profile(exact + slip) - self.profile(exact))
@@ -91,7 +90,7 @@ class Linear(DotProductKernel):
         return dot
 
     def costs(self, samples: Samples) -> Costs:
-        return Costs(samples.entry_cost, samples.cost_against(_A_PASS), samples.width)
+        return Costs(samples.entry_cost, samples.cost_against(A_PASS), samples.width)
 
     def weights(self, points: Features, coefficients: Tensor) -> Tensor:
         return points.transposed_times(coefficients)

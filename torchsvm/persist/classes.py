@@ -23,6 +23,7 @@ from torchsvm.features import Samples
 from torchsvm.gram import Expansion, Neighbours
 from torchsvm.kernels import base
 from torchsvm.kernels.graphs import Network
+from torchsvm.kernels.landmarks import Landmarks
 from torchsvm.kernels.strings import tables
 from torchsvm.kernels.strings.alphabet import Alphabet
 from torchsvm.kernels.strings.base import Comparison
@@ -48,13 +49,13 @@ _ESTIMATORS = (
 _KERNELS = (
     *(kernels.Linear, kernels.Polynomial, kernels.RBF, kernels.Sigmoid, kernels.Exponential, Precomputed),
     *(kernels.Spectrum, kernels.Mismatch, kernels.GappedKmer, GappedSums),
-    *(kernels.Diffusion, kernels.RegularizedLaplacian, kernels.Forest),
+    *(kernels.Diffusion, kernels.RegularizedLaplacian, kernels.Forest, base.Nystroem),
     *(base.Sum, base.Product, base.Affine, base.Power, base.Normalized, base.OnColumns),
 )
 _PARTS = (
     *(Expansion, Samples, Calibration, multiclass.TwoClasses, multiclass.OneVsOne, multiclass.OneVsRest),
     *(Alphabet, Comparison, tables.Table, tables.FoldedTable, tables.Vocabulary),
-    *(Neighbours, Network, Trees),
+    *(Landmarks, Neighbours, Network, Trees),
     *(Fitted, GeneScaler, Novelty, Preparation, Scale),
 )
 _SPLITTERS = (

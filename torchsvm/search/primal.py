@@ -11,6 +11,7 @@ import torch
 
 from torchsvm.estimators.logistic import LogisticRegression
 from torchsvm.features import Samples, to_numpy
+from torchsvm.features.stored import left_on_disk
 from torchsvm.gram import Demand, SharedDots, bind
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel, Linear
@@ -68,7 +69,7 @@ def _in_own_span(X: Any, device: Any, largest_C: float) -> Any:
 
 def _follow(trials: list[Trial], X: Any) -> list[Outcome]:
     """From the smallest C up, each fit starting where the last one ended."""
-    first, outcomes = trials[0], []
+    first, outcomes, X = trials[0], [], left_on_disk(X)
     training, *scored = (first.part(X, rows) for rows in (first.train, *first.scored))
     last = None
     for trial in trials:

@@ -13,7 +13,7 @@ from torchsvm.features import Samples
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.runtime import CPU, own_settings
 from torchsvm.search.sharing import SharedSamples, by_kernel
-from torchsvm.search.trial import Jobs, Outcome, Trial, fitting, n_rows
+from torchsvm.search.trial import Jobs, Outcome, Trial, fitting
 from torchsvm.solvers import Result, solve_duals
 
 _NONE = np.zeros(0, np.int64)
@@ -64,8 +64,7 @@ def _plan(trial: Trial, X: Any) -> Plan:
     if not trial.is_whole:
         samples = Samples(trial.train, np.arange(len(trial.train)))
     else:
-        is_everything = np.array_equal(trial.train, np.arange(n_rows(X)))
-        samples = trial.estimator._read_training(X if is_everything else trial.part(X, trial.train))
+        samples = trial.estimator._read_training(trial.part(X, trial.train))
     return trial.estimator._plan(samples, *trial.targets)
 
 

@@ -18,6 +18,7 @@ from sklearn.utils import _safe_indexing, get_tags
 from torch import Tensor
 
 from torchsvm.features import is_anndata
+from torchsvm.features.samples import take_rows
 
 Item = TypeVar("Item")
 
@@ -41,6 +42,8 @@ class Trial:
 
     def part(self, X: Any, rows: NDArray[np.int64]) -> Any:
         """Some rows of X and, if it is a kernel matrix, the training samples' columns."""
+        if self.is_whole and np.array_equal(rows, np.arange(n_rows(X))) and rows is self.train:
+            return X
         return _safe_indexing(rows_of(X, rows), self.train, axis=1) if is_pairwise(self.estimator) else rows_of(X, rows)
 
 
@@ -84,9 +87,7 @@ def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
 
 
 def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
-    if data is None or np.isscalar(data):
-        return data
-    return data[rows] if isinstance(data, Tensor | np.ndarray) or is_anndata(data) else _safe_indexing(data, rows)
+    return data if data is None or np.isscalar(data) else take_rows(data, rows)
 
 
 def stacked(parts: list[Any]) -> Any:

@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, Gram, SharedDots, bind, can_be_factored, is_cheaper_factored, precisions
+from torchsvm.gram import Demand, Gram, SharedDots, bind, can_be_factored, is_cheaper_factored, precisions, shrinking
 from torchsvm.kernels import Kernel
+from torchsvm.runtime import require_memory
 from torchsvm.solvers import projected_gradient, smo
 from torchsvm.solvers.problem import Dual, Problem, Solution, Status, aligned
 from torchsvm.solvers.result import Result
@@ -18,6 +19,7 @@ from torchsvm.solvers.stopping import Control, Stopping
 
 NO_LIMIT = 2**62
 _VARIABLES_A_BATCH = 1 << 22
+_BYTES_A_VARIABLE = 200
 
 Report = Callable[[float, float], None]  # The share that is done, and the largest gap.
 
@@ -61,6 +63,8 @@ def solve_duals(
     more duals to come passes a list as `held`, in which the Gram waits for the next call.
     """
     sizes = np.array([len(dual.sample) for dual in duals])
+    job = f"Solving for {sizes.max():,} variables"
+    require_memory(_BYTES_A_VARIABLE * sizes.max(), samples.device, job, "Use a larger device, or fewer samples.")
     expected = Demand(sizes, support_share, strata, dots)
     if solver == "auto":
         factored = is_cheaper_factored(kernel, samples, expected)
@@ -73,15 +77,22 @@ def solve_duals(
     if factored and len(duals) > 1 and 2 * sizes.min() >= len(samples):
         duals, places = aligned(duals, len(samples))
     result = Result.starting(duals)
-    run = _Run(duals, result, tol, max_steps, report)
-    held = [] if held is None else held
-    for dtype in precisions(kernel, samples, tol, factored=factored):
-        if not held or held[0].dtype.itemsize < dtype.itemsize:
-            held.clear()  # Before the next one takes the same budget.
-            held.append(bind(kernel, samples, dtype, expected, cache_size, factored=factored))
-        if run.is_precise_enough(held[0], attempts):
-            run.probe(held[0], probes)
-            break
+    run = _Run(duals, expected, result, tol, max_steps, report)
+    grams = [] if held is None else held
+
+    def finish(megabytes: float | None) -> None:
+        """What an earlier try has solved stays solved."""
+        if megabytes != cache_size:
+            grams.clear()
+        for dtype in precisions(kernel, samples, tol, factored=factored):
+            if not grams or grams[0].dtype.itemsize < dtype.itemsize:
+                grams.clear()  # Before the next one takes the same budget.
+                grams.append(bind(kernel, samples, dtype, expected, megabytes, factored=factored))
+            if run.is_precise_enough(grams[0], attempts):
+                return run.probe(grams[0], probes)
+        return None
+
+    shrinking(finish, cache_size, samples.device)
     if places:
         result.coefs, result.sizes = [coef[own] for coef, own in zip(result.coefs, places, strict=True)], sizes
     return result
@@ -96,6 +107,7 @@ def _automatic(factored: bool, *, is_bounded: bool) -> list[_Attempt]:
 @dataclass
 class _Run:
     duals: Sequence[Dual]
+    demand: Demand
     result: Result
     tol: float
     max_steps: int
@@ -109,7 +121,7 @@ class _Run:
             return False
         result.status[result.status != Status.CONVERGED] = Status.RUNNING
         for attempt in attempts:
-            for batch in self._batches(np.isin(result.status, (Status.RUNNING, Status.STALLED))):
+            for batch in self._by_neighbourhood(gram, np.isin(result.status, (Status.RUNNING, Status.STALLED))):
                 problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
                 patience = attempt.patience + attempt.patience_a_variable * problem.index.shape[1]
                 watch = partial(self._watch, is_last_resort)
@@ -137,6 +149,24 @@ class _Run:
         n_done = np.sum(self.result.status == Status.CONVERGED) + stopping.n_done
         self.report(n_done / len(self.duals), stopping.gap.max())
         return is_last_resort or bool(np.all(stopping.noise < self.tol / 2))
+
+    def _by_neighbourhood(self, gram: Gram, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
+        """Batches too. Where the rows of all the class pairs would not fit, a few classes are in focus at a time."""
+        strata, width = self.demand.strata, self.demand.strata_at_once(gram.budget.rows) // 2
+        if strata is None or not gram.is_cached or 2 * width > strata.max() or not is_wanted.any():
+            yield from self._batches(is_wanted)
+            return
+        ends = np.array([(strata[dual.sample].min(), strata[dual.sample].max()) for dual in self.duals])
+        neighbourhoods, everyone = (
+            np.unique(ends // max(width, 1), axis=0, return_inverse=True)[1].ravel(),
+            gram.in_focus,
+        )
+        for neighbourhood in np.unique(neighbourhoods[is_wanted]):
+            is_near = is_wanted & (neighbourhoods == neighbourhood)
+            samples = np.concatenate([self.duals[p].sample for p in np.flatnonzero(is_near).tolist()])
+            gram.focus(torch.zeros_like(everyone).index_fill_(0, torch.from_numpy(samples).to(gram.device), True))
+            yield from self._batches(is_near)
+        gram.focus(everyone)
 
     def _batches(self, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """The wanted duals from large to small, in runs that waste little on padding and bound the solver's memory."""

@@ -127,6 +127,12 @@ class Point:
         self.highest_faller = problem.in_groups(torch.where(self.can_fall, gradient, -torch.inf), -torch.inf).amax(2)
         self.gap = (self.highest_faller - self.lowest_riser).amax(1).clamp_min(0)
 
+    def within(self, margin: Tensor) -> Tensor:
+        """A mask of the variables that violate optimality, or come within `margin` of it."""
+        group = self.problem.group
+        may_rise = self.can_rise & (self.gradient < self.highest_faller.gather(1, group) + margin)
+        return may_rise | (self.can_fall & (self.gradient > self.lowest_riser.gather(1, group) - margin))
+
     def level(self) -> Tensor:
         """(problems, groups): the mean gradient of the free variables or, with none, the middle of its range."""
         n_free = self.problem.in_groups(self.is_free.double(), 0.0).sum(2)

@@ -26,7 +26,7 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     """
     coef, gradient = problem.start.clone(), problem.linear.clone()
     steps, status = control.steps_so_far.copy(), np.full(len(coef), Status.RUNNING)
-    diagonal = gram.kernel.sizes(gram.points).double()
+    diagonal = gram.sizes().double()
     metric = None
     for p in range(len(coef)):
         one, stopping = problem.only(p), Stopping(control.only(p), gram.rounding)
@@ -60,7 +60,7 @@ class _Descent:
         is_exact = True
         while stopping.check(point := Point(self.problem, self.coef[None], self.gradient[None])):
             if len(stopping.running):
-                self._step(_in_play(point))
+                self._step(point.within(point.gap)[0].nonzero()[:, 0])  # The others sit this step out.
                 stopping.steps += 1
                 is_exact = False
             elif is_exact:
@@ -115,11 +115,3 @@ class _Descent:
         with_mean = self._times(some, diagonal.new_full(some.shape, 1 / len(some)))
         spreads = torch.minimum(diagonal.abs(), (diagonal - 2 * with_mean + with_mean[some].mean()).abs())
         return spreads.clamp_min(1e-3 * spreads.mean()) if spreads.any() else torch.ones_like(spreads)
-
-
-def _in_play(point: Point) -> Tensor:
-    """The variables that violate optimality, or come within the gap of it. The others sit this step out."""
-    group, gap = point.problem.group, point.gap[:, None]
-    may_rise = point.can_rise & (point.gradient < point.highest_faller.gather(1, group) + gap)
-    may_fall = point.can_fall & (point.gradient > point.lowest_riser.gather(1, group) - gap)
-    return (may_rise | may_fall)[0].nonzero()[:, 0]

@@ -1,9 +1,11 @@
 """SMO in a few large rounds.
 
 A round takes a working set, solves it most of the way on its own block of K, and only then updates the whole
-gradient, with the rows of the variables that moved.
+gradient, with the rows of the variables that moved. Where those rows do not fit, it focuses on the samples that are
+still in play.
 """
 
+from dataclasses import replace
 from math import isqrt
 
 import numpy as np
@@ -20,6 +22,8 @@ from torchsvm.solvers.stopping import Control, Stopping
 
 _SOLVED_WHOLE = 512  # A problem this small is its own working set.
 _SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
+_WORTH_A_FOCUS = 0.45  # The share of the samples in play.
+_MARGIN = 30  # In tolerances. A variable this near to violating optimality is in play.
 _UPDATES_A_CALL = 2e8  # Gradient entries. It bounds the time before Ctrl-C is heard.
 
 
@@ -29,17 +33,29 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     A problem is done when no pair of variables violates optimality by more than the tolerance. One that stalls, or
     runs out of steps, keeps its last feasible point and says so in its status.
     """
+    gradient = problem.gradient_at_start(problem.matrices(gram))
+    return _in_rounds(gram, problem, control, problem.start.clone(), gradient)
+
+
+def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gradient: Tensor) -> Solution:
+    """It updates `coef`, and `gradient` at the samples that the Gram has in focus."""
     n_problems, n_variables = problem.index.shape
     matrices, stopping = problem.matrices(gram), Stopping(control, gram.rounding)
     capacity = min(ops.largest_block(gram.device), isqrt(gram.budget.blocks))
-    admit = working_set.best_admission(n_variables, gram.entry_cost)
-    coef, gradient = problem.start.clone(), problem.gradient_at_start(matrices)
+    admit, is_crowded = working_set.best_admission(n_variables, gram.entry_cost), False
     while True:
         point = Point(problem, coef, gradient)
         if not stopping.check(point) or len(running := stopping.running) == 0:
             return Solution(point, stopping.steps, stopping.status)
 
         problems = torch.from_numpy(running).to(gram.device)
+        if is_crowded := is_crowded or gram.is_crowded:
+            in_play = working_set.samples_in_play(point, problems, _MARGIN * control.tol, len(gram))
+            if in_play.sum() <= _WORTH_A_FOCUS * gram.in_focus.sum():
+                so_far = replace(control, steps_so_far=stopping.steps)
+                stopping.steps = _focused(gram, point, so_far, problems, in_play)
+                matrices = problem.matrices(gram)
+                continue
         round_tol = 0.8 * stopping.target[running]
         if n_variables <= min(_SOLVED_WHOLE, capacity):
             variables = problem.variables[problems]
@@ -58,7 +74,24 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
             own = problems[part]
             moved[own], change[own], steps = _improve(matrices, point, own, variables[part], round_tol[part], limits)
             stopping.steps[running[part]] += steps
-        matrices.add_product(gradient, moved, change)
+        values, lower, upper = (own.gather(1, moved.clamp_min(0)) for own in (coef, problem.lower, problem.upper))
+        matrices.add_product(gradient, moved, change, (lower < values) & (values < upper))
+
+
+def _focused(gram: Gram, point: Point, control: Control, problems: Tensor, in_play: Tensor) -> NDArray[np.int64]:
+    """Solve with all else held still, and only then bring the rest of the gradient up to date. Returns the steps."""
+    problem, before, in_focus = point.problem, point.coef.clone(), gram.in_focus
+    may_move = torch.zeros_like(point.is_free).index_fill_(0, problems, True) & in_play[problem.index]
+    lower, upper = (torch.where(may_move, bounds, before) for bounds in (problem.lower, problem.upper))
+    held = replace(problem, lower=lower, upper=upper)
+    gram.focus(in_play)
+    steps = _in_rounds(gram, held, control, point.coef, point.gradient).steps
+    gram.focus(in_focus & ~in_play)
+    gram.submatrices(problem.index).add_product(
+        point.gradient, problem.variables, point.coef - before, may_move & False
+    )
+    gram.focus(in_focus)
+    return steps
 
 
 def _improve(

@@ -41,6 +41,13 @@ def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tens
     return chosen[:, :size].masked_fill(chosen[:, :size] == n_variables, -1)
 
 
+def samples_in_play(point: Point, problems: Tensor, margin: float, n_samples: int) -> Tensor:
+    """A mask of those that have a variable, in one of `problems`, that is free or near to violating optimality."""
+    is_in_play = point.within(point.gap.new_tensor(margin))[problems]
+    samples = point.problem.index[problems].masked_fill(~is_in_play, -1)
+    return is_in_play.new_zeros(n_samples + 1).index_fill_(0, samples.flatten() + 1, True)[1:]
+
+
 def _largest(priority: Tensor, is_candidate: Tensor, count: int) -> Tensor:
     """The positions of the best candidates, and one past the last position where there are too few."""
     best = torch.where(is_candidate, priority, -torch.inf).topk(min(count, priority.shape[1]), sorted=False)

@@ -6,6 +6,7 @@ from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
+from torchsvm_ops.cpu.thin import thin_product, thin_transposed_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
 from torchsvm_ops.cpu.trees import find_leaves
 from torchsvm_ops.cpu.votes import add_votes
@@ -27,5 +28,7 @@ __all__ = [
     "sparse_product",
     "store_rows",
     "sum_words",
+    "thin_product",
+    "thin_transposed_product",
     "walsh_hadamard",
 ]

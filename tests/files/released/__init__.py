@@ -1,6 +1,6 @@
-"""One model file of each format version, which must never be written again, and what its models answered.
+"""Model files of each format version, which must never be written again, and what their models answered.
 
-`python -m tests.files.released` adds the file of a new version.
+`python -m tests.files.released` adds a file of the cases that the current version has none of yet.
 """
 
 from pathlib import Path
@@ -53,6 +53,7 @@ def cases():
         "linear svc": (t.LinearSVC(class_weight={"a": 2}), X, y),
         "logistic": (t.LogisticRegression(C=3, l1_ratio=0.5), frame, y),
         "kernel logistic": (t.KernelLogisticRegression(), X, codes),
+        "low rank": (t.SVC(kernel=RBF().nystroem(5)), X, y),
         "fisher": (t.FisherDiscriminant(), frame, y),
         "kernel fisher": (t.FisherDiscriminant(kernel=Forest(forest)), X, y),
         "neighbours": (t.KNeighborsClassifier(weights="distance"), X, y),

@@ -78,7 +78,8 @@ class Network(Frozen):
                 f"A network kernel takes one node a sample, but X has {samples.width} columns. "
                 "If one of them holds the nodes, use kernel.on(column)."
             )
-        data = samples.data.toarray() if sparse.issparse(samples.data) else to_numpy(samples.data)
+        data = samples.on_host().data
+        data = data.toarray() if sparse.issparse(data) else to_numpy(data)
         wanted = _as_text(np.asarray(data, object).reshape(len(samples)))
         if self.names is None:
             numbers = np.array([int(own) if own.isdecimal() and len(own) < 19 else -1 for own in wanted], np.int64)

@@ -1,6 +1,7 @@
 """Picks the space and the method for a primal problem."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,16 @@ import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, bind, has_cheaper_products, precisions
+from torchsvm.gram import Demand, bind, has_cheaper_products, precisions, shrinking
 from torchsvm.kernels import Kernel, Linear
+from torchsvm.runtime import require_memory
 from torchsvm.solvers.primal import newton, proximal
 from torchsvm.solvers.primal.goal import Goal, Penalty
 from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.primal.spaces import ColumnSpace, SampleSpan, Space
 
 _COST_OF_A_SPARSE_ENTRY = 8  # In entries of a dense matrix.
+_BYTES_A_NUMBER = 80  # For each score and each weight: a solve holds ten or more vectors of them.
 _PRODUCTS_TO_SET_UP, _PRODUCTS_AN_OUTPUT = 200, 50
 _MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a whole solve in the columns.
 
@@ -29,13 +32,17 @@ class Fitted(NamedTuple):
 def fit_linear(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, start: Tensor | None = None) -> Fitted:
     """Fit scores X W + b. `start` is W with b as a last row."""
     features, n = samples.features, len(samples)
+    size = _BYTES_A_NUMBER * (n + samples.width) * loss.targets.shape[1]
+    require_memory(size, samples.device, f"A linear fit to {n:,} x {samples.width:,}", "Use fewer samples or columns.")
     if n < samples.width:
         loss = loss.eased(_natural_sharpness(samples, loss, penalty))
-    is_wide = n < min(samples.width, _COST_OF_A_SPARSE_ENTRY * features.values.numel() / n, _MOST_SAMPLES_FOR_SPAN)
+    is_wide = n < min(samples.width, _COST_OF_A_SPARSE_ENTRY * features.n_entries / n, _MOST_SAMPLES_FOR_SPAN)
     if is_wide and penalty.l1 == 0 < penalty.l2 and start is None:
         # The weights lie in the span of the samples, where a product costs n² and not n times the columns.
         kernel = Linear().centred_on(samples) if penalty.intercept_scaling == np.inf else Linear()
-        coefficients, intercept, _ = _fit_in_span(kernel, samples, loss, penalty, goal, None)
+        coefficients, intercept, _ = shrinking(
+            partial(_fit_in_span, kernel, samples, loss, penalty, goal), None, samples.device
+        )
         weights = features.transposed_times(coefficients)
         if kernel.centre is not None:
             centre = kernel.centre.to(weights.device, weights.dtype)
@@ -59,7 +66,7 @@ def fit_kernel(
     With an indefinite K that has no minimum, and the solve gets stuck. Then the penalty is A'|K|A, where |K| has the
     absolute values of K's eigenvalues: the same as fitting with |K|, and turning back the signs in A.
     """
-    fitted = _fit_in_span(kernel, samples, loss, penalty, goal, cache_size)
+    fitted = shrinking(partial(_fit_in_span, kernel, samples, loss, penalty, goal), cache_size, samples.device)
     if goal.is_met or goal.steps >= goal.max_steps:
         return fitted
     gram = bind(kernel, samples, torch.float64, Demand(np.array([len(samples)])), cache_size, factored=False)

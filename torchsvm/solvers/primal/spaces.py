@@ -57,7 +57,7 @@ class ColumnSpace(Space):
         super().__init__(penalty)
         self.features, self.n_rows = features, features.shape[1] + 1
         self.means, self.variances = (moment[:, None] for moment in features.column_moments())
-        self.allows_rough = allows_rough and features.values.numel() >= _LEAST_ENTRIES_FOR_FLOAT32
+        self.allows_rough = allows_rough and features.n_entries >= _LEAST_ENTRIES_FOR_FLOAT32
         if self.allows_rough:
             centre = features.centre
             self._rough = features.prepared(torch.float32, centre)
@@ -103,7 +103,7 @@ class SampleSpan(Space):
 
     def __init__(self, gram: Gram, penalty: Penalty) -> None:
         super().__init__(penalty)
-        self.gram, self.n = gram, len(gram.points)
+        self.gram, self.n = gram, len(gram)
         self.n_rows = 2 * self.n + 1
         self._leading, self._next_eigenvalue = self._leading_directions()
 

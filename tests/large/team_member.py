@@ -1,0 +1,65 @@
+"""What each of two processes runs for test_distributed.py."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+import torch.distributed as dist
+from scipy import sparse
+from sklearn.base import clone
+
+import torchsvm as t
+from tests.support.reference import blobs
+from torchsvm.datasets import make_sequences
+from torchsvm.kernels import RBF, GappedKmer, Linear, Spectrum
+
+RANK = int(os.environ["RANK"])
+COLUMNS = set()
+
+
+class Watched(RBF):
+    def tile(self, left, right):
+        COLUMNS.add(len(left))
+        if sys.argv[1:] == ["die", str(RANK)]:
+            os._exit(9)
+        return super().tile(left, right)
+
+
+def cases():
+    (X, y), wide, dna = blobs(601, 8, 3), blobs(41, 90, 3), make_sequences(121, 40)
+    yield t.SVC(probability=True), X, y, np.arange(601) % 9 > 0
+    yield t.SVC(cache_size=0.3), X + 1000, y > 0, None
+    yield t.NuSVR(kernel=RBF().on([0, 1]) + Linear()), sparse.csr_array(X * (X > 1))[:99], X[:99, 0], None
+    yield t.OneClassSVM(), X, None, None
+    yield t.SVC(kernel="linear", solver="projected_gradient"), X, y, None
+    yield t.SVC(kernel=RBF().nystroem(30), solver="projected_gradient"), X, y > 0, None
+    yield t.SVC(kernel=GappedKmer(7, 5, 2), solver="projected_gradient"), dna.X, dna.y, None
+    yield t.SVC(kernel=Spectrum(3) + 1, solver="smo"), dna.X, dna.y, None
+    yield t.LogisticRegression(), X, y, None
+    yield t.LogisticRegression(l1_ratio=0.5), sparse.csr_array(X * (X > 1)), y, None
+    yield t.LogisticRegression(), *wide, None
+    yield t.LinearSVC(), *wide, None
+    yield t.KernelLogisticRegression(), X[:150], y[:150], None
+
+
+def scores(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
+if __name__ == "__main__":
+    X, y = blobs(2000)
+    t.fit_distributed(t.SVC(kernel=Watched()), X, y)
+    assert max(COLUMNS) == 1000
+    for model, data, target, weights in cases():
+        expected = scores(clone(model.set_params(tol=1e-8)).fit(data, target, weights), data)
+        found = scores(t.fit_distributed(model, data, target, weights), data)
+        np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=repr(model))
+
+    with pytest.raises(ValueError, match="different X"):
+        t.fit_distributed(t.SVC(), X[RANK::2], y[RANK::2])
+    X[1500, 2] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 1500, column 2"):
+        t.fit_distributed(t.LogisticRegression(), X, y)
+    print(f"Process {RANK} agrees.")
+    dist.destroy_process_group()

@@ -1,0 +1,87 @@
+"""A data matrix of which each process of a team holds a run of the rows."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from torchsvm.features.base import Features, Rows
+from torchsvm.features.pieces import Pieces
+from torchsvm.runtime.team import Held, Team
+
+if TYPE_CHECKING:
+    from torchsvm.features.samples import Samples
+
+
+class WithTeam(NamedTuple):
+    """The leader's X. Each of the team has the same as `Samples`, as its `given`."""
+
+    X: Any
+    team: Team
+
+
+def everyones(samples: "Samples") -> Held:
+    """The same samples in each process of their team, on its own device."""
+    assert samples.team
+    return samples.team.make(_same, samples.team.given, samples.row_numbers, samples.device)
+
+
+class ShardedFeatures(Pieces):
+    def __init__(self, samples: "Samples", held: Held | None = None, dtype: torch.dtype | None = None) -> None:
+        assert samples.team
+        self.samples, self.team, self.shape = samples.alone(), samples.team, (len(samples), samples.width)
+        self.is_sparse, self._whole = samples.is_sparse, samples
+        self._held = held or self.team.make(_own_features, self.team.itself, everyones(samples))
+        self._dtype = dtype or (torch.float32 if samples.is_float32 else torch.float64)
+        self._steps: tuple[tuple[str, tuple], ...] = ()
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self._dtype
+
+    @property
+    def device(self) -> torch.device:
+        return self.samples.device
+
+    @property
+    def n_entries(self) -> int:
+        return len(self) * self.samples.row_entries
+
+    def take(self, rows: Rows) -> Features:
+        """From the leader's own X."""
+        taken = self.samples.take(rows if isinstance(rows, slice) else rows.cpu().numpy()).placed()
+        for method, arguments in self._steps:
+            taken = getattr(taken, method)(*arguments)
+        return taken
+
+    def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        return self.team.stacked(_on_own, self._held, function, *arguments)
+
+    def summed(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        return self.team.summed(_on_own, self._held, function, *arguments)
+
+    def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> Self:
+        mapped = type(self)(self._whole, self.team.make(_mapped, self._held, method, *arguments), dtype)
+        mapped._steps = (*self._steps, (method, arguments))
+        return mapped
+
+
+def _same(given: "Samples", row_numbers: NDArray[np.int64], device: torch.device) -> "Samples":
+    rows = row_numbers[row_numbers >= 0]
+    samples = given if np.array_equal(rows, given.row_numbers) else given.take(rows)
+    return (samples.with_origin() if len(rows) < len(row_numbers) else samples).to(device)
+
+
+def _own_features(team: Team, samples: "Samples") -> tuple[Features, slice]:
+    return samples.take(rows := team.share(len(samples))).placed(), rows
+
+
+def _on_own(own: tuple[Features, slice], function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    return function(*own, *arguments)
+
+
+def _mapped(own: tuple[Features, slice], method: str, *arguments: Any) -> tuple[Features, slice]:
+    return getattr(own[0], method)(*arguments), own[1]

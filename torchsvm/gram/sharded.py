@@ -1,0 +1,120 @@
+"""A Gram matrix of which each process of a team holds a share: some of its columns, or some samples' features."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchsvm.features import Samples, to_numpy
+from torchsvm.features.sharded import everyones
+from torchsvm.gram.base import Gram, Submatrices
+from torchsvm.gram.budget import Budget
+from torchsvm.gram.cached import CachedGram
+from torchsvm.gram.factored import FactoredGram, FactoredSubmatrices
+from torchsvm.kernels import Kernel
+from torchsvm.kernels.points import Points
+from torchsvm.runtime.team import Team
+
+
+class ShardedGram(Gram):
+    """The leader embeds only its working sets, and computes their blocks itself."""
+
+    def __init__(
+        self, kernel: Kernel, samples: Samples, budget: Budget, cache_size: float | None, strata: Tensor | None
+    ) -> None:
+        """With no `strata` it is factored."""
+        assert samples.team
+        self.team, self.samples, self.is_factored = samples.team, samples.alone(), strata is None
+        own = (self.team.itself, kernel, everyones(samples), budget.dtype, cache_size, strata)
+        self.shares = self.team.make(_Share, *own)
+        self._begin(kernel, self.samples, budget, float(self.team.stacked(_Share.rounding, self.shares).max()))
+
+    def sizes(self) -> Tensor:
+        return self.team.stacked(_Share.sizes, self.shares)
+
+    @property
+    def is_crowded(self) -> bool:
+        return bool(self.team.summed(_Share.is_crowded, self.shares))
+
+    @property
+    def is_cached(self) -> bool:
+        return not self.is_factored
+
+    def focus(self, is_wanted: Tensor) -> None:
+        super().focus(is_wanted)
+        self.team.make(_Share.focus, self.shares, is_wanted)
+
+    def points_of(self, rows: Tensor) -> Points:
+        return self.kernel.embed(self.samples.take(to_numpy(rows)), self.dtype)
+
+    def times(self, vectors: Tensor) -> Tensor:
+        if not self.is_factored:
+            return self.team.stacked(_Share.times, self.shares, vectors)
+        return self.team.stacked(_Share.scores, self.shares, self.team.summed(_Share.weights, self.shares, vectors))
+
+    def submatrices(self, index: Tensor) -> Submatrices:
+        return FactoredSubmatrices(self, index) if self.is_factored else _ByColumns(self, index)
+
+
+class _ByColumns(FactoredSubmatrices):
+    def __init__(self, gram: ShardedGram, index: Tensor) -> None:
+        super().__init__(gram, index)
+        self.team, self.shares = gram.team, gram.team.make(_Share.submatrices, gram.shares, index)
+
+    def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
+        out += self.team.summed(_product, self.shares, tuple(out.shape), variables, weights, is_free)
+
+
+class _Share:
+    """What one process holds."""
+
+    def __init__(
+        self,
+        team: Team,
+        kernel: Kernel,
+        samples: Samples,
+        dtype: torch.dtype,
+        cache_size: float | None,
+        strata: Tensor | None,
+    ) -> None:
+        budget = Budget.of(cache_size, dtype, samples.device, matrix_size=len(samples) ** 2)
+        self.rows, self.kernel = team.share(len(samples)), kernel
+        if strata is None:
+            self.gram: Gram = FactoredGram(kernel, samples.take(self.rows), budget)
+            self.points = self.gram.points
+        else:
+            self.gram = CachedGram(kernel, samples, budget, strata, self.rows)
+            self.points = self.gram.points.take(self.rows)
+
+    def rounding(self) -> Tensor:
+        return torch.tensor([self.gram.rounding], dtype=torch.float64, device="cpu")
+
+    def sizes(self) -> Tensor:
+        return self.kernel.sizes(self.points)
+
+    def is_crowded(self) -> Tensor:
+        return torch.tensor(int(self.gram.is_crowded), device="cpu")
+
+    def focus(self, is_wanted: Tensor) -> None:
+        self.gram.focus(is_wanted)
+
+    def weights(self, vectors: Tensor) -> Any:
+        return self.kernel.weights(self.points, vectors[self.rows])
+
+    def scores(self, weights: Any) -> Tensor:
+        return self.kernel.scores(self.points, weights)
+
+    def submatrices(self, index: Tensor) -> Submatrices:
+        return self.gram.submatrices(index)
+
+    def times(self, vectors: Tensor) -> Tensor:
+        """Its own rows of the product, from the row cache."""
+        everyone = torch.arange(len(vectors), device=vectors.device).repeat(vectors.shape[1], 1)
+        return _product(self.submatrices(everyone), everyone.shape, everyone, vectors.T.contiguous()).T[self.rows]
+
+
+def _product(
+    matrices: Submatrices, shape: tuple[int, ...], variables: Tensor, weights: Tensor, is_free: Tensor | None = None
+) -> Tensor:
+    matrices.add_product(out := weights.new_zeros(shape), variables, weights, is_free)
+    return out
