@@ -34,3 +34,7 @@ def main() -> None:
         app(prog_name="torchsvm")
     except (ValueError, MemoryError, OSError) as error:
         sys.exit(printable(f"torchsvm: {error}"))
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        sys.exit(printable(f"torchsvm: this input led to {error!r:.300}. PYTHONDEVMODE=1 shows where."))

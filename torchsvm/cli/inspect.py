@@ -22,14 +22,14 @@ def inspect(
 
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling, needs_target=False)
-        warn_of_duplicates(study, "auto")
-    table, values = study.data, read_matrix(study.data)[0]
+        table, values = study.data, read_matrix(study.data)[0]
+        warn_of_duplicates(study, scale := recognise(values))
     stored = entries(values)[~np.isnan(entries(values))]
     n_zeros = table.n_obs * table.n_vars - entries(values).size
     found: dict[str, Any] = {
         "samples": table.n_obs,
         "genes": table.n_vars,
-        "scale": recognise(values),
+        "scale": scale,
         "least": float(stored.min(initial=0 if n_zeros else np.inf)),
         "greatest": float(stored.max(initial=0 if n_zeros else -np.inf)),
         "zeros": n_zeros + int(np.sum(stored == 0)),

@@ -114,7 +114,7 @@ def _read_matrix(paths: list[Path], options: _Options) -> Matrix:
             raise ValueError(f"{path} holds neither a 10x matrix nor files of counts.")
         return counts.read_counts(files, options.strand)
     if path.is_file():
-        with reading_bytes(path) as file:
+        with reading_bytes(path, is_kept=False) as file:
             is_hdf5 = file.read(len(_HDF5)) == _HDF5
         if is_hdf5:
             return single_cells.read_hdf5(path, options.layer)

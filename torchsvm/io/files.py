@@ -5,10 +5,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from io import BufferedReader, RawIOBase, TextIOWrapper
+from io import BufferedReader, TextIOWrapper
 from os import PathLike
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
+
+from torchsvm.io.limits import Guarded
 
 PathName = str | PathLike[str]
 
@@ -20,13 +22,17 @@ def reading(path: PathName) -> Iterator[IO[str]]:
 
 
 @contextmanager
-def reading_bytes(path: PathName) -> Iterator[IO[bytes]]:
-    """Whatever goes wrong within, in reading or in decoding, becomes an error that names the file."""
+def reading_bytes(path: PathName, *, is_kept: bool = True) -> Iterator[IO[bytes]]:
+    """Whatever goes wrong within, in reading or in decoding, becomes an error that names the file.
+
+    Unless the caller says that it does not keep the lines, they are held to the limits of size.
+    """
     from xopen import xopen
 
     try:
         with xopen(path, "rb", threads=0) as file:
-            yield BufferedReader(cast(RawIOBase, file), 1 << 20)  # A matrix's lines outgrow the usual buffer.
+            source = Guarded(file, str(path), Path(path).stat().st_size, is_kept=is_kept)
+            yield BufferedReader(source, 1 << 20)  # A matrix's lines outgrow the usual buffer.
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
     except (EOFError, OSError, RuntimeError) as error:

@@ -1,7 +1,8 @@
 """Tables of labels, and how their ids are matched with the samples'."""
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from torchsvm.io.microarrays import read_cls
 from torchsvm.io.numbers import is_missing, is_number
 from torchsvm.io.tables import LABEL_NAMES, is_about_samples
 
+_NOT_A_LETTER = re.compile(r"\W")
 _PLAIN_NUMBER = r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d+)?"
 
 
@@ -96,22 +98,22 @@ def _count(rows: NDArray[np.int64]) -> int:
 
 def positions(wanted: Any, among: Any) -> NDArray[np.int64]:
     """Where each id is, or -1. Where it is not found as it is, letter case and R's renaming are overlooked."""
-    wanted, among = (pd.Index(np.asarray(ids, object)).astype(str) for ids in (wanted, among))
-    found = np.full(len(wanted), -1)
-    forms: tuple[Callable[[str], str], ...] = (str, _as_r_would)
-    for form in forms:
-        if (found < 0).any():
-            own, theirs = wanted.map(form), pd.Series(np.arange(len(among)), among.map(form))
-            is_clear = (
-                theirs.index.duplicated(keep=False) == among.duplicated(keep=False)
-            ) & ~theirs.index.duplicated()
-            places = theirs[is_clear].reindex(own, fill_value=-1).to_numpy()
-            found = np.where((found < 0) & (own.duplicated(keep=False) == wanted.duplicated(keep=False)), places, found)
-    return found
+    wanted, among = (list(map(str, np.asarray(ids, object).tolist())) for ids in (wanted, among))
+    places = dict(zip(reversed(among), reversed(range(len(among))), strict=True))
+    if not places.keys() >= set(wanted):
+        theirs = _by_loose_name(places)
+        places = {
+            own: places[theirs[key]] for key, own in _by_loose_name(set(wanted)).items() if key in theirs
+        } | places
+    return np.array([places.get(own, -1) for own in wanted], np.int64)
 
 
-def _as_r_would(name: str) -> str:
-    return re.sub(r"^x(?=\d)", "", re.sub(r"[^\w]", ".", name.strip().casefold()))
+def _by_loose_name(names: Collection[str]) -> dict[str, str]:
+    """Those that no other shares theirs with."""
+    keys = [_NOT_A_LETTER.sub(".", name.strip().casefold()) for name in names]
+    keys = [key[1:] if key[:1] == "x" and key[1:2].isdecimal() else key for key in keys]
+    counts = Counter(keys)
+    return {key: name for key, name in zip(keys, names, strict=True) if counts[key] == 1}
 
 
 def typed(table: pd.DataFrame) -> pd.DataFrame:

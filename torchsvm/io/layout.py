@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from torchsvm.io.files import PathName, reading_bytes
+from torchsvm.io.limits import MOST_COLUMNS
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = "\t;,| "  # A tab or a semicolon outranks a comma, which may be a decimal one.
@@ -58,9 +59,11 @@ class Layout:
         return layout
 
     def cells(self, line: bytes) -> list[str]:
+        if len(line) > MOST_COLUMNS and line.count(self.separator.encode()) > MOST_COLUMNS:
+            raise ValueError(f"{self.path} has over {MOST_COLUMNS:,} columns, which is the limit.")
         try:
             text = line.decode().strip(" ")
-            return [cell.strip() for cell in next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))]
+            return list(map(str.strip, next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))))
         except UnicodeDecodeError as error:
             raise ValueError(f"{self.path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
         except csv.Error as error:
@@ -110,7 +113,11 @@ def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:
 
     try:
         book = CalamineWorkbook.from_path(path)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in book.sheet_names
+            if sheet in (None, name)
+        }
     except (CalamineError, OSError) as error:
         raise ValueError(f"{path} cannot be read as a spreadsheet: {error}.") from error
     filled = [own for own in sheets.values() if own.height > 1 and own.width > 1]
@@ -124,10 +131,6 @@ def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:
 def _as_typed(cell: Any) -> Any:
     if isinstance(cell, datetime.date):  # As the spreadsheet shows a gene that it took for a date.
         return f"{cell.day}-{'JanFebMarAprMayJunJulAugSepOctNovDec'[3 * cell.month - 3 : 3 * cell.month]}"
-    return (
-        int(cell)
-        if isinstance(cell, float) and cell.is_integer()
-        else cell.replace("\n", " ")
-        if isinstance(cell, str)
-        else cell
-    )
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell.replace("\n", " ") if isinstance(cell, str) else cell

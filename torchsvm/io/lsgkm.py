@@ -42,7 +42,7 @@ def read_lsgkm(path: PathName) -> SVC | SVR:
         except UnicodeDecodeError:
             raise
         except ValueError as error:
-            raise ValueError(f"{path} is not a usable LS-GKM model: {error}") from error
+            raise ValueError(f"{path} is not a usable LS-GKM model: {error!s:.200}") from error
 
 
 def write_lsgkm(model: KernelMachine, path: PathName) -> None:

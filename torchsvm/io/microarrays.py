@@ -12,7 +12,7 @@ from torchsvm.io.tables import read_table
 
 def read_gct(path: PathName, lines: list[bytes], decimal: str | None) -> Matrix:
     sizes = lines[1].replace(b",", b" ").replace(b";", b" ").split() if len(lines) > 3 else []
-    if len(sizes) not in (2, 4) or not all(map(bytes.isdigit, sizes)):
+    if len(sizes) not in (2, 4) or not all(map(_is_count, sizes)):
         raise ValueError(
             f"{path} starts as a GCT file, but its second line does not give the numbers of rows and columns."
         )
@@ -26,7 +26,7 @@ def read_gct(path: PathName, lines: list[bytes], decimal: str | None) -> Matrix:
 
 
 def is_res(lines: list[bytes]) -> bool:
-    return len(lines) > 3 and lines[0].lower().startswith(b"description\taccession") and lines[2].strip().isdigit()
+    return len(lines) > 3 and lines[0].lower().startswith(b"description\taccession") and _is_count(lines[2].strip())
 
 
 def read_res(path: PathName, lines: list[bytes], decimal: str | None) -> Matrix:
@@ -82,6 +82,10 @@ def read_series_matrix(path: PathName, lines: list[bytes], decimal: str | None) 
                 about[field][sample] = cell
     matrix.columns = pd.DataFrame(about, matrix.columns.index)
     return matrix
+
+
+def _is_count(word: bytes) -> bool:
+    return word.isdigit() and len(word) < 16
 
 
 def _checked(path: PathName, matrix: Matrix, format: str, *announced: int) -> Matrix:

@@ -13,8 +13,9 @@ from pandas.errors import ParserError
 from torchsvm.io.files import PathName
 from torchsvm.io.layout import Layout, read_lines
 from torchsvm.io.numbers import is_missing, is_number
+from torchsvm.io.tables import plain
 
-# The columns of an edge's two ends, as `_key` leaves their names. The first pair that a file has is the usual one.
+# The columns of an edge's two ends, as `plain` leaves their names. The first pair that a file has is the usual one.
 _ENDS = (
     ("officialsymbolinteractora", "officialsymbolinteractorb"),
     ("systematicnameinteractora", "systematicnameinteractorb"),
@@ -26,6 +27,7 @@ _ENDS = (
     ("from", "to"),
 )
 _WEIGHTS = ("weight", "combinedscore", "score", "confidence")
+_COMMENTED_HEADER = re.compile(rb'(?i)"?#\s*(node1|biogrid interaction id|source|from|protein1|gene1)"?\s*[\t,; ]')
 _LINES_OF_PREAMBLE = 100
 
 
@@ -54,43 +56,56 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
 
 def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]:
     """The table, the pairs of columns that could be the edges' ends, and the column of weights."""
-    lines = read_lines(path)
-    for i, line in enumerate(lines[:_LINES_OF_PREAMBLE]):  # These headers start as a comment does.
-        if re.match(
-            rb'"?#\s*(node1|biogrid interaction id|source|from|protein1|gene1)"?\s*[\t,; ]', line, re.IGNORECASE
-        ):
-            lines = [line.replace(b"#", b"", 1), *lines[i + 1 :]]
-            break
+    lines = _from_header(read_lines(path))
     layout = Layout.of(path, lines)
-    keys = [re.sub(r"[\W_]", "", name.lower()) for name in layout.header]
-    pairs = [(keys.index(first), keys.index(second)) for first, second in _ENDS if first in keys and second in keys]
+    keys, first_line = list(map(plain, layout.header)), lines[-len(layout.body) - 1]
     if ".sif" in Path(path).suffixes and len(keys) == 3:
-        layout.body.insert(0, lines[-len(layout.body) - 1])
+        layout.body.insert(0, first_line)
         return layout, [(0, 2)], None
     rows = [layout.cells(line) for line in layout.some_lines()]
-    numeric = [j for j in range(len(keys)) if any(j < len(row) and is_number(row[j]) for row in rows)]
+    numeric = {j for row in rows for j, cell in enumerate(row[: len(keys)]) if is_number(cell)}
+    pairs = [(keys.index(first), keys.index(second)) for first, second in _ENDS if first in keys and second in keys]
     if not pairs:
-        start = int(keys[0] in ("", "index") and len(keys) > 2)  # Row numbers, as pandas and R write them.
+        start = _first_of_unnamed_ends(path, keys, numeric)
         pairs = [(start, start + 1)]
-        if keys[start + 1] in _WEIGHTS:
-            raise ValueError(f"{path} has one column of nodes before its weights, where an edge needs two.")
-        if len(keys) > start + 3 and not set(keys) & set(_WEIGHTS) and any(j > start + 1 for j in numeric):
-            raise ValueError(f"Name the columns of {path} that hold the edges: source, target and weight.")
-        is_header = (
-            start or set(keys) & set(_WEIGHTS) or (len(keys) > 2 and 2 in numeric and not is_number(layout.header[2]))
-        )
-        if not (
-            is_header
-            or (0 in numeric and not any(map(is_number, layout.header)) and all(is_number(row[0]) for row in rows))
-        ):
+        if not (start or set(keys) & set(_WEIGHTS) or _stands_over_numbers(layout.header, rows, numeric)):
             layout.body.insert(0, layout.separator.join(f'"{cell}"' for cell in layout.header).encode())
-            numeric += [2] * (len(keys) > 2 and is_number(layout.header[2]))
-    named = [
-        keys.index(name) for name in _WEIGHTS if name in keys and (name == "weight" or keys.index(name) in numeric)
-    ]
-    last = [len(keys) - 1] if len(keys) == max(pairs[0]) + 2 <= 4 and len(keys) - 1 in numeric else []
-    is_biogrid = keys[0] == "biogridinteractionid"  # Its scores are each experiment's own.
-    return layout, pairs, None if is_biogrid else next(iter(named + last), None)
+            numeric |= {j for j, cell in enumerate(layout.header) if j == 2 and is_number(cell)}
+    return layout, pairs, _column_of_weights(keys, pairs[0], numeric)
+
+
+def _from_header(lines: list[bytes]) -> list[bytes]:
+    """STRING's and BioGRID's headers start as a comment does."""
+    for i, line in enumerate(lines[:_LINES_OF_PREAMBLE]):
+        if _COMMENTED_HEADER.match(line):
+            return [line.replace(b"#", b"", 1), *lines[i + 1 :]]
+    return lines
+
+
+def _first_of_unnamed_ends(path: PathName, keys: list[str], numeric: set[int]) -> int:
+    start = int(keys[0] in ("", "index") and len(keys) > 2)  # After row numbers, as pandas and R write them.
+    if keys[start + 1] in _WEIGHTS:
+        raise ValueError(f"{path} has one column of nodes before its weights, where an edge needs two.")
+    if len(keys) > start + 3 and not set(keys) & set(_WEIGHTS) and any(j > start + 1 for j in numeric):
+        raise ValueError(f"Name the columns of {path} that hold the edges: source, target and weight.")
+    return start
+
+
+def _stands_over_numbers(cells: list[str], rows: list[list[str]], numeric: set[int]) -> bool:
+    """Whether a first line has words over weights, or over numbered nodes, and so is no edge."""
+    if 2 in numeric and not is_number(cells[2]):
+        return True
+    return 0 in numeric and not any(map(is_number, cells)) and all(is_number(row[0]) for row in rows)
+
+
+def _column_of_weights(keys: list[str], ends: tuple[int, int], numeric: set[int]) -> int | None:
+    if keys[0] == "biogridinteractionid":  # Its scores are each experiment's own.
+        return None
+    for name in _WEIGHTS:
+        if name in keys and (name == "weight" or keys.index(name) in numeric):
+            return keys.index(name)
+    last = len(keys) - 1
+    return last if last == max(ends) + 1 <= 3 and last in numeric else None
 
 
 def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
@@ -103,7 +118,7 @@ def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
         raise ValueError(f"{layout.path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
     except (ParserError, ValueError) as error:
         raise ValueError(f"{layout.path} is not a table of edges: {error}") from error
-    return table.apply(lambda column: _each_once(column, str.strip))
+    return table.fillna("").apply(lambda column: _each_once(column, str.strip))
 
 
 def _weights(layout: Layout, cells: pd.Series, edges: pd.DataFrame) -> pd.Series:
@@ -117,9 +132,8 @@ def _weights(layout: Layout, cells: pd.Series, edges: pd.DataFrame) -> pd.Series
             f"In {layout.path}, the edge from {edges['source'][row][:40]!r} to {edges['target'][row][:40]!r} has "
             f"{found}. Each needs a number of at least 0."
         )
-    is_in_thousandths = (
-        "combined_score" in map(str.lower, layout.header) and weights.max() > 1
-    )  # As STRING's bulk files.
+    # As STRING's bulk files have them.
+    is_in_thousandths = "combined_score" in map(str.lower, layout.header) and weights.max() > 1
     return weights / 1000 if is_in_thousandths else weights
 
 

@@ -1,7 +1,7 @@
 """Reads a table's body: the columns of numbers into one array, and the others as text."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from torchsvm.runtime import spans
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "None", "-", ".", "?")
 _MISSING = {spelling for word in MISSING for spelling in (word, word.lower(), word.upper())}
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
+_ALL_PLAIN = re.compile(r"(?:-?[0-9][0-9.]*+(?:\n|\Z))*+")
 _IN_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _BYTES_AT_ONCE = 1 << 24
 
@@ -34,21 +35,24 @@ def is_missing(cell: str) -> bool:
     return cell in _MISSING
 
 
-def holds_numbers(cells: Iterable[str]) -> bool:
+def holds_numbers(cells: Collection[str]) -> bool:
     """Whether most that are not missing are numbers. The rest will be reported."""
+    if _ALL_PLAIN.fullmatch("\n".join(cells)):
+        return True
     return sum(1 if is_number(cell) else -1 for cell in cells if not is_missing(cell)) >= 0
 
 
-def read_body(layout: Layout, is_numeric: list[bool], decimal: str | None) -> Body:
+def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool], decimal: str | None) -> Body:
     numeric, textual = np.flatnonzero(is_numeric).tolist(), np.flatnonzero(np.logical_not(is_numeric)).tolist()
-    seen = [row[j] for row in map(layout.row, layout.some_lines()) for j in numeric]
+    seen = [row[j] for row in some_rows for j in numeric]
     values = np.empty((len(numeric), len(layout.body))).T
     body = Body(values, np.empty((len(layout.body), len(textual)), object), {})
     mark = decimal or _decimal_mark(layout, seen)
     names = [str(j) for j in range(len(is_numeric))]
     types = {name: pyarrow.float64() if own else pyarrow.string() for name, own in zip(names, is_numeric, strict=True)}
+    runs = list(spans(len(layout.body), _BYTES_AT_ONCE // len(layout.body[-1])))
     options = {
-        "read_options": csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 30),
+        "read_options": csv.ReadOptions(column_names=names, use_threads=len(runs) == 1, block_size=1 << 30),
         "parse_options": csv.ParseOptions(delimiter=layout.separator),
         "convert_options": csv.ConvertOptions(column_types=types, null_values=[*_MISSING], decimal_point=mark or "."),
     }
@@ -66,7 +70,6 @@ def read_body(layout: Layout, is_numeric: list[bool], decimal: str | None) -> Bo
             body.text[rows, k] = [cell.strip() for cell in table[j].to_pylist()]
         return True
 
-    runs = list(spans(len(layout.body), _BYTES_AT_ONCE // len(layout.body[-1])))
     with ThreadPoolExecutor(pyarrow.cpu_count()) as pool:
         left = [rows for rows, is_done in zip(runs, pool.map(quickly, runs), strict=True) if not is_done]
     for rows in left:

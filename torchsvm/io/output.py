@@ -10,10 +10,16 @@ from torchsvm.io.numbers import is_number
 
 def write_table(table: pd.DataFrame, path: PathName | None) -> None:
     """With commas if the name ends in .csv, and otherwise with tabs. With no path it goes to standard output."""
-    table = table.rename(columns=_as_text).apply(lambda own: own if own.dtype.kind in "biuf" else own.map(_as_text))
+    table = table.rename(columns=_as_text).apply(_shown)
     with writing_or_printing(path) as file:
         separator = "," if ".csv" in str(path).lower()[-7:] else "\t"
-        table.to_csv(file, sep=separator, index=False, float_format="%.6g", lineterminator="\n")
+        table.to_csv(file, sep=separator, index=False, lineterminator="\n")
+
+
+def _shown(column: pd.Series) -> Any:
+    if column.dtype.kind == "f":
+        return [f"{value:.6g}" if value == value else "" for value in column.tolist()]
+    return column if column.dtype.kind in "biu" else column.map(_as_text)
 
 
 def _as_text(cell: Any) -> Any:

@@ -24,7 +24,7 @@ def find_mtx(path: Path) -> Path | None:
 
 def read_mtx(path: Path) -> Matrix:
     genes, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
-    with reading_bytes(path) as file:
+    with reading_bytes(path, is_kept=False) as file:
         try:
             entries = sparse.coo_array(io.mmread(file))
         except (ValueError, OverflowError) as error:

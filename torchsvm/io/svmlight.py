@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from torchsvm.io.files import PathName
+from torchsvm.io.limits import MOST_COLUMNS
 from torchsvm.io.matrix import Matrix, named
 
 _LINE = re.compile(rb"\s*[-+]?[\d.eE+-]+\s+(qid:\d+\s+)?\d+:")
-_MOST_COLUMNS = 5_000_000
 
 
 def is_svmlight(lines: list[bytes]) -> bool:
@@ -23,11 +23,11 @@ def read_svmlight(path: PathName, lines: list[bytes], genes: Sequence[str]) -> M
     try:
         values, labels = load_svmlight_file(BytesIO(b"\n".join(lines)), zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"{path} starts as an svmlight file, but does not go on as one: {error}") from error
+        raise ValueError(f"{path} starts as an svmlight file, but does not go on as one: {error!s:.200}") from error
     numbered = [int(name) for name in genes if name.isdigit()]
     first, width = int(min([1, *numbered, values.indices.min(initial=1)])), max([values.shape[1] - 1, *numbered]) + 1
-    if width > _MOST_COLUMNS:
-        raise ValueError(f"{path} has the index {width - 1:,}, and the limit is {_MOST_COLUMNS:,}.")
+    if width > MOST_COLUMNS:
+        raise ValueError(f"{path} has the index {width - 1:,}, and the limit is {MOST_COLUMNS:,}.")
     values.resize(len(labels), width)
     labels = labels.astype(int) if np.array_equal(labels, labels.round()) else labels
     return Matrix(

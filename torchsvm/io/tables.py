@@ -13,7 +13,7 @@ from torchsvm.io.matrix import Matrix, listed, named
 from torchsvm.io.numbers import holds_numbers, is_missing, is_number, read_body
 
 LABEL_NAMES = ("label", "labels", "class", "target", "y")
-# Headers are matched with their spaces and punctuation taken out.
+_PUNCTUATION = re.compile(r"[\W_]")
 _OF_GENES = re.compile(
     r"(ensembl|entrez|hgnc)?genes?(ids?|names?|symbols?|accession(number)?|description)?|entrez(id)?|\w*symbol"
     r"|probe(set)?(id)?|idref|features?(id)?|(transcript|image)id|accession|(gene)?(length|width)"
@@ -48,7 +48,7 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
     if all(map(is_number, names)) and _are_values(names):
         raise ValueError(f"{layout.path} has no header: its first line holds values. Add one that names the columns.")
 
-    body = read_body(layout, is_numeric, decimal)
+    body = read_body(layout, some, is_numeric, decimal)
     text = pd.DataFrame(body.text, columns=[j for j, own in enumerate(is_numeric) if not own])
     ids = range(1, len(text) + 1) if id_column is None else text[id_column].replace("", "NA")
     matrix = Matrix(
@@ -86,8 +86,14 @@ def is_about_samples(name: str) -> bool:
     return _says(name, _OF_SAMPLES) or name.lower() == "id"
 
 
+def plain(name: str) -> str:
+    """A header as it is matched: in lower case, with its spaces and punctuation taken out."""
+    return _PUNCTUATION.sub("", name.lower())
+
+
 def _says(name: str, *kinds: re.Pattern) -> bool:
-    return any(kind.fullmatch(re.sub(r"[\W_]", "", name.lower())) for kind in kinds)
+    key = plain(name)
+    return any(kind.fullmatch(key) for kind in kinds)
 
 
 def _are_values(cells: Collection[str]) -> bool:

@@ -30,18 +30,6 @@ class Trees(Frozen):
     n_columns: int
     column_names: NDArray | None
 
-    def __post_init__(self) -> None:
-        """Also run on what a file held, since compiled loops will trust these numbers."""
-        n, own = len(self.nodes), np.arange(len(self.nodes))[:, None]
-        columns, children = self.nodes[:, 0], self.nodes[:, 1:]
-        if not (
-            (self.nodes.shape, self.thresholds.shape, len(self.values)) == ((n, 4), (n,), n)
-            and np.all((own <= children) & (children < n))
-            and np.all((columns >= 0) & (columns < len(self.used)))
-            and np.all((self.roots >= 0) & (self.roots < n))
-        ):
-            raise ValueError("These arrays are no trees.")
-
     @classmethod
     def of(cls, model: Any) -> Self | None:
         """From a tree or a forest, ours or scikit-learn's. None if it is not fitted."""

@@ -1,13 +1,13 @@
 """One safetensors file: the arrays, and among them the tree as JSON. Its metadata has the version and a checksum."""
 
 import json
-import zlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
+from zlib_ng import zlib_ng
 
 import torchsvm
 from torchsvm.io.files import PathName, replacing
@@ -41,8 +41,8 @@ def load(path: PathName) -> Any:
         raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
     try:
         return decode(json.loads(arrays["tree"].tobytes()), arrays)
-    except (KeyError, ValueError, TypeError, AttributeError, IndexError, RuntimeError) as error:
-        raise ValueError(f"{path} is damaged: it holds something that no model does ({error!r}).") from error
+    except (KeyError, ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RuntimeError) as error:
+        raise ValueError(f"{path} is damaged: it holds something that no model does ({error!r:.200}).") from error
 
 
 def _check_version(path: PathName, metadata: dict[str, str]) -> None:
@@ -58,6 +58,6 @@ def _check_version(path: PathName, metadata: dict[str, str]) -> None:
 def _checksum(arrays: dict[str, NDArray]) -> str:
     total = 0
     for name, array in sorted(arrays.items()):
-        total = zlib.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), total)
-        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+        total = zlib_ng.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), total)
+        total = zlib_ng.crc32(array.reshape(-1).view(np.uint8).data, total)
     return f"{total:08x}"

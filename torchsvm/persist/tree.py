@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from torchsvm.features import to_numpy
-from torchsvm.kernels.trees import Trees
+from torchsvm.persist import soundness
 from torchsvm.persist.classes import CLASSES, FUNCTIONS
 from torchsvm.runtime import CPU
 from torchsvm.search import GridSearchCV
@@ -38,9 +38,8 @@ class Encoder:
             fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
             state = {key: self.encode(own) for key, own in fields.items() if key not in _WORKED_OUT_AGAIN}
             return "object", [kind.__name__, state]
-        if isinstance(value, list) and len(value) > 16 and all(isinstance(own, str) for own in value):
-            encoded = [own.encode(errors="surrogatepass") for own in value]
-            return "strings", self._all(np.frombuffer(b"".join(encoded), np.uint8), np.cumsum(list(map(len, encoded))))
+        if isinstance(value, list) and len(value) > 16 and set(map(type, value)) <= {str, np.str_}:
+            return "strings", self._all(*_joined(value))
         if kind in (list, tuple):
             return kind.__name__, self._all(*value)
         if isinstance(value, np.ma.MaskedArray):
@@ -111,17 +110,28 @@ def _object(kind: type, state: dict[str, Any]) -> Any:
     vars(made).update(state)
     if "_placed" in getattr(kind, "__dataclass_fields__", ()):
         made._placed = {}
-    if isinstance(made, Trees):
-        made.__post_init__()
+    soundness.check(made)
     if isinstance(made, GridSearchCV) and "cv_results_" in state:
         scorers = made._get_scorers()[0]
         made.scorer_ = scorers._scorers if made.multimetric_ else scorers
     return made
 
 
+def _joined(strings: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Their UTF-8 end to end, and where each ends."""
+    text = "".join(strings)
+    parts: list = strings if text.isascii() else [own.encode(errors="surrogatepass") for own in strings]
+    ends = np.fromiter(map(len, parts), np.int64, len(parts)).cumsum()
+    return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8), ends
+
+
 def _strings(joined: NDArray[np.uint8], ends: NDArray[np.int64]) -> list[str]:
+    if np.any(np.diff(ends, prepend=0) < 0):
+        raise ValueError("strings overlap")
     text, stops = joined.tobytes(), ends.tolist()
-    return [text[start:stop].decode(errors="surrogatepass") for start, stop in zip([0, *stops], stops, strict=False)]
+    whole: Any = text.decode() if text.isascii() else text
+    parts = [whole[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
+    return [own.decode(errors="surrogatepass") for own in parts] if whole is text else parts
 
 
 def _objects(values: list[Any], kind: str, shape: tuple[int, ...]) -> NDArray:
@@ -130,7 +140,7 @@ def _objects(values: list[Any], kind: str, shape: tuple[int, ...]) -> NDArray:
 
 def _sparse(values: NDArray, columns: NDArray, starts: NDArray, shape: tuple[int, int], is_matrix: bool) -> Any:
     matrix = (sparse.csr_matrix if is_matrix else sparse.csr_array)((values, columns, starts), shape=shape)
-    matrix.check_format()  # Compiled loops will trust these indices.
+    matrix.check_format(full_check=True)  # Compiled loops will trust these indices.
     return matrix
 
 

@@ -1,0 +1,46 @@
+"""How large a text file may be. A small compressed one can hold any amount."""
+
+from io import RawIOBase
+from typing import IO, Any
+
+from torchsvm.runtime import CPU, free_bytes
+
+LONGEST_LINE = 1 << 28  # Bytes. The longest human chromosome fits.
+MOST_COLUMNS = 5_000_000
+_SHARE_OF_FREE_MEMORY = 1 / 3  # The rest is for what the text is turned into.
+_A_LINE = 64  # What Python takes to hold one, beside its bytes.
+_ALWAYS_READ = 1 << 24
+
+
+class Guarded(RawIOBase):
+    """Passes on a file's bytes. If its lines are kept, it refuses the file as soon as that is known to be too large."""
+
+    def __init__(self, file: IO[bytes], name: str, size_on_disk: int, *, is_kept: bool) -> None:
+        self._file, self._name, self._is_kept, self._held, self._in_line = file, name, is_kept, 0, 0
+        self._room: float | None = None
+        self._require(size_on_disk)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            chunk = self._file.read(min(len(buffer), 1 << 20))
+        except Exception as error:  # Each kind of compression has errors of its own.
+            raise OSError(error) from error
+        buffer[: len(chunk)], last_break = chunk, chunk.rfind(b"\n")
+        self._in_line = self._in_line + len(chunk) if last_break < 0 else len(chunk) - last_break
+        if self._in_line > LONGEST_LINE:
+            raise ValueError(f"{self._name} has a line of over {LONGEST_LINE >> 20} MB, which is the limit.")
+        self._held += len(chunk) + _A_LINE * chunk.count(b"\n")
+        self._require(self._held)
+        return len(chunk)
+
+    def _require(self, size: int) -> None:
+        if self._is_kept and size > _ALWAYS_READ:
+            self._room = self._room or _SHARE_OF_FREE_MEMORY * free_bytes(CPU)
+            if size > self._room:
+                raise MemoryError(
+                    f"The text of {self._name} takes over {self._room / 2**30:.1f} GB, a third of the free memory. "
+                    "Split it, or convert a matrix to h5ad."
+                )
