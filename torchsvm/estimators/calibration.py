@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from sklearn.utils import check_random_state
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from torchsvm.estimators.multiclass import Scheme
 
@@ -62,28 +64,32 @@ class Calibration:
         """Minimise the log loss of held-out `scores` (samples, machines). Slopes are positive by construction."""
         n_machines = scores.shape[1]
         unit = float(np.sqrt(np.mean(scores**2))) if scores.any() else 1.0
-        scaled = torch.from_numpy(np.asfortranarray(scores / unit))  # Laid out as a prediction's are.
+        scaled = np.asfortranarray(scores / unit)  # Laid out as a prediction's are.
         shared_unit = (1 + len(labels)) ** -0.5  # It makes the shared slope about as stiff as the others.
+        stiffness = np.r_[(shared_unit / _SHARED_SLOPE) ** 2, np.ones(2 * n_machines)]
         # As in Platt's method, a label counts as just short of certain, so that clean folds give finite slopes.
         doubt = 1 / (len(labels) + 2)
         softened = (1 - doubt) * np.eye(scheme.n_classes)[labels] + doubt / scheme.n_classes
         targets = torch.from_numpy(softened * (weights * len(weights) / weights.sum())[:, None])
 
-        def unpack(parameters: Tensor) -> tuple[Tensor, Tensor]:
-            shared, own, shifts = parameters.split([1, n_machines, n_machines])
-            slopes = (1 + shared_unit * shared + _OWN_SLOPE * own).clamp_max(30).exp()
-            return slopes, slopes * _SHIFT * shifts
+        def unpack(point: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+            logs = 1 + shared_unit * point[0] + _OWN_SLOPE * point[1 : 1 + n_machines]
+            return np.exp(np.minimum(logs, 30)), _SHIFT * point[1 + n_machines :]
 
         def loss_and_gradient(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+            slopes, shifts = unpack(point)
             with torch.enable_grad():
-                parameters = torch.tensor(point, requires_grad=True, device="cpu")
-                slopes, offsets = unpack(parameters)
-                log_p = scheme.logits(scaled * slopes + offsets).log_softmax(1)
-                prior = parameters[1:].square().sum() + (shared_unit * parameters[0] / _SHARED_SLOPE) ** 2
-                loss = prior / 2 - (targets * log_p).sum()
-                return float(loss.detach()), torch.autograd.grad(loss, parameters)[0].numpy()
+                log_odds = torch.from_numpy(values := (scaled + shifts) * slopes).requires_grad_()
+                loss = cross_entropy(scheme.logits(log_odds), targets, reduction="sum")
+                pulls = torch.autograd.grad(loss, log_odds)[0].numpy()
+            by_log = np.einsum("sm,sm->m", pulls, values)
+            gradient = [[shared_unit * by_log.sum()], _OWN_SLOPE * by_log, _SHIFT * slopes * pulls.sum(0)]
+            return loss.item() + stiffness @ point**2 / 2, np.concatenate(gradient) + stiffness * point
 
-        with threadpool_limits(1, "blas"):  # Or SciPy's threads spin against torch's.
+        with _thread_pools().limit(limits=1, user_api="blas"):  # Or SciPy's threads spin against torch's.
             best = minimize(loss_and_gradient, np.zeros(1 + 2 * n_machines), jac=True, method="L-BFGS-B", tol=1e-5)
-        slopes, offsets = unpack(torch.from_numpy(best.x))
-        return cls(scheme, slopes.numpy() / unit, offsets.numpy())
+        slopes, shifts = unpack(best.x)
+        return cls(scheme, slopes / unit, slopes * shifts)
+
+
+_thread_pools = cache(ThreadpoolController)  # Finding the libraries takes as long as a small fit.

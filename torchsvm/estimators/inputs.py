@@ -31,9 +31,10 @@ def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool
     """Wrap X, and record its columns on the estimator or, without `reset`, hold it to those recorded."""
     if isinstance(X, WithTeam):
         return replace(read_samples(estimator, X.X, numeric=numeric, reset=reset), team=X.team)
-    header = X.var.iloc[:, :0].T if is_anndata(X) else X
-    if hasattr(header, "columns"):  # First, because wrong names say more than whatever else they lead to.
-        validate_data(estimator, header, reset=reset, skip_check_array=True)
+    names = X.var_names if is_anndata(X) else getattr(X, "columns", None)
+    if names is not None:  # First, because wrong names say more than whatever else they lead to.
+        if reset or not np.array_equal(np.asarray(names, object), getattr(estimator, "feature_names_in_", ())):
+            validate_data(estimator, X.var.iloc[:, :0].T if is_anndata(X) else X, reset=reset, skip_check_array=True)
         return Samples.of(X, numeric=numeric)
     samples = Samples.of(X, numeric=numeric)
     if len(getattr(samples.data, "shape", ())) == 2:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -81,7 +82,7 @@ class OneVsOne(Scheme):
 
     @property
     def pairs(self) -> NDArray[np.int64]:
-        return np.stack(np.triu_indices(self.n_classes, 1))
+        return _pairs(self.n_classes)
 
     def splits(self, labels: NDArray[np.int64]) -> Iterator[Split]:
         members = [np.flatnonzero(labels == label) for label in range(self.n_classes)]
@@ -122,6 +123,11 @@ class OneVsOne(Scheme):
         first, second = torch.from_numpy(self.pairs).to(for_first.device)
         totals = for_first.new_zeros(self.n_classes, len(for_first))
         return totals.index_add(0, first, for_first.T).index_add(0, second, for_second.T).T
+
+
+@cache
+def _pairs(n_classes: int) -> NDArray[np.int64]:
+    return np.stack(np.triu_indices(n_classes, 1))
 
 
 def scheme_for(n_classes: int, multiclass: str) -> Scheme:

@@ -45,10 +45,11 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
         if parameters.get("n_jobs", 1) is None and samples.cost_against(len(samples)) > _LEAST_WORK_FOR_THREADS:
             parameters["n_jobs"] = torch.get_num_threads()
         grown = self._grower(**parameters).fit(data, read_target(self, y, len(samples)), to_numpy(sample_weight))
+        grown.n_jobs = None  # Threads would take longer to start than the importances take to add up.
         for name in ("classes_", "n_classes_", "feature_importances_", "oob_score_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
-            if hasattr(grown, name):
-                setattr(self, name, getattr(grown, name))
+            if (value := getattr(grown, name, None)) is not None:
+                setattr(self, name, value)
         if hasattr(self, "feature_names_in_"):
             grown.feature_names_in_ = self.feature_names_in_
         self.device_, self.trees_ = "cpu", Trees.of(grown)

@@ -26,7 +26,7 @@ class DenseFeatures(Features):
         return self
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(_take(self.values, rows), self.squared_norms[rows])
+        return type(self)(_take(self.values, rows), None if self._squared_norms is None else self._squared_norms[rows])
 
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
         if centre is None:
@@ -79,7 +79,9 @@ class DenseFeatures(Features):
     def times(self, matrix: Tensor) -> Tensor:
         if ops.is_thin(self.values, matrix):
             return ops.thin_product(self.values, matrix)
-        return torch.cat([values @ matrix for _, values in self._in_precision_of(matrix)])
+        by_columns = matrix.T.contiguous().T  # With few of them, this layout is twice as fast on a CPU.
+        parts = [values @ by_columns for _, values in self._in_precision_of(matrix)]
+        return parts[0] if len(parts) == 1 else torch.cat(parts)
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         if ops.is_thin(self.values, matrix):

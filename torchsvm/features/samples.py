@@ -214,11 +214,19 @@ def _as_float_matrix(X: Any) -> Any:
         if X.ndim != 2 or X.numel() == 0 or X.is_complex():
             raise ValueError(f"X must be a real matrix with at least one row and column, not {X.dtype} {[*X.shape]}.")
         return X.to(torch.promote_types(X.dtype, torch.float32) if X.is_floating_point() else torch.float64)
+    if type(X := _values_of(X)) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float32, np.float64):
+        return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
+
+
+def _values_of(X: Any) -> Any:
+    """A data frame of plain numbers as an array, since scikit-learn would look at each column's type three times."""
+    is_plain = hasattr(X, "iloc") and X.ndim == 2 and X.size and isinstance(X.dtypes.iloc[0], np.dtype)
+    return values if is_plain and (values := X.to_numpy()).dtype.kind in "biuf" else X
 
 
 def take_rows(data: Any, rows: Any) -> Any:

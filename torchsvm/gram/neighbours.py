@@ -17,7 +17,7 @@ from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.tiles import fastest_tile, tiles
 from torchsvm.runtime import CPU, spans
 
-_LEAST_WIDTH_FOR_FLOAT32, _LEAST_WORK_FOR_FLOAT32 = 4, 1e9
+_LEAST_WIDTH_FOR_FLOAT32, _LEAST_WORK_FOR_FLOAT32 = 4, 2e8
 _A_DIFFERENCE = 300  # What subtracting a column of two gathered samples takes, in multiply-adds of a matrix product.
 
 

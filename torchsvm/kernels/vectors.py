@@ -73,6 +73,9 @@ class DistanceKernel(VectorKernel):
     def adapted(self, samples: Samples) -> Self:
         return self.centred_on(samples)
 
+    def embed(self, samples: Samples, dtype: torch.dtype) -> Features:
+        return _with_norms(super().embed(samples, dtype))
+
     def statistic(self, left: Features, right: Features) -> Tensor:
         return left.squared_distances(right)
 
@@ -165,7 +168,7 @@ class Exponential(Kernel):
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> PointsPair:
         ones = torch.ones(len(samples), dtype=dtype, device=samples.device)
-        return PointsPair(samples.features.prepared(torch.float64, self.centre), PointValues(ones))
+        return PointsPair(_with_norms(samples.features.prepared(torch.float64, self.centre)), PointValues(ones))
 
     def tile(self, left: PointsPair, right: PointsPair) -> Tensor:
         squared = left.first.squared_distances(right.first)
@@ -180,6 +183,12 @@ class Exponential(Kernel):
 def _centre(samples: Samples) -> Tensor | None:
     centre = samples.features.centre
     return None if centre is None else centre.cpu()
+
+
+def _with_norms(points: Features) -> Features:
+    """Worked out once, so that the pieces that tiles take inherit them."""
+    _ = points.squared_norms
+    return points
 
 
 def _decay(rate: float, values: Tensor) -> Tensor:

@@ -247,7 +247,7 @@ class ExpressionClassifier(BaseEstimator):
 
     def _search(self, shape: tuple[int, int], network: Network | None) -> tuning.Tuning:
         n_samples, n_genes = shape
-        model = model_for(self, network, n_samples, has_classes=_has_classes(self))
+        model = model_for(self, network, shape, has_classes=_has_classes(self))
         if model.parameter == "C" and self.C is not None:
             model = model._replace(values=[self.C])
         elif model.parameter == "C" and n_samples > tuning.MOST_SAMPLES:  # A tie goes to the one that fits far sooner.

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from torchsvm.estimators.fisher import FisherDiscriminant
 from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
+from torchsvm.estimators.linear_svc import LinearSVC
 from torchsvm.estimators.logistic import LogisticRegression
 from torchsvm.estimators.multiple_kernels import MultipleKernelSVC
 from torchsvm.estimators.neighbours import KNeighborsClassifier
@@ -14,6 +15,7 @@ from torchsvm.kernels import Diffusion
 from torchsvm.kernels.graphs import Network
 
 MODELS = ("svm", "logistic", "fisher", "tree", "forest", "knn")
+_TALL, _LEAST_TALL, _MOST_GENES = 2, 1000, 2500  # Where weights for the genes are found sooner than for the samples.
 
 
 class Model(NamedTuple):
@@ -24,9 +26,9 @@ class Model(NamedTuple):
     values: list[Any]
 
 
-def model_for(settings: Any, network: Network | None, n_samples: int, *, has_classes: bool) -> Model:
+def model_for(settings: Any, network: Network | None, shape: tuple[int, int], *, has_classes: bool) -> Model:
     """`settings` is an `ExpressionClassifier`. With a network, the last column of the input holds the nodes."""
-    name, device = settings.model, settings.device
+    name, device, (n_samples, n_genes) = settings.model, settings.device, shape
     options = {key: getattr(settings, key) for key in ("kernel", "degree", "gamma", "coef0", "device")}
     if not has_classes and name != "svm":
         raise ValueError(f"model={name!r} needs classes, but the target is numeric. Use model='svm'.")
@@ -42,6 +44,10 @@ def model_for(settings: Any, network: Network | None, n_samples: int, *, has_cla
             return Model(SVR(**options), "C", [10.0, 1.0, 0.1])
         case "svm" if network:
             return Model(MultipleKernelSVC(kernels, multiclass="ovr", device=device), "C", [10.0, 1.0, 0.3])
+        case "svm" if (
+            settings.kernel == "linear" and n_samples > max(_LEAST_TALL, _TALL * n_genes) and n_genes < _MOST_GENES
+        ):
+            return Model(LinearSVC(device=device), "C", [100.0, 10.0, 1.0])
         case "svm":
             return Model(SVC(multiclass="ovr", **options), "C", [100.0, 10.0, 1.0])
         case "logistic":

@@ -84,7 +84,7 @@ class Scale:
     def misfits(self, X: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which samples look as if they had been logged once too often, and which once too seldom."""
         levels, counts = _levels(X), np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)
-        has_fractions = _count(X, lambda values: values % 1 > 0) > 0
+        has_fractions = _count(X, lambda values: values > np.floor(values)) > 0
         is_small = _count(X, lambda values: values > _HIGHEST_LOG) == 0
         is_logged = (_count(X, lambda values: values < 0) > 0.1 * counts) & (
             self.kind != "log" and not self.has_negatives

@@ -16,6 +16,7 @@ from torchsvm.features import Features, Samples
 _NEGLIGIBLE = 1e-15
 _RESIDUAL_LEFT = 1e-13
 _MOST_TERMS = 20_000
+_TOO_LARGE = "beta={:g} is too large for a network with such weights. Lower it, or use normalize=True."
 
 
 class Laplacian:
@@ -28,15 +29,28 @@ class Laplacian:
             scaling = sparse.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
             self.sparse = scaling @ self.sparse @ scaling
         self.device, self.ceiling = device, 2.0 if normalize else _ceiling(adjacency, degrees)
-        self._function: tuple[tuple, Tensor] | None = None
+        self._remembered: tuple[tuple, Tensor] | None = None
 
-    def function(self, profile: Callable[[Tensor], Tensor], key: tuple) -> Tensor:
-        """The dense matrix whose eigenvalues are the profile of L's. The last is kept, under `key`."""
-        if (held := self._function) is None or held[0] != key:
-            values, vectors = self._spectrum
-            root = vectors * profile(values).sqrt()
-            self._function = held = key, root @ root.T
+    def remembered(self, make: Callable[["Laplacian"], Tensor], key: tuple) -> Tensor:
+        """A dense matrix that is made from this one. The last is kept, under `key`."""
+        if (held := self._remembered) is None or held[0] != key:
+            self._remembered = held = key, make(self)
         return held[1]
+
+    def exponential(self, beta: float) -> Tensor:
+        """exp(-beta L), from an eigendecomposition that every beta shares."""
+        values, vectors = self._spectrum
+        root = vectors * torch.exp(-beta / 2 * values)
+        return root @ root.T
+
+    def inverse(self, beta: float) -> Tensor:
+        """(1 + beta L)⁻¹."""
+        matrix = self._dense().mul_(beta)
+        matrix.diagonal().add_(1)
+        factor, failure = torch.linalg.cholesky_ex(matrix)
+        if failure:
+            raise ValueError(_TOO_LARGE.format(beta))
+        return torch.cholesky_inverse(factor)
 
     def diffuse(self, beta: float, vectors: Tensor) -> Tensor:
         """exp(-beta L) @ vectors, by Chebyshev's series in M = 1 - 2 L / ceiling, whose eigenvalues are within ±1."""
@@ -54,7 +68,7 @@ class Laplacian:
     def series(self, beta: float) -> NDArray[np.float64]:
         reach = beta * self.ceiling / 2
         if (most := 20 + 9 * math.sqrt(reach)) > _MOST_TERMS:
-            raise ValueError(f"beta={beta:g} is too large for a network with such weights. Use normalize=True.")
+            raise ValueError(_TOO_LARGE.format(beta))
         coefficients = ive(np.arange(int(most)), reach)
         return coefficients[coefficients > _NEGLIGIBLE]
 
@@ -73,7 +87,7 @@ class Laplacian:
             scaled = residual.addcmul_(product, -length) / diagonal
             size, last_size = (residual * scaled).sum(0), size
             search = scaled.addcmul_(search, torch.where(is_going, size / last_size, 0.0))
-        raise ValueError(f"beta={beta:g} is too large for this network. Lower it, or use normalize=True.")
+        raise ValueError(_TOO_LARGE.format(beta))
 
     @cached_property
     def diagonal(self) -> Tensor:
@@ -85,8 +99,11 @@ class Laplacian:
 
     @cached_property
     def _spectrum(self) -> tuple[Tensor, Tensor]:
-        values, vectors = torch.linalg.eigh(torch.from_numpy(self.sparse.toarray()).to(self.device))
+        values, vectors = torch.linalg.eigh(self._dense())
         return values.clamp_min(0), vectors
+
+    def _dense(self) -> Tensor:
+        return torch.from_numpy(self.sparse.toarray()).to(self.device)
 
 
 def _ceiling(adjacency: sparse.csr_array, degrees: NDArray[np.float64]) -> float:

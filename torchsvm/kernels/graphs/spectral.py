@@ -53,6 +53,10 @@ class GraphKernel(Kernel):
         """K's eigenvalues, from L's."""
 
     @abstractmethod
+    def dense(self, laplacian: Laplacian) -> Tensor:
+        """K itself."""
+
+    @abstractmethod
     def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
         """K @ vectors, without K."""
 
@@ -123,7 +127,7 @@ class GraphKernel(Kernel):
         return self.graph.laplacian(device, normalize=bool(self.normalize))
 
     def _matrix(self, device: torch.device) -> Tensor:
-        return self._laplacian(device).function(self.profile, (type(self), self.beta))
+        return self._laplacian(device).remembered(self.dense, (type(self), self.beta))
 
     def _columns(self, positions: Tensor) -> Tensor:
         identity = torch.eye(len(positions), dtype=torch.float64, device=positions.device)
@@ -135,6 +139,9 @@ class Diffusion(GraphKernel):
 
     def profile(self, eigenvalues: Tensor) -> Tensor:
         return torch.exp(-self.beta * eigenvalues)
+
+    def dense(self, laplacian: Laplacian) -> Tensor:
+        return laplacian.exponential(self.beta)
 
     def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
         return laplacian.diffuse(self.beta, vectors)
@@ -148,6 +155,9 @@ class RegularizedLaplacian(GraphKernel):
 
     def profile(self, eigenvalues: Tensor) -> Tensor:
         return 1 / (1 + self.beta * eigenvalues)
+
+    def dense(self, laplacian: Laplacian) -> Tensor:
+        return laplacian.inverse(self.beta)
 
     def times(self, laplacian: Laplacian, vectors: Tensor) -> Tensor:
         return laplacian.solve(self.beta, vectors)

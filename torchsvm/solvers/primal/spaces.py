@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torchsvm.solvers.primal.goal import Penalty
 Preconditioner = Callable[[Tensor], Tensor]
 _LEAST_ENTRIES_FOR_FLOAT32 = 200_000
 _LEADING_DIRECTIONS = 64
+_MOST_WORK_FOR_HESSIANS = 2e7  # Multiply-adds. Up to it, forming them takes less than the products that they save.
 
 
 class Space(ABC):
@@ -88,14 +90,33 @@ class ColumnSpace(Space):
         total = curvature.sum(0).clamp_min(1e-100)
         for_intercept = total + self.penalty.on_intercept[1]
         freedom = total / for_intercept * self.penalty.has_intercept
-        centre, squared_means = self.means * freedom, self.means.square()
-        for_weights = total * (self.variances + squared_means * (1 - freedom + 1e-14)) + self.penalty.l2 + 1e-200
+        if sum(self.features.shape) * self.n_rows**2 * len(total) <= _MOST_WORK_FOR_HESSIANS:
+            means, for_weights = self._inverse_hessians(curvature, total, 1 - freedom)
+        else:
+            spreads = self.variances + self.means.square() * (1 - freedom + 1e-14)
+            means, for_weights = self.means, (total * spreads + self.penalty.l2 + 1e-200).reciprocal_().mul
+        centre = means * freedom
 
         def apply(gradient: Tensor) -> Tensor:
-            weights = (gradient[:-1] - centre * gradient[-1]) / for_weights
+            weights = for_weights(gradient[:-1] - centre * gradient[-1])
             return torch.cat([weights, gradient[-1:] / for_intercept - (centre * weights).sum(0)])
 
         return apply
+
+    def _inverse_hessians(self, curvature: Tensor, total: Tensor, uncentred: Tensor) -> tuple[Tensor, Preconditioner]:
+        """Each output's weighted column means, and the inverse of its Hessian once the intercept is taken out."""
+        means = self._dense.T @ curvature / total
+        rows = (self._dense - means.T[:, None]).mul_(curvature.T.sqrt()[..., None])
+        rows = torch.cat([rows, (means * (total * uncentred).sqrt()).T[:, None]], 1)
+        hessians = rows.mT @ rows
+        floor = (1e-14 * total * self.means.square()).T + (self.penalty.l2 + 1e-200)
+        hessians.diagonal(dim1=1, dim2=2).mul_(1 + 1e-10).add_(floor)  # Columns may depend on each other.
+        factors = torch.linalg.cholesky_ex(hessians).L
+        return means, lambda gradient: torch.cholesky_solve(gradient.T[..., None], factors)[..., 0].T
+
+    @cached_property
+    def _dense(self) -> Tensor:
+        return self.features.dense_rows(torch.arange(len(self.features), device=self.means.device))
 
 
 class SampleSpan(Space):
