@@ -3,13 +3,19 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 RESULTS ?= results/gpu-check.json
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test test-oldest lint bench gpu-check
 
 demo: .venv/.base
 	$(BIN)/torchsvm demo
 
 test: .venv/.dev
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q --numprocesses 2 $(ARGS)
+
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) scripts/oldest_versions.py > .venv-oldest/pins.txt
+	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/pins.txt --editable '.[dev]'
+	OMP_WAIT_POLICY=passive .venv-oldest/bin/python -m pytest -q --numprocesses 2 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

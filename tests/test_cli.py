@@ -3,6 +3,7 @@ import json
 import torch
 from typer.testing import CliRunner
 
+import torchsvm
 from tests.support.reference import blobs, run_python
 from torchsvm import SVC
 from torchsvm.benchmark import jobs, scaling
@@ -63,3 +64,7 @@ def test_importing_and_help_load_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "demo" in run.stdout
     assert not imported & {"torch", "sklearn", "numba", "numpy"}
+
+
+def test_it_tells_its_version():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"torchsvm {torchsvm.__version__}\n"

@@ -20,7 +20,7 @@ def run(*command, **options):
 def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
     source, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip")
     shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.egg-info", "build")
+        ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__", "*.egg-info", "build")
     )
     if route == "wheel":
         run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source)

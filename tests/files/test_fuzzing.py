@@ -23,7 +23,7 @@ def test_a_damaged_file_is_read_soundly_or_named_in_one_message(name):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("table.tsv.gz", gzip.compress(b"gene\ta\n" * 99)[:12] + b"\xff" * 40),
+        ("table.tsv.gz", gzip.compress(b"gene\ta\n" * 99, mtime=0)[:12] + b"\xff" * 40),
         ("edges.tsv", b"source\ttarget\tweight\n" + b"a\tb\t1\n" * 3 + b"c\n"),
         ("v2.gct", b"#1.2\n" + b"9" * 5000 + b"\t2\nName\ta\nx\t1\n"),
         ("data.svm", b"1 1:2\n" + b"9" * 5000 + b"x 1:2\n"),

@@ -151,7 +151,7 @@ def test_a_comma_that_could_be_either_is_asked_about():
         ("\n\n", None, "is empty"),
         (CLEAN.encode("utf-16"), None, "not UTF-8"),
         (CLEAN.replace("MYC", "MYÇ").encode("latin-1"), None, "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-9], None, "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "cannot be read"),
         (CLEAN, "id,kind\nx,a\ny,b\n", "No id in labels.csv is a sample's"),
         (CLEAN, LABELS + "S3,a\n", "different rows for the same id: 'S3'"),
     ],

@@ -2,9 +2,11 @@
 
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
+import torchsvm
 from torchsvm.cli import gkm
 from torchsvm.cli.bench import bench
 from torchsvm.cli.console import printable
@@ -26,6 +28,18 @@ app = typer.Typer(
 for command in (demo, inspect, train, predict, evaluate, explain, export, bench):
     app.command()(command)
 app.add_typer(gkm.app, name="gkm")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"torchsvm {torchsvm.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -50,10 +50,8 @@ def demo(
         for step in _STEPS:
             typer.secho(f"\n$ torchsvm {step.format(device=device)}".removesuffix(" --device auto"), bold=True)
             context.find_root().command.main(shlex.split(step.format(device=device)), "torchsvm", standalone_mode=False)
-        n_right, where = (
-            int((pd.read_table("predictions.tsv")["prediction"] == y_test).sum()),
-            load("tumours.tsvm").device_,
-        )
+        n_right = int((pd.read_table("predictions.tsv")["prediction"] == y_test).sum())
+        where = load("tumours.tsvm").device_
     typer.echo(f"\nAccuracy: {n_right / len(y_test):.2f} ({n_right} of {len(y_test)} held-out samples)")
     typer.echo(f"Time:     {time.perf_counter() - start:.1f} s for all of it")
     typer.echo(f"Device:   {where}")

@@ -42,7 +42,10 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
     _check_agreement(samples := Samples.of(X, numeric=is_numeric))
     team = Team(samples)
     try:
-        _follow(team, model) if team.rank else _lead(team, model, WithTeam(X, team), y, sample_weight)
+        if team.rank == 0:
+            _lead(team, model, WithTeam(X, team), y, sample_weight)
+        else:
+            _follow(team, model)
     except RuntimeError as error:
         if team.is_whole:
             raise

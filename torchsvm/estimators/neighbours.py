@@ -79,10 +79,8 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
             return head(shrinking(partial(self._shares, queries), self.cache_size, queries.device)).to(samples.device)
 
     def _shares(self, queries: Samples, megabytes: float | None) -> Tensor:
-        labels, search = (
-            torch.tensor(self._labels, device=queries.device),
-            (queries, self._count(self.n_neighbors), megabytes),
-        )
+        labels = torch.tensor(self._labels, device=queries.device)
+        search = (queries, self._count(self.n_neighbors), megabytes)
         if self.weights == "uniform":
             ballots = ((torch.ones_like(rows, dtype=torch.float64), rows) for rows in self._neighbours.members(*search))
         else:

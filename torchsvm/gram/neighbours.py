@@ -80,9 +80,8 @@ class Neighbours:
         return positions
 
     def _exact(self, queries: Samples, count: int, tile_size: int) -> Tensor:
-        return self._lowest(self.kernel.embed(queries, torch.float64), count, tile_size, torch.float64, queries.device)[
-            1
-        ]
+        points = self.kernel.embed(queries, torch.float64)
+        return self._lowest(points, count, tile_size, torch.float64, queries.device)[1]
 
     def _measured(self, queries: Samples, positions: Tensor) -> Tensor:
         """Euclidean distances, by subtracting."""
@@ -109,9 +108,8 @@ class Neighbours:
         return _in_order(lowest, positions)
 
     def _runs(self, queries: Samples, count: int, cache_size: float | None) -> Iterator[tuple[Samples, int]]:
-        tile_size = Budget.of(
-            cache_size, torch.float64, queries.device, matrix_size=len(self.samples) * len(queries)
-        ).tile
+        size = len(self.samples) * len(queries)
+        tile_size = Budget.of(cache_size, torch.float64, queries.device, matrix_size=size).tile
         longest = max(isqrt(tile_size), int(16 * tile_size / max(count, queries.entry_cost)))
         return ((queries.take(rows), tile_size) for rows in spans(len(queries), longest))
 

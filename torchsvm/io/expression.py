@@ -192,7 +192,10 @@ def _move_annotations(matrix: Matrix, annotations: Sequence[str]) -> None:
 def _drop_empty_samples(matrix: Matrix) -> None:
     suspects = np.flatnonzero(np.isnan(matrix.values[:1]).all(0))
     if len(empty := suspects[np.isnan(matrix.values[:, suspects]).all(0)]):
-        matrix.notes.append(f"Dropped {len(empty):,} sample(s) with no values: {listed(matrix.columns.index[empty])}.")
+        names = listed(matrix.columns.index[empty])
+        matrix.notes.append(
+            f"Dropped {len(empty):,} empty {'row' if matrix.samples == 'rows' else 'column'}(s), headed {names}."
+        )
         kept = np.delete(np.arange(len(matrix.columns)), empty)
         matrix.values, matrix.columns = matrix.values[:, kept], matrix.columns.iloc[kept]
 

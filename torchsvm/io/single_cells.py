@@ -44,7 +44,7 @@ def read_hdf5(path: Path, layer: str | None) -> Matrix:
     try:
         with h5py.File(path) as file:
             return _h5ad(path, layer) if "obs" in file else _cell_ranger(path, list(file.values()))
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is neither a whole h5ad file nor Cell Ranger's: {error}") from error
 
 
@@ -75,6 +75,8 @@ def _h5ad(path: Path, layer: str | None) -> Matrix:
     matrix = Matrix(
         "h5ad file", data.layers[layer] if layer in data.layers and layer else source.X, data.obs, source.var, "rows"
     )
+    if sparse.issparse(matrix.values):
+        matrix.values.check_format()  # Compiled loops will trust these indices.
     if layers and layer is None:
         matrix.notes.append(f"Took .X. It also has the layers {listed(layers)} (--layer).")
     return matrix

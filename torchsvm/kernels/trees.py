@@ -80,10 +80,9 @@ class Trees(Frozen):
     def _inputs(self, samples: Samples) -> NDArray[np.float32]:
         values = samples.on_host().data
         values = values[:, self.used].toarray() if sparse.issparse(values) else values
+        values = values if values.shape[1] == len(self.used) else values.take(self.used, 1)
         with np.errstate(over="ignore"):
-            values = (values if values.shape[1] == len(self.used) else values.take(self.used, 1)).astype(
-                np.float32, copy=False
-            )
+            values = values.astype(np.float32, copy=False)
         if np.isinf(values).any():
             row, column = np.argwhere(np.isinf(values))[0]
             raise ValueError(

@@ -36,7 +36,10 @@ def load(path: PathName) -> Any:
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error}") from error
     except (SafetensorError, TypeError) as error:
-        raise ValueError(f"{path} is not a torchsvm model file, or it is damaged or cut short ({error}).") from error
+        raise ValueError(
+            f"{path} is not a torchsvm model file, or it is damaged or cut short. (LS-GKM's models, such as "
+            "NAME.model.txt, go to `torchsvm gkm` and `read_lsgkm`.)"
+        ) from error
     if metadata.get("crc32") != _checksum(arrays):
         raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
     try:

@@ -59,7 +59,7 @@ class Team:
         """`follow` returns this."""
         if self.is_whole:
             self._send((None, None, outcome, []))
-            self.is_whole = True
+            self._part()
 
     def follow(self) -> Any:
         while True:
@@ -68,10 +68,14 @@ class Team:
             dist.broadcast_object_list(message, 0, device=CPU)
             what, function, arguments, released = _Reader(message[0], self._held, None).load()
             if what is None:
-                self.is_whole = True
+                self._part()
                 return arguments
             self._do(what, function, arguments, released)
             del arguments
+
+    def _part(self) -> None:
+        dist.barrier()  # A gloo group that is destroyed while it still holds a tensor can deadlock.
+        self.is_whole = True
 
     def _ask(self, what: int | str, function: Callable[..., Any], arguments: tuple) -> Any:
         released = [self._released.pop() for _ in range(len(self._released))]

@@ -157,10 +157,8 @@ class _Run:
             yield from self._batches(is_wanted)
             return
         ends = np.array([(strata[dual.sample].min(), strata[dual.sample].max()) for dual in self.duals])
-        neighbourhoods, everyone = (
-            np.unique(ends // max(width, 1), axis=0, return_inverse=True)[1].ravel(),
-            gram.in_focus,
-        )
+        neighbourhoods = np.unique(ends // max(width, 1), axis=0, return_inverse=True)[1].ravel()
+        everyone = gram.in_focus
         for neighbourhood in np.unique(neighbourhoods[is_wanted]):
             is_near = is_wanted & (neighbourhoods == neighbourhood)
             samples = np.concatenate([self.duals[p].sample for p in np.flatnonzero(is_near).tolist()])

@@ -36,7 +36,14 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
         coef[p], gradient[p], steps[p], status[p] = descent.coef, descent.gradient, *stopping.steps, *stopping.status
         if not goes_on:
             break
-    return Solution(Point(problem, coef, gradient), steps, status)
+    return Solution(Point(problem, _on_bounds(problem, coef), gradient), steps, status)
+
+
+def _on_bounds(problem: Problem, coef: Tensor) -> Tensor:
+    """A variable that only rounding keeps off its bound would count as free, and could then set the bias alone."""
+    rounding = 1e-14 * coef.abs().sum(1, keepdim=True)
+    coef = torch.where(coef - problem.lower <= rounding, problem.lower, coef)
+    return torch.where(problem.upper - coef <= rounding, problem.upper, coef)
 
 
 class _Descent:

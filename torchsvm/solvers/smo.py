@@ -87,9 +87,8 @@ def _focused(gram: Gram, point: Point, control: Control, problems: Tensor, in_pl
     gram.focus(in_play)
     steps = _in_rounds(gram, held, control, point.coef, point.gradient).steps
     gram.focus(in_focus & ~in_play)
-    gram.submatrices(problem.index).add_product(
-        point.gradient, problem.variables, point.coef - before, may_move & False
-    )
+    change, none_come_again = point.coef - before, torch.zeros_like(may_move)
+    gram.submatrices(problem.index).add_product(point.gradient, problem.variables, change, none_come_again)
     gram.focus(in_focus)
     return steps
 

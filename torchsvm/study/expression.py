@@ -121,10 +121,8 @@ class ExpressionClassifier(BaseEstimator):
         self._network = None if self.network is None else Network.of(self.network)
         search, inputs = self._search(values.shape, self._network), with_nodes(values, self._nodes(X))
         choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
-        self.best_params_, self.cv_results_ = (
-            choice.best,
-            {"params": search.candidates, "mean_test_score": choice.qualities},
-        )
+        self.best_params_ = choice.best
+        self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.qualities}
         final = dict(self.best_params_)
         if "C" in final and self.C is None:  # The same penalty a sample as in the subsample that it was tuned on.
             final["C"] *= min(tuning.MOST_SAMPLES / len(target), 1)

@@ -75,9 +75,7 @@ class Fitted:
     def scores(self, values: Any, nodes: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         if self.weights is not None:
             return self.inputs(values) @ self.weights.T + self.biases
-        scores = self.sharpness * self.machine._scores_like(with_nodes(self.inputs(values), nodes)).reshape(
-            values.shape[0], -1
-        )
+        scores = self.sharpness * np.c_[self.machine._scores_like(with_nodes(self.inputs(values), nodes))]
         return by_class(scores) if is_classifier(self.machine) else scores
 
     def contributions(self, values: Any, outputs: NDArray[np.int64], means: NDArray[np.float64]) -> NDArray[np.float64]:

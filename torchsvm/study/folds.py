@@ -61,18 +61,16 @@ class QuickSplitter:
 
     def split(self, y: NDArray, groups: NDArray | None) -> list[Split]:
         splitter = self.splitter
-        if type(splitter) is not model_selection.StratifiedKFold or isinstance(
-            splitter.random_state, np.random.RandomState
-        ):
+        is_stratified = type(splitter) is model_selection.StratifiedKFold
+        if not is_stratified or isinstance(splitter.random_state, np.random.RandomState):
             return list(splitter.split(np.empty((len(y), 0)), y, groups))
         _, firsts, codes = np.unique(y, return_index=True, return_inverse=True)
         order = np.argsort(firsts[codes], kind="stable")
         by_class = np.argsort(np.argsort(firsts))[codes[order]]
         if (key := by_class.tobytes()) not in self._folds:
             tests = [test for _, test in splitter.split(by_class, by_class)]
-            self._folds[key] = np.repeat(np.arange(len(tests)), list(map(len, tests)))[
-                np.argsort(np.concatenate(tests))
-            ]
+            numbers = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+            self._folds[key] = numbers[np.argsort(np.concatenate(tests))]
         folds = self._folds[key][np.argsort(order)]
         return [((folds != fold).nonzero()[0], (folds == fold).nonzero()[0]) for fold in range(splitter.n_splits)]
 
@@ -90,9 +88,8 @@ def prepared(estimator: Any, groups: NDArray | None, seed: int) -> tuple[Any, di
     while isinstance(search, Pipeline):
         prefix, search = f"{prefix}{search.steps[-1][0]}__", search[-1]
     if not isinstance(search, BaseSearchCV):
-        return estimator, {f"{prefix}groups": groups} if groups is not None and has_fit_parameter(
-            search, "groups"
-        ) else {}
+        takes_groups = groups is not None and has_fit_parameter(search, "groups")
+        return estimator, {f"{prefix}groups": groups} if takes_groups else {}
     if groups is not None and (search.cv is None or isinstance(search.cv, Integral)):
         search.cv = shuffled(int(search.cv or 5), True, is_classifier(search), seed)
     search.cv = _seeded_splitter(search.cv, seed)

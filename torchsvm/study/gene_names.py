@@ -58,6 +58,8 @@ def _likely_cause(wanted: pd.Index, names: pd.Index) -> str:
         .mode()[0]
         for side in (wanted, names)
     ]
+    if names.isin(wanted).mean() > 0.5:
+        return "The data seems to be cut down to a few genes: give all that were measured, or train on those few."
     if bool(kinds[0]) != bool(kinds[1]):
         return f"The {'model' if kinds[0] else 'data'} uses Ensembl ids, and the other does not: convert them."
     if kinds[0] != kinds[1] or _looks_murine(wanted) != _looks_murine(names):

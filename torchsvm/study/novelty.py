@@ -49,9 +49,8 @@ class Novelty:
         if self.usual_claim is None:
             return far > _FENCE
         weak = (self.usual_claim[0] - scores.max(1)) / self.usual_claim[1]
-        return (
-            np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
-        )  # No claim, however strong, excuses any distance.
+        # No claim, however strong, excuses any distance.
+        return np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
 
     def _log_distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         squares = (X.power(2) if sparse.issparse(X) else np.square(X, dtype=float)) @ self.emphasis

@@ -97,9 +97,8 @@ class Evaluation:
     def cautions(self) -> list[str]:
         """What a reader of the scores might overlook."""
         if self.classes is None:
-            return ["R² is not clearly above 0, which always giving the mean would score."] * (
-                self.estimates["r2"].low <= 0
-            )
+            is_clear = self.estimates["r2"].low > 0
+            return [] if is_clear else ["R² is not clearly above 0, which always giving the mean would score."]
         found = []
         if self.estimates["accuracy"].low <= self.baseline:
             found.append("The accuracy is not clearly above that of always naming the commonest class.")
@@ -144,9 +143,8 @@ class Evaluation:
         if self.classes is None:
             return None
         size = len(self.classes)
-        counts = np.bincount(self.held_out.truth * size + self.held_out.predicted, minlength=size**2).reshape(
-            size, size
-        )
+        cells = self.held_out.truth * size + self.held_out.predicted
+        counts = np.bincount(cells, minlength=size**2).reshape(size, size)
         return pd.DataFrame(counts, pd.Index(self.classes, name="truth"), pd.Index(self.classes, name="predicted"))
 
     @property

@@ -85,19 +85,15 @@ class Scale:
         """Which samples look as if they had been logged once too often, and which once too seldom."""
         levels, counts = _levels(X), np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)
         has_fractions = _count(X, lambda values: values > np.floor(values)) > 0
-        is_small = _count(X, lambda values: values > _HIGHEST_LOG) == 0
-        is_logged = (_count(X, lambda values: values < 0) > 0.1 * counts) & (
-            self.kind != "log" and not self.has_negatives
-        )
+        expects_positives = self.kind != "log" and not self.has_negatives
+        is_logged = expects_positives & (_count(X, lambda values: values < 0) > 0.1 * counts)
         if self.kind == "counts":
+            is_small = _count(X, lambda values: values > _HIGHEST_LOG) == 0
             return is_logged | (has_fractions & is_small), np.zeros(len(levels), bool)
-        below, above = _LEVELS_APART[self.kind]
-        is_raw = (
-            (self.kind == "log" and not self.is_whole) & ~has_fractions & (_count(X, lambda values: values > 1) > 0)
-        )
-        return is_logged | ((levels > 0) & (levels < self.levels[0] / below)), is_raw | (
-            levels > self.levels[1] * above
-        )
+        expects_fractions = self.kind == "log" and not self.is_whole
+        is_raw = expects_fractions & ~has_fractions & (_count(X, lambda values: values > 1) > 0)
+        lowest, highest = self.levels[0] / _LEVELS_APART[self.kind][0], self.levels[1] * _LEVELS_APART[self.kind][1]
+        return is_logged | ((levels > 0) & (levels < lowest)), is_raw | (levels > highest)
 
 
 def _some_values(X: Any) -> NDArray:

@@ -36,6 +36,8 @@ class Run:
     def model(self, path: Path) -> Any:
         from torchsvm.io.lsgkm import read_lsgkm
 
+        if path.suffix == ".tsvm":
+            raise ValueError(f"{path} is not in LS-GKM's format. For a model of DNA: torchsvm export --format lsgkm.")
         model = read_lsgkm(path).set_params(device=self.device)
         self.say(f"Read a model of {len(model.support_):,} support vectors from {path}.")
         return model
