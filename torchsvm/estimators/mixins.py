@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
@@ -23,6 +24,12 @@ class RawScores:
 
 
 class Scoring(ABC):
+    # scikit-learn reads the signature afresh for every clone and fit, which is a tenth of a small search.
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return BaseEstimator._get_param_names.__func__(cls)
+
     @abstractmethod
     def _scores(self, X: Any, head: Head) -> Tensor:
         """`head` of the model's raw scores (samples, outputs), on X's device."""

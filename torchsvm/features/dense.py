@@ -86,8 +86,10 @@ class DenseFeatures(Features):
     def transposed_times(self, matrix: Tensor) -> Tensor:
         if ops.is_thin(self.values, matrix):
             return ops.thin_product(self.values, matrix, transposed=True)
-        product = matrix.new_zeros(matrix.shape[1], self.shape[1])
-        for rows, values in self._in_precision_of(matrix):
+        parts = self._in_precision_of(matrix)
+        rows, values = next(parts)
+        product = matrix[rows].T @ values
+        for rows, values in parts:
             product.addmm_(matrix[rows].T, values)
         return product.T
 
@@ -139,8 +141,8 @@ class DenseFeatures(Features):
 
     def _in_precision_of(self, other: Tensor, *, copy: bool = False) -> Iterator[tuple[slice, Tensor]]:
         """The rows all at once or, where they have to be converted, a few at a time in one buffer."""
-        if self.values.dtype == other.dtype and not copy:
-            yield slice(None), self.values
+        if (self.values.dtype == other.dtype and not copy) or not len(self):
+            yield slice(None), self.values.to(other.dtype)
             return
         scratch = other.new_empty(0)
         for rows in self._strips(least=1 if copy else 64):

@@ -53,7 +53,7 @@ class Novelty:
         return np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
 
     def _log_distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        squares = (X.power(2) if sparse.issparse(X) else np.square(X, dtype=float)) @ self.emphasis
+        squares = X.power(2) @ self.emphasis if sparse.issparse(X) else np.einsum("sg,sg,g->s", X, X, self.emphasis)
         products = (X @ (self.means * self.emphasis).T)[np.arange(len(labels)), labels]
         return np.log(np.maximum(squares - 2 * products + (self.means**2 @ self.emphasis)[labels], 1e-300))
 

@@ -82,8 +82,8 @@ class Preparation:
         stays_sparse = sparse.issparse(values) and len(present) == len(columns)
         a_sample = values.nnz // values.shape[0] + 1 if stays_sparse else len(columns)
         for rows in spans(values.shape[0], _ENTRIES_AT_ONCE // a_sample):
-            part = self.scale.transform(values[rows].astype(float), present)
-            if stays_sparse:
+            part = self.scale.transform(values[rows], present, float)
+            if len(present) == len(columns) and not np.isnan(entries(part)).any():
                 yield Run(part, part, misfits[rows], rows)
                 continue
             filled = np.full((part.shape[0], len(columns)), np.nan)

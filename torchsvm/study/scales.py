@@ -68,9 +68,9 @@ class Scale:
             }[self.kind]
         )
 
-    def transform(self, X: Any, genes: NDArray[np.int64] | slice = slice(None)) -> Any:
+    def transform(self, X: Any, genes: NDArray[np.int64] | slice = slice(None), dtype: Any = None) -> Any:
         """A new matrix, sparse if X is. X has these of the training genes. NaN stays."""
-        X = _with(X, values := entries(X).copy())
+        X = _with(X, values := entries(X).astype(dtype or X.dtype, order="C"))
         if self.kind == "counts":
             seen = self.shares[genes].sum() - (0 if sparse.issparse(X) else np.isnan(X) @ self.shares[genes])
             totals = _sums(X, 1)
@@ -83,17 +83,21 @@ class Scale:
 
     def misfits(self, X: Any) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Which samples look as if they had been logged once too often, and which once too seldom."""
-        levels, counts = _levels(X), np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)
-        has_fractions = _count(X, lambda values: values > np.floor(values)) > 0
-        expects_positives = self.kind != "log" and not self.has_negatives
-        is_logged = expects_positives & (_count(X, lambda values: values < 0) > 0.1 * counts)
+        if self.kind == "log":
+            is_logged = np.zeros(X.shape[0], bool)
+        else:
+            n_negative = 0 if self.has_negatives else _count(X, entries(X) < 0)
+            is_logged = n_negative > 0.1 * np.maximum(_count(X, np.abs(entries(X)) > 0), 1)
+        is_whole = _count(X, entries(X) > np.floor(entries(X))) == 0
         if self.kind == "counts":
-            is_small = _count(X, lambda values: values > _HIGHEST_LOG) == 0
-            return is_logged | (has_fractions & is_small), np.zeros(len(levels), bool)
-        expects_fractions = self.kind == "log" and not self.is_whole
-        is_raw = expects_fractions & ~has_fractions & (_count(X, lambda values: values > 1) > 0)
-        lowest, highest = self.levels[0] / _LEVELS_APART[self.kind][0], self.levels[1] * _LEVELS_APART[self.kind][1]
-        return is_logged | ((levels > 0) & (levels < lowest)), is_raw | (levels > highest)
+            is_small = _count(X, entries(X) > _HIGHEST_LOG) == 0
+            return is_logged | (~is_whole & is_small), np.zeros_like(is_logged)
+        is_raw = is_whole & (self.kind == "log" and not self.is_whole)
+        if is_raw.any():
+            is_raw &= _count(X, entries(X) > 1) > 0
+        levels, (below, above) = _levels(X), _LEVELS_APART[self.kind]
+        is_low, is_high = (levels > 0) & (levels < self.levels[0] / below), levels > self.levels[1] * above
+        return is_logged | is_low, is_raw | is_high
 
 
 def _some_values(X: Any) -> NDArray:
@@ -108,15 +112,17 @@ def _with(X: Any, values: NDArray) -> Any:
 
 def _sums(X: Any, axis: int) -> NDArray[np.float64]:
     if not sparse.issparse(X):
-        return np.nansum(X, axis, float)
+        sums = X.sum(axis, float)
+        return np.nansum(X, axis, float) if np.isnan(sums).any() else sums
     return ((X if axis else X.T) @ np.ones(X.shape[axis], X.dtype)).astype(float)
 
 
-def _count(X: Any, condition: Any) -> NDArray[np.float64]:
-    """In each sample."""
-    return _sums(_with(X, condition(entries(X)).astype(np.float32)), 1)
+def _count(X: Any, is_counted: NDArray[np.bool_]) -> NDArray:
+    """How many of its `entries` each sample has."""
+    return _sums(_with(X, is_counted.astype(np.float32)), 1) if sparse.issparse(X) else is_counted.sum(1, np.int32)
 
 
 def _levels(X: Any) -> NDArray[np.float64]:
     """Each sample's mean size among the values that are not 0."""
-    return _sums(_with(X, np.abs(entries(X))), 1) / np.maximum(_count(X, lambda values: np.abs(values) > 0), 1)
+    sizes = np.abs(entries(X))
+    return _sums(_with(X, sizes), 1) / np.maximum(_count(X, sizes > 0), 1)

@@ -57,6 +57,8 @@ class ColumnSpace(Space):
 
     def __init__(self, features: Features, penalty: Penalty, *, allows_rough: bool = True) -> None:
         super().__init__(penalty)
+        if features.n_entries < _LEAST_ENTRIES_FOR_FLOAT32 and features.dtype != torch.float64:
+            features = features.prepared(torch.float64, None)  # Once, and not in every product.
         self.features, self.n_rows = features, features.shape[1] + 1
         self.means, self.variances = (moment[:, None] for moment in features.column_moments())
         self.allows_rough = allows_rough and features.n_entries >= _LEAST_ENTRIES_FOR_FLOAT32
