@@ -58,7 +58,6 @@ JOBS = [
     Job("strings/score", _MANY, ours(), lite(), auc, 2, action="score"),
     Job("strings/explain", _MANY, ours(), lite(), mean_size, 2, action="explain"),
     Job("strings/rbf", partial(part_of_nanog, 4000), ours(**_RBF), lite(**_RBF), auc, 2),
-    Job("strings/planted-20k", planted(20_000), ours(), (), auc),
     Job("strings/planted-200k", planted(200_000), ours(), (), auc, seconds=180, megabytes=4096),
     Job("gpu/strings-20k", planted(20_000, real=False), ours(device="cuda"), (), auc, seconds=0.5),
     Job("gpu/strings-million", planted(1_000_000, real=False), ours(device="cuda"), (), auc, seconds=30),

@@ -4,6 +4,8 @@ from dataclasses import replace
 import pytest
 
 from bench import suite
+from bench.interfaces import table
+from bench.interfaces.case import times
 from bench.job import Contender
 
 [IRIS] = [job for job in suite.JOBS if job.name == "svc/iris"]
@@ -25,3 +27,12 @@ def test_a_job_is_measured_beside_its_peer_and_saved(tmp_path):
 def test_a_missing_peer_skips_the_job():
     [record] = suite.run([replace(IRIS, ours=Contender("other", "no_such_package.SVC", {"device": "cpu"}))], turns=1)
     assert record["skipped"] == "other is not installed"
+
+
+def test_each_way_in_is_timed_and_set_beside_the_peer():
+    pytest.importorskip("anndata")
+    case = replace(table.CASES["RBF"], sizes=("tiny",))
+    records = table.compared("RBF", {who: times(case, who) for who in case.contenders})
+    assert [record["way"] for record in records if record["peer"]] == list(case.ways)
+    records[2] |= {"seconds": 2.0, "peer_seconds": 1.0}
+    assert "| RBF: matrix | **2,000 / 1,000** (sparse) |" in table.as_markdown(records)
