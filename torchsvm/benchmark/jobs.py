@@ -18,7 +18,7 @@ from torchsvm.features import to_numpy
 from torchsvm.kernels import RBF, GappedKmer
 
 Run = Callable[[], Any]
-_N_CHECKED = 200
+N_CHECKED = 200
 _TIGHT = 1e-6
 
 
@@ -68,8 +68,8 @@ JOBS = [
         "kernel matrix",
         _matrix,
         lambda data: partial(rbf_kernel, data.X, gamma=_gamma(data)),
-        lambda matrix, data: to_numpy(matrix[-_N_CHECKED:]),
-        lambda data: rbf_kernel(data.X[-_N_CHECKED:].astype(np.float64), data.X.astype(np.float64), gamma=_gamma(data)),
+        lambda matrix, data: to_numpy(matrix[-N_CHECKED:]),
+        lambda data: rbf_kernel(data.X[-N_CHECKED:].astype(np.float64), data.X.astype(np.float64), gamma=_gamma(data)),
         1e-5,
     ),
     _fit("SVC fit", partial(torchsvm.SVC, C=10, decision_function_shape="ovo"), partial(svm.SVC, C=10), _scores),

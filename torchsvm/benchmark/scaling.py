@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from torchsvm.benchmark.jobs import JOBS
+from torchsvm.benchmark.jobs import JOBS, N_CHECKED
 from torchsvm.benchmark.timing import time_call
 from torchsvm.datasets import Split, make_expression, make_sequences
 from torchsvm.runtime.devices import remember_threshold
 
-_N_CLASSES, _N_CHECKED, _N_BASES = 4, 200, 200
+_N_CLASSES, _N_BASES = 4, 200
 _PATIENCE = 30  # Seconds. scikit-learn is left out where, at the square of the size, it would take longer.
 
 
@@ -32,7 +32,7 @@ class Row:
 
 
 def synthetic(n_genes: int) -> Callable[[int], Split]:
-    return lambda size: make_expression(size, n_genes, _N_CLASSES, n_test=_N_CHECKED)
+    return lambda size: make_expression(size, n_genes, _N_CLASSES, n_test=N_CHECKED)
 
 
 def subsamples(X: Any, y: NDArray) -> Callable[[int], Split]:
@@ -42,7 +42,7 @@ def subsamples(X: Any, y: NDArray) -> Callable[[int], Split]:
 
     def split(size: int) -> Split:
         rows = np.random.default_rng(0).permutation(order[:size])
-        return Split(X[rows], y[rows], X[rows[:_N_CHECKED]], y[rows[:_N_CHECKED]])
+        return Split(X[rows], y[rows], X[rows[:N_CHECKED]], y[rows[:N_CHECKED]])
 
     return split
 
@@ -54,7 +54,7 @@ def measure(
     for size in sizes:
         numbers = load(size)
         for job in (own for own in JOBS if strings or not own.is_on_strings):
-            data = make_sequences(size, _N_BASES, n_test=_N_CHECKED) if job.is_on_strings else numbers
+            data = make_sequences(size, _N_BASES, n_test=N_CHECKED) if job.is_on_strings else numbers
             expected, peer_seconds = job.reference(data), None
             if job.peer and paces.get(job.name, 0) * size**2 < _PATIENCE:
                 with warnings.catch_warnings(action="ignore"):  # That it stopped early only flatters it.

@@ -150,10 +150,10 @@ class Samples:
         names = None if self.column_names is None else np.asarray(self.column_names, dtype=object)[columns]
         if not self.is_on_disk:
             selected = getattr(self.data, "iloc", self.data)[:, columns]
+        elif isinstance(columns, int):
+            selected = self.data.select(np.r_[columns]).load()
         else:
-            selected = (
-                self.data.select(np.r_[columns]).load() if isinstance(columns, int) else self.data.select(columns)
-            )
+            selected = self.data.select(columns)
         return replace(self, data=selected, column_names=None if isinstance(columns, int) else names, team=None)
 
     @cached_property

@@ -13,7 +13,7 @@ from scipy import sparse
 from torch import Tensor
 
 import torchsvm_ops as ops
-from torchsvm.features import Samples
+from torchsvm.features import Samples, to_numpy
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.costs import Costs
@@ -104,13 +104,8 @@ class Expansion:
         for rows in spans(len(self.support), _ALWAYS_HELD // len(weights)):
             points = kernel.embed(self.support.take(rows).to(device), torch.float64)
             weights += kernel.weights(points, torch.from_numpy(self.coefficients[:, rows].T.toarray()).to(device))
-        return type(self)(
-            kernel.kernel,
-            kernel.landmarks.samples,
-            sparse.csr_array(weights.T.cpu().numpy()),
-            self.biases,
-            torch.float64,
-        )
+        coefficients = sparse.csr_array(to_numpy(weights.T))
+        return type(self)(kernel.kernel, kernel.landmarks.samples, coefficients, self.biases, torch.float64)
 
     def place(self, device: torch.device) -> _Placed:
         if device not in self._placed:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from torchsvm.features import Rows, Samples, to_numpy
 from torchsvm.features.dense import DenseFeatures
-from torchsvm.kernels.tiles import fastest_tile, fill, fill_symmetric
+from torchsvm.kernels.tiles import fastest_tile, fill, whole_matrix
 from torchsvm.runtime import empty, require_memory, spans
 
 if TYPE_CHECKING:
@@ -63,8 +63,7 @@ class Landmarks:
         size = 4 * len(samples) * count / (samples.team.size if samples.team else 1) + 32 * count**2
         require_memory(size, device, f"Rank {count:,} on {len(samples):,} samples", "Lower the rank.")
         chosen = kernel.kept(samples, np.sort(np.random.default_rng(seed).choice(len(samples), count, replace=False)))
-        matrix = empty(count, count, dtype=torch.float64, device=device)
-        fill_symmetric(matrix, kernel.tile, kernel.embed(chosen.to(device), torch.float64), fastest_tile(device))
+        matrix = whole_matrix(kernel.tile, kernel.embed(chosen.to(device), torch.float64), device)
         if not matrix.isfinite().all():
             raise ValueError("The kernel's values overflow. Scale X down, or lower gamma or degree.")
         values, vectors = torch.linalg.eigh(matrix)

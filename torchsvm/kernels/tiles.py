@@ -9,7 +9,7 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.kernels.points import Points
-from torchsvm.runtime import spans
+from torchsvm.runtime import empty, spans
 
 TileFunction = Callable[[Any, Any], Tensor]
 ALIGNMENT = 16  # A product whose width is no multiple of this runs up to a third slower on a CPU.
@@ -47,3 +47,10 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
             else:
                 out[panel, below][columns, rows] = values.T
             out[below, panel][rows, columns] = values
+
+
+def whole_matrix(tile: TileFunction, points: Points, device: torch.device) -> Tensor:
+    """k(points, points), for float64 points."""
+    matrix = empty(len(points), len(points), dtype=torch.float64, device=device)
+    fill_symmetric(matrix, tile, points, fastest_tile(device))
+    return matrix

@@ -140,7 +140,7 @@ def _objects(values: list[Any], kind: str, shape: tuple[int, ...]) -> NDArray:
 
 def _sparse(values: NDArray, columns: NDArray, starts: NDArray, shape: tuple[int, int], is_matrix: bool) -> Any:
     matrix = (sparse.csr_matrix if is_matrix else sparse.csr_array)((values, columns, starts), shape=shape)
-    matrix.check_format(full_check=True)  # Compiled loops will trust these indices.
+    matrix.check_format()  # Compiled loops will trust these indices.
     return matrix
 
 

@@ -42,7 +42,7 @@ class Trial:
 
     def part(self, X: Any, rows: NDArray[np.int64]) -> Any:
         """Some rows of X and, if it is a kernel matrix, the training samples' columns."""
-        if self.is_whole and np.array_equal(rows, np.arange(n_rows(X))) and rows is self.train:
+        if self.is_whole and rows is self.train and np.array_equal(rows, np.arange(n_rows(X))):
             return X
         return _safe_indexing(rows_of(X, rows), self.train, axis=1) if is_pairwise(self.estimator) else rows_of(X, rows)
 

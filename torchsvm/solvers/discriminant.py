@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.features import Samples
+from torchsvm.features.dense import DenseFeatures
 from torchsvm.kernels import Kernel, Linear
-from torchsvm.kernels.tiles import fastest_tile, fill_symmetric
-from torchsvm.runtime import empty, require_memory
+from torchsvm.kernels.tiles import whole_matrix
+from torchsvm.runtime import require_memory
 
 Shrinkage = float | str | None
 _EPS = torch.finfo(torch.float64).eps
@@ -75,8 +76,7 @@ def kernel_variates(
     """The same in an adapted kernel's feature space, taken to have a dimension for each sample. None is "auto"."""
     n, device = len(samples), samples.device
     require_memory(40 * n * n, device, f"A kernel discriminant of {n:,} samples", "Use an SVM, or fewer samples.")
-    matrix = empty(n, n, dtype=torch.float64, device=device)
-    fill_symmetric(matrix, kernel.tile, kernel.embed(samples, torch.float64), fastest_tile(device))
+    matrix = whole_matrix(kernel.tile, kernel.embed(samples, torch.float64), device)
     classes, counts = (torch.from_numpy(own).to(device) for own in (labels, np.bincount(labels)))
     averaging = (classes[:, None] == torch.arange(len(priors), device=device)).double() / counts
     roots, centre = (priors / counts).sqrt()[classes, None], averaging @ priors
@@ -133,10 +133,7 @@ def _ledoit_wolf(inner: Tensor, squared_norms: Tensor, n_dimensions: int) -> flo
 
 
 def _dots(rows: Tensor) -> Tensor:
-    matrix, kernel = rows.new_empty(len(rows), len(rows)), Linear()
-    points = kernel.embed(Samples(rows, np.arange(len(rows)), device=rows.device, is_numeric=True), rows.dtype)
-    fill_symmetric(matrix, kernel.tile, points, fastest_tile(rows.device))
-    return matrix
+    return whole_matrix(Linear().tile, DenseFeatures(rows), rows.device)
 
 
 def _solve(matrix: Tensor, right: Tensor) -> Tensor:
