@@ -63,7 +63,7 @@ JOBS = [
     on_cpu("svc/iris", iris, C=1, seconds=0.01),
     on_cpu("svc/golub", data.golub, C=1, kernel="linear", seconds=0.01),
     # The times are for an H100.
-    on_gpu("gpu/fashion-60000", partial(data.fashion_mnist, 60_000), seconds=1),
-    on_gpu("gpu/expression-20000", partial(expression, 30, 20_000), seconds=1),
+    on_gpu("gpu/fashion-60000", partial(data.fashion_mnist, 60_000), seconds=0.5),
+    on_gpu("gpu/expression-20000", partial(expression, 30, 20_000), seconds=0.5),
     on_gpu("gpu/expression-60000-narrow", partial(make_expression, 60_000, 784, 10, n_test=2000)),
 ]

@@ -8,7 +8,7 @@ if not HAS_CUDA:
     os.environ["TRITON_INTERPRET"] = "1"  # Read when an op is defined, so it is set before any is imported.
 
 from bench.data import Unavailable  # noqa: E402
-from tests.support.posing import posing_as_cuda  # noqa: E402
+from bench.posing import posing_as_cuda  # noqa: E402
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda" if HAS_CUDA else "posing", marks=pytest.mark.gpu_check)])

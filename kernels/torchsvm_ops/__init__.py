@@ -4,24 +4,34 @@ Tensors are contiguous and on one device. Indices are int64. Kernel values are f
 Sequences lie end to end, with a uint8 weight for the word that starts at each position, and 0 where none does.
 """
 
-import importlib
 import importlib.util
 from functools import cache
-from types import ModuleType
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from torchsvm_ops import cpu, host, portable
+from torchsvm_ops.cases import CASES
+from torchsvm_ops.checked import CheckedOps
+from torchsvm_ops.formula import Formula
+from torchsvm_ops.variants import DESCENT_WIDTHS
 
 __all__ = [
+    "LARGEST_DESCENT",
+    "Formula",
+    "add_computed_rows",
     "add_rows",
     "add_votes",
     "add_words",
+    "can_compute_rows",
+    "check_all",
+    "compute_rows",
     "coordinate_descent",
     "find_leaves",
     "gather_blocks",
+    "greedy_descent",
+    "half_product",
     "is_thin",
     "keep_lowest",
     "largest_block",
@@ -31,19 +41,73 @@ __all__ = [
     "sparse_product",
     "store_rows",
     "sum_words",
+    "tensor_core_passes",
     "thin_product",
     "transform_words",
 ]
 
+LARGEST_DESCENT = DESCENT_WIDTHS[-1]  # The most weights that `greedy_descent` takes.
+
 
 @cache
-def backend(device_type: str) -> ModuleType:
+def backend(device_type: str) -> Any:
     """The one place where a twin is chosen. Triton is imported late, so that a CPU user never loads it."""
     if device_type == "cpu":
         return cpu
     if device_type == "cuda" and importlib.util.find_spec("triton"):
-        return importlib.import_module("torchsvm_ops.cuda")
+        return CheckedOps()
     return host
+
+
+def check_all(device: torch.device) -> dict[str, str | None]:
+    """For each op of a GPU, in its usual build, why its host twin has to stand in; or None if it need not."""
+    twins = backend(device.type)
+    if not isinstance(twins, CheckedOps):
+        return dict.fromkeys(CASES, "needs Triton, which is not installed")
+    return {name: twins.fault(name, device, case.usual_build) for name, case in CASES.items()}
+
+
+def tensor_core_passes(device: torch.device) -> tuple[int, ...]:
+    """The numbers of float16 passes, of 1 and 3, that take this device less time than one float32 product."""
+    return backend(device.type).tensor_core_passes(device)
+
+
+def half_product(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right.T` for float16 matrices, summed and returned in float32. Their rows may be strided."""
+    return backend(left.device.type).half_product(left, right)
+
+
+def can_compute_rows(points: Tensor, formula: Formula) -> bool:
+    """Whether the next two ops beat computing a tile first, on the device of these points."""
+    return backend(points.device.type).can_compute_rows(points, formula.is_rbf)
+
+
+def compute_rows(
+    out: Tensor, slots: Tensor, samples: Tensor, columns: Tensor, points: Tensor, norms: Tensor, formula: Formula
+) -> None:
+    """out[slots[p, i], j] = k(samples[p, i], columns[p, j]), in float32. See `Formula` for the last three.
+
+    The slots are distinct. Where the sample or the column is negative, `out` keeps its value.
+    """
+    backend(out.device.type).compute_rows(out, slots, samples, columns, points, norms, formula)
+
+
+def add_computed_rows(
+    out: Tensor,
+    places: Tensor,
+    samples: Tensor,
+    weights: Tensor,
+    columns: Tensor,
+    points: Tensor,
+    norms: Tensor,
+    formula: Formula,
+) -> None:
+    """out[p, places[p, j]] += sum over i of weights[p, i] * k(samples[p, i], columns[p, j]), summed in float64.
+
+    No kernel value reaches memory. A problem's places are distinct. Negative samples and columns are skipped, which
+    saves time where they come last.
+    """
+    backend(out.device.type).add_computed_rows(out, places, samples, weights, columns, points, norms, formula)
 
 
 def largest_block(device: torch.device) -> int:
@@ -99,13 +163,10 @@ def store_rows(rows: Tensor, slots: Tensor, first_column: int, tile: Tensor) -> 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
     """`S @ dense`, where row i of S holds `values[starts[i]:starts[i + 1]]` at the same span of `columns`.
 
-    The columns may be int32, and the values less precise than `dense`.
+    The columns may be int32, and the values less precise than `dense`. A GPU gives each row to a few threads, so
+    long rows should be cut first.
     """
-    if dense.device.type == "cpu" and dense.dtype == torch.float64:
-        return cpu.sparse_product(starts, columns, values, dense)
-    # A weighted bag of embeddings is this product, and torch has tuned it everywhere else.
-    starts, values = starts.to(columns.dtype), values.to(dense.dtype)
-    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+    return backend(dense.device.type).sparse_product(starts, columns, values, dense)
 
 
 def is_thin(matrix: Tensor, vectors: Tensor) -> bool:
@@ -120,13 +181,19 @@ def thin_product(matrix: Tensor, vectors: Tensor, *, transposed: bool = False) -
 
 
 def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor, bool]:
-    """Minimise a quadratic model with an L1 term, one coordinate at a time. See the Numba op for the arguments.
+    """Minimise a quadratic model with an L1 term on a CPU, one coordinate at a time. The Numba op has the arguments."""
+    return cpu.coordinate_descent(*(tensor.contiguous() for tensor in arguments), tol=tol, max_sweeps=max_sweeps)
 
-    Each coordinate waits for the one before, which leaves a GPU nothing to do: so this runs on the host.
+
+def greedy_descent(
+    hessian: Tensor, weights: Tensor, gradient: Tensor, l1: Tensor, tol: Tensor, max_steps: int
+) -> Tensor:
+    """Lower a quadratic plus `l1·|weights|` in place, always moving the weight that is furthest from optimal.
+
+    The quadratic has this `hessian`, whose diagonal is positive, and this `gradient` at the start. It ends when no
+    weight violates optimality by more than `tol`, a tensor of one number, or after `max_steps`. Returns the steps.
     """
-    on_host = (tensor.cpu().contiguous() for tensor in arguments)
-    weights, change, is_solved = cpu.coordinate_descent(*on_host, tol=tol, max_sweeps=max_sweeps)
-    return weights.to(arguments[0].device), change.to(arguments[0].device), is_solved
+    return backend(weights.device.type).greedy_descent(hessian, weights, gradient, l1, tol, max_steps)
 
 
 def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
@@ -139,7 +206,10 @@ def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor,
 
 def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, values: Tensor) -> None:
     """table[codes[i]] += weights[i] * values[x], for each position i of each sequence x. Codes are int32."""
-    backend(table.device.type).add_words(table, starts, codes, weights, values)
+    # The CUDA twin's atomic sums land in no fixed order.
+    needs_fixed_order = table.device.type != "cpu" and torch.are_deterministic_algorithms_enabled()
+    twins = portable if needs_fixed_order else backend(table.device.type)
+    twins.add_words(table, starts, codes, weights, values)
 
 
 def sum_words(out: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, table: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""The ops for a device that has no twin of its own: copy to the host, run there, copy back."""
+"""The ops for a device with no working twin of its own: plain torch there if it will do, or else the host's."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +7,12 @@ import torch
 from torch import Tensor
 
 from torchsvm_ops import cpu
+from torchsvm_ops.portable import sparse_product as sparse_product
+from torchsvm_ops.values import add_computed_rows as add_computed_rows
+from torchsvm_ops.values import can_compute_rows as can_compute_rows
+from torchsvm_ops.values import compute_rows as compute_rows
+from torchsvm_ops.values import half_product as half_product
+from torchsvm_ops.values import tensor_core_passes as tensor_core_passes
 
 LARGEST_BLOCK = cpu.LARGEST_BLOCK
 
@@ -16,6 +22,13 @@ def smo(blocks: Tensor, sizes: Tensor, coef: Tensor, *rest: Tensor | int) -> Ten
     steps = cpu.smo(blocks.cpu(), sizes.cpu(), solved, *_on_host(rest))
     coef.copy_(solved)
     return steps.to(coef.device)
+
+
+def greedy_descent(hessian: Tensor, weights: Tensor, *rest: Tensor | int) -> Tensor:
+    solved = weights.cpu()
+    steps = cpu.greedy_descent(hessian.cpu(), solved, *_on_host(rest))
+    weights.copy_(solved)
+    return steps.to(weights.device)
 
 
 def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:

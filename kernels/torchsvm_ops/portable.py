@@ -5,8 +5,26 @@ from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 _WIDEST_FACTOR = 64
+_WORDS_AT_ONCE = 1 << 22
+
+
+def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    """A weighted bag of embeddings is this product."""
+    starts = starts.to(columns.dtype)
+    values = values.to(dense.dtype)
+    return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+
+
+def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, values: Tensor) -> None:
+    """Where torch has been asked to be deterministic, its `index_add_` is."""
+    for first in range(0, len(codes), _WORDS_AT_ONCE):
+        last = min(first + _WORDS_AT_ONCE, len(codes))
+        sequences = torch.searchsorted(starts, torch.arange(first, last, device=starts.device), right=True) - 1
+        terms = values[sequences] * weights[first:last]
+        table.index_add_(0, codes[first:last], terms.to(table.dtype))
 
 
 def transform_words(tables: Tensor, n_letters: int) -> None:

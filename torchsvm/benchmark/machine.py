@@ -13,9 +13,23 @@ _LIBRARIES = ("torch", "triton", "numba", "numpy", "scipy", "scikit-learn")
 
 
 def devices() -> list[str]:
+    """The CPU, and each GPU that works."""
     import torch
 
-    return ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    from torchsvm.runtime import choose_device
+
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    return ["cpu", *(gpu for gpu in gpus if choose_device(gpu, work=0).type == "cuda")]
+
+
+def check_ops(gpu: str) -> dict[str, Any]:
+    """Whether each op works on this GPU, with the reason for any that does not, and the passes of its tensor cores."""
+    import torch
+
+    import torchsvm_ops as ops
+
+    device = torch.device(gpu)
+    return {"faults": ops.check_all(device), "tensor_core_passes": list(ops.tensor_core_passes(device))}
 
 
 def describe(*peers: str) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def bench(
     load, sizes = _own(data, reading, labelling, sizes) if data else (scaling.synthetic(genes), sizes or _DEFAULT_SIZES)
     devices, hardware, rows = machine.devices(), machine.describe(), []
     console.say(["No GPU was found, so only the CPU is measured."] * (devices == ["cpu"]))
+    checks = {device: machine.check_ops(device) for device in devices[1:]}
     with Console(stderr=True).status("Measuring") as status:
         for row in scaling.measure(sorted(set(sizes)), load, devices, repeats, strings=data is None):
             rows.append(row)
@@ -50,8 +51,10 @@ def bench(
 
     wins = {device: scaling.crossovers(rows, device) for device in devices[1:]}
     if as_json:
-        console.print_json({"machine": hardware, "results": [asdict(row) for row in rows], "wins_from": wins})
+        results = [asdict(row) for row in rows]
+        console.print_json({"machine": hardware, "ops": checks, "results": results, "wins_from": wins})
     else:
+        _print_checks(checks)
         _print(rows, wins, hardware)
     if plot:
         write_plot(rows, plot)
@@ -77,6 +80,17 @@ def _own(
         )
     least = min(max(20, 4 * len(set(study.y))), n)
     return subsamples(values, study.y), [min(max(size, least), n) for size in sizes or [n // 8, n // 4, n // 2, n]]
+
+
+def _print_checks(checks: dict[str, dict[str, Any]]) -> None:
+    for device, check in checks.items():
+        faults = {name: fault for name, fault in check["faults"].items() if fault}
+        n_ops = len(check["faults"])
+        typer.echo(f"{device}: {n_ops - len(faults)} of {n_ops} ops agree with their host twins.")
+        for name, fault in faults.items():
+            typer.echo(f"{device}: {name} {fault}, so its host twin stands in.")
+        passes = " or ".join(map(str, check["tensor_core_passes"]))
+        typer.echo(f"{device}: tensor cores " + (f"are used, in {passes} pass(es)." if passes else "are not used."))
 
 
 def _print(rows: list[Any], wins: dict[str, dict[str, int | None]], hardware: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows
+from torchsvm.features.segments import Segments
 from torchsvm.runtime import empty, spans
 
 _TOO_LARGE_TO_COPY = 1 << 22  # Entries.
@@ -69,7 +70,7 @@ class DenseFeatures(Features):
         return other.dots(self).T.contiguous()
 
     def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        return ops.sparse_product(starts, columns, values, self._transposed)
+        return Segments(starts, len(values), self.shape[1]).product(columns, values, self._transposed)
 
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
         if isinstance(other, DenseFeatures):

@@ -130,8 +130,12 @@ class Samples:
         return replace(self, team=None) if self.team else self
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
-        """A view for a slice, a copy for positions."""
-        return replace(self, data=take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
+        """A view for a slice, a copy for positions. What is on a GPU already does not go up again."""
+        taken = replace(self, data=take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
+        placed = vars(self).get("features")
+        if self.device != CPU and isinstance(rows, slice) and isinstance(placed, DenseFeatures) and not rows.step:
+            vars(taken)["features"] = placed.take(rows)
+        return taken
 
     def with_origin(self) -> Self:
         """Numeric samples, and after them one of zeros."""

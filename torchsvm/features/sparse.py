@@ -7,9 +7,9 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows, take_spans
 from torchsvm.features.dense import DenseFeatures
+from torchsvm.features.segments import Segments, transposed
 from torchsvm.runtime import empty, spans
 
 # Above this share of stored entries a dense product is the faster, and the dense matrix is hardly larger.
@@ -69,17 +69,18 @@ class SparseFeatures(Features):
         return other.sparse_dots(self.starts, self.columns, self.values)
 
     def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
+        segments = Segments(starts, len(values), self.shape[1])
         products = []
         for used, slab in self._slabs:
             places = columns
             if used is not None:
                 places = torch.searchsorted(used[:-1], columns.long())
                 places.masked_fill_(used[places] != columns, len(used) - 1)
-            products.append(ops.sparse_product(starts, places, values, slab))
+            products.append(segments.product(places, values, slab))
         return products[0] if len(products) == 1 else torch.cat(products, 1)
 
     def times(self, matrix: Tensor) -> Tensor:
-        return ops.sparse_product(self.starts, self.columns, self.values, matrix.contiguous())
+        return self._segments.product(self.columns, self.values, matrix.contiguous())
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         return self._transposed.times(matrix)
@@ -118,16 +119,18 @@ class SparseFeatures(Features):
         return torch.segment_reduce(terms, "sum", offsets=self.starts)
 
     @cached_property
+    def _segments(self) -> Segments:
+        return Segments(self.starts, len(self.values), self.shape[1])
+
+    @cached_property
     def _transposed(self) -> "SparseFeatures":
-        """By SciPy, whose counting sort is several times faster than torch's general one."""
-        arrays = tuple(tensor.cpu().numpy() for tensor in (self.values, self.columns, self.starts))
-        flipped = sparse.csr_matrix(arrays, shape=self.shape).tocsc()  # It keeps int32 if it can.
-        device = self.values.device
-        starts, rows = (
-            torch.from_numpy(flipped.indptr).to(device, torch.int64),
-            torch.from_numpy(flipped.indices).to(device),
-        )
-        return SparseFeatures(starts, rows, torch.from_numpy(flipped.data).to(device), len(self))
+        if not self.values.is_cpu:
+            return SparseFeatures(*transposed(self.starts, self.columns, self.values, self.shape[1]), len(self))
+        # On a CPU, SciPy's counting sort is several times faster than torch's general one. It keeps int32 if it can.
+        arrays = (self.values.numpy(), self.columns.numpy(), self.starts.numpy())
+        flipped = sparse.csr_matrix(arrays, shape=self.shape).tocsc()
+        starts, rows, values = map(torch.from_numpy, (flipped.indptr, flipped.indices, flipped.data))
+        return SparseFeatures(starts.long(), rows, values, len(self))
 
     @cached_property
     def _slabs(self) -> list[tuple[Tensor | None, Tensor]]:

@@ -3,9 +3,10 @@
 from torchsvm.gram.alignment import aligned_weights
 from torchsvm.gram.base import Gram, Submatrices, WithRidge
 from torchsvm.gram.budget import shrinking
-from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored, precisions
+from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored
 from torchsvm.gram.expansion import Expansion
 from torchsvm.gram.neighbours import Neighbours
+from torchsvm.gram.precision import Precision, precisions
 from torchsvm.gram.profiled import SharedDots
 from torchsvm.gram.stacked import StackedGram
 
@@ -14,6 +15,7 @@ __all__ = [
     "Expansion",
     "Gram",
     "Neighbours",
+    "Precision",
     "SharedDots",
     "StackedGram",
     "Submatrices",

@@ -3,16 +3,21 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.gram.budget import Budget
+from torchsvm.gram.precision import Precision
+from torchsvm.gram.rounding import N_COMPARED, rounding_ratio
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
 from torchsvm.runtime import empty
+
+_SIDE_OF_A_LARGE_TILE = 2048
 
 
 class Submatrices(ABC):
@@ -53,27 +58,73 @@ class WithRidge(Submatrices):
         return variables, blocks
 
 
+class Scratch:
+    """Room for the working sets' blocks. It is used again every round, because fresh pages are dear."""
+
+    def __init__(self, limit: int, dtype: torch.dtype, device: torch.device) -> None:
+        self.limit = limit
+        self._room = empty(0, dtype=dtype, device=device)
+
+    def shaped(self, *shape: int) -> Tensor:
+        """It overwrites the last one."""
+        entries = math.prod(shape)
+        if len(self._room) < entries:
+            dtype = self._room.dtype
+            device = self._room.device
+            del self._room
+            self._room = empty(max(entries, min(4 * entries, self.limit)), dtype=dtype, device=device)
+        return self._room[:entries].view(shape)
+
+    def blocks(self, count: int, size: int) -> Tensor:
+        return self.shaped(count, size, size)
+
+
 class Gram(ABC):
     """The kernel matrix K of the training samples."""
 
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
         self.points = kernel.embed(samples, budget.dtype) if points is None else points
         self._begin(kernel, samples, budget, kernel.rounding(self.points))
+        self.precision = Precision.of(self.points, budget.dtype)
 
-    def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, rounding: float) -> None:
-        self.kernel, self.budget, self.dtype, self.device = kernel, budget, budget.dtype, samples.device
-        self.rounding, self._length = rounding, len(samples)
-        if self.dtype == torch.float64 and not math.isfinite(self.rounding):
+    def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, expected_rounding: float) -> None:
+        self.kernel = kernel
+        self.samples = samples
+        self.budget = budget
+        self.dtype = budget.dtype
+        self.device = samples.device
+        self.precision = Precision.of(None, budget.dtype)
+        self.expected_rounding = expected_rounding  # The kernel's own estimate, for an entry.
+        if self.dtype == torch.float64 and not math.isfinite(expected_rounding):
             raise ValueError(
                 "The dual coefficients or intercepts are not finite, because the kernel's values overflow. "
                 "Scale X down, or lower gamma or degree."
             )
         self.entry_cost = kernel.costs(samples).entry  # Multiply-adds, for an entry that is not held.
         self.in_focus = torch.ones(len(samples), dtype=torch.bool, device=self.device)
-        self._scratch = self.new_empty(0)
+        self.scratch = Scratch(budget.blocks, self.dtype, self.device)
 
     def __len__(self) -> int:
-        return self._length
+        return len(self.samples)
+
+    @cached_property
+    def rounding(self) -> float:
+        """Coefficients b leave a gap uncertain by up to `rounding * |b|`. Short of float64, this is measured."""
+        is_measurable = self.dtype != torch.float64 and not self.kernel.rounds_only_its_values
+        if not (is_measurable and math.isfinite(self.expected_rounding)):
+            return self.expected_rounding
+        count = min(N_COMPARED, math.isqrt(self.budget.tile))
+        return self.expected_rounding * rounding_ratio(self.kernel, self.samples, self.points, self.rough_values, count)
+
+    def rough_values(self, rows: Tensor) -> Tensor:
+        """The kernel matrix of a few samples, rounded as the solver's values are."""
+        if self.device.type == "cpu":
+            points = self.points.take(rows)
+            return self.kernel.tile(points, points)
+        # cuBLAS splits the sums of a small product, which rounds less. So they are cut from a tile of some size.
+        side = max(min(math.isqrt(self.budget.tile), _SIDE_OF_A_LARGE_TILE, len(self)), len(rows))
+        points = self.points.take(rows.repeat(-(-side // len(rows)))[:side])
+        return self.kernel.tile(points, points)[: len(rows), : len(rows)]
 
     def sizes(self) -> Tensor:
         """The diagonal, or an estimate of it."""
@@ -113,14 +164,6 @@ class Gram(ABC):
 
     def new_empty(self, *shape: int) -> Tensor:
         return empty(*shape, dtype=self.dtype, device=self.device)
-
-    def scratch_blocks(self, count: int, size: int) -> Tensor:
-        """Room for `count` square blocks. It is used again every round, because fresh pages are dear."""
-        entries = count * size * size
-        if len(self._scratch) < entries:
-            del self._scratch
-            self._scratch = self.new_empty(max(entries, min(4 * entries, self.budget.blocks)))
-        return self._scratch[:entries].view(count, size, size)
 
 
 def look_up(table: Tensor, positions: Tensor) -> Tensor:

@@ -30,6 +30,10 @@ class Budget:
     rows: int
     dtype: torch.dtype
 
+    @property
+    def for_tiles(self) -> int:
+        return _TILES_ALIVE * self.tile
+
     @classmethod
     def of(cls, megabytes: float | None, dtype: torch.dtype, device: torch.device, *, matrix_size: int) -> Self:
         """The budget for work on a kernel matrix of `matrix_size` entries."""

@@ -11,11 +11,13 @@ from torchsvm.gram.base import Gram
 from torchsvm.gram.budget import Budget
 from torchsvm.gram.cached import CachedGram
 from torchsvm.gram.factored import FactoredGram
+from torchsvm.gram.precision import Precision, embedded
 from torchsvm.gram.profiled import ProfiledGram, SharedDots
 from torchsvm.gram.sharded import ShardedGram
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.vectors import VectorKernel
+from torchsvm.runtime import thresholds
 
 _ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost, in rows.
 # In multiply-adds at the speed of a matrix product: what SMO adds to an entry, and what one step of projected
@@ -23,8 +25,6 @@ _ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost
 _AN_ENTRY, _A_VARIABLE, _A_STEP = 300, 30_000, 3e8
 _STEPS, _STEPS_ON_TEXT = 300, 60
 _TALL, _LEAST_TALL = 40, 1500  # Samples a column, and in all, past which SMO crawls on so low a rank.
-_LEAST_WORK_FOR_FLOAT32 = 1e9  # Below it float64 costs only milliseconds more.
-_TIGHTEST_TOL_FOR_FLOAT32 = 2e-5
 
 
 @dataclass(frozen=True)
@@ -44,19 +44,14 @@ class Demand:
         rows = share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
         return n * n / 2, min(overhead + rows, n * n)
 
-    def strata_at_once(self, room: int) -> int:
-        """How many strata of average size have rows that fit in so many entries."""
+    def strata_at_once(self, gram: Gram) -> int:
+        """How many strata of average size have rows that fit or, on a GPU, are at least worth their launches."""
         if self.strata is None:
             return 1
+        room: float = gram.budget.rows
+        if gram.device.type != "cpu":
+            room = max(room, thresholds.WORK_OF_A_BATCH / gram.entry_cost)
         return int((self.strata.max() + 1) / len(self.strata) * (room / max(self.support_share, 0.01)) ** 0.5)
-
-
-def precisions(kernel: Kernel, samples: Samples, tol: float, *, factored: bool) -> tuple[torch.dtype, ...]:
-    """The precisions of kernel values to try, in order."""
-    if factored and not kernel.reads_text:  # Such products are float64 anyway, so float32 data would gain nothing.
-        return (torch.float64,)
-    is_large = len(samples) ** 2 * kernel.costs(samples).entry >= _LEAST_WORK_FOR_FLOAT32
-    return (torch.float32, torch.float64) if is_large and tol >= _TIGHTEST_TOL_FOR_FLOAT32 else (torch.float64,)
 
 
 def can_be_factored(kernel: Kernel, samples: Samples) -> bool:
@@ -81,20 +76,29 @@ def has_cheaper_products(kernel: Kernel, samples: Samples, n_products: int) -> b
 
 
 def bind(
-    kernel: Kernel, samples: Samples, dtype: torch.dtype, demand: Demand, cache_size: float | None, *, factored: bool
+    kernel: Kernel, samples: Samples, precision: Precision, demand: Demand, cache_size: float | None, *, factored: bool
 ) -> Gram:
-    """The Gram of an adapted kernel that meets the demand soonest, within `cache_size` megabytes."""
-    n, device = len(samples), samples.device
-    budget = Budget.of(cache_size, dtype, device, matrix_size=n * n)
-    is_sorted = demand.strata is not None and not samples.is_on_disk  # A stratum's rows lie all over a file.
-    strata = torch.from_numpy(demand.strata if is_sorted else np.zeros(n, np.int64))
+    """The Gram of an adapted kernel that meets the demand soonest, within `cache_size` megabytes.
+
+    Its precision is float32 where the one that was asked for has no hold on the kernel's points.
+    """
+    n = len(samples)
+    device = samples.device
+    budget = Budget.of(cache_size, precision.dtype, device, matrix_size=n * n)
+    # On disk a stratum's rows lie all over the file, and on a GPU each stratum would add its own launches.
+    has_strata = demand.strata is not None and not samples.is_on_disk and device.type == "cpu"
+    strata = torch.from_numpy(demand.strata if has_strata else np.zeros(n, np.int64))
     if samples.team:
         return ShardedGram(kernel, samples, budget, cache_size, None if factored else strata.to(device))
+    if demand.dots and not factored and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
+        return ProfiledGram(kernel, samples, budget, demand.dots.of(kernel, samples, precision, budget, demand.strata))
+
+    points = embedded(kernel, samples, precision)
+    if device.type != "cpu":  # The points may have taken a good part of what was free.
+        budget = Budget.of(cache_size, precision.dtype, device, matrix_size=n * n)
     if factored:
-        return FactoredGram(kernel, samples, budget)
-    if demand.dots and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
-        return ProfiledGram(kernel, samples, budget, demand.dots.of(kernel, samples, budget, demand.strata))
+        return FactoredGram(kernel, samples, budget, points)
     if_stored, if_cached = demand.entries(kernel, n)
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
-        return StoredGram(kernel, samples, budget)
-    return CachedGram(kernel, samples, budget, strata.to(device))
+        return StoredGram(kernel, samples, budget, points)
+    return CachedGram(kernel, samples, budget, strata.to(device), points=points)

@@ -14,12 +14,13 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.features import Samples, to_numpy
+from torchsvm.features.placing import place
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
-from torchsvm.runtime import CPU, spans
+from torchsvm.runtime import CPU, spans, thresholds
 
 _SAMPLES_TO_COME = 256
 _ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
@@ -35,14 +36,33 @@ class _Placed:
     biases: Tensor
 
     def by_tiles(self, queries: Points, tile_size: int) -> Tensor:
-        (slots, weights), scores = self._terms, self.biases[:, None].repeat(1, len(queries))
-        outputs, every_query = _counting(len(scores), scores.device), _every_column(scores)
-        for rows, columns, values in tiles(self.kernel.tile, self.points, queries, tile_size):
+        scores = self.biases[:, None].repeat(1, len(queries))
+        walk = tiles(self.kernel.tile, self.points, queries, tile_size)
+        if self._is_by_product:
+            for rows, columns, values in walk:
+                scores[:, columns] += self._dense_coefficients[:, rows] @ values.double()
+            return scores.T
+        slots, weights = self._terms
+        outputs = _counting(len(scores), scores.device)
+        every_query = _every_column(scores)
+        for rows, columns, values in walk:
             ops.add_rows(scores, outputs, values, slots - rows.start, weights, every_query - columns.start)
         return scores.T
 
     def by_weights(self, queries: Points) -> Tensor:
         return self.kernel.scores(queries, self._weights) + self.biases
+
+    @property
+    def _is_by_product(self) -> bool:
+        """A GPU takes a matrix product, unless nearly all coefficients are zero, as those of many class pairs are."""
+        n_outputs, n_terms = self.coefficients.shape
+        is_dense_enough = self.coefficients.nnz >= thresholds.LEAST_DENSITY_FOR_A_PRODUCT * n_outputs * n_terms
+        return is_dense_enough and not self.biases.is_cpu
+
+    @cached_property
+    def _dense_coefficients(self) -> Tensor:
+        """Spread out on the device, so that only the terms cross the bus."""
+        return place(self.coefficients, self.biases.device).dense_rows(_counting(len(self.biases), self.biases.device))
 
     @cached_property
     def _terms(self) -> tuple[Tensor, Tensor]:

@@ -7,13 +7,15 @@ from torchsvm.features import Samples
 from torchsvm.gram.base import Gram, Submatrices, look_up
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
+from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import fastest_tile, fill_symmetric
 from torchsvm.runtime import spans
 
 
 class FactoredGram(Gram):
-    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget) -> None:
-        super().__init__(kernel, samples, budget)
+    def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
+        super().__init__(kernel, samples, budget, points)
+        self.rounding = self.expected_rounding  # It forms no kernel values to measure.
         self._vectors_at_once = int(fastest_tile(self.device) / kernel.costs(samples).n_weights)
 
     def times(self, vectors: Tensor) -> Tensor:
@@ -35,7 +37,7 @@ class FactoredSubmatrices(Submatrices):
         out += torch.where(self.index >= 0, products, 0.0)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
-        samples, blocks = look_up(self.index[problems], variables), self.gram.scratch_blocks(*variables.shape)
+        samples, blocks = look_up(self.index[problems], variables), self.gram.scratch.blocks(*variables.shape)
         for p, size in enumerate((samples >= 0).sum(1).tolist()):
             points = self.gram.points_of(samples[p, :size])
             fill_symmetric(blocks[p, :size, :size], self.gram.kernel.tile, points, self.gram.budget.tile)

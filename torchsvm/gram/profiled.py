@@ -1,16 +1,15 @@
 """Gram matrices of several vector kernels, each a profile of the same dot products."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.features import Features, Samples
 from torchsvm.gram.base import Submatrices, look_up
 from torchsvm.gram.budget import Budget
+from torchsvm.gram.precision import Precision, embedded
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Linear
 from torchsvm.kernels.tiles import fill_symmetric
@@ -32,13 +31,13 @@ class SharedDots:
     def __init__(self) -> None:
         self._held: dict[tuple, Dots] = {}
 
-    def of(self, kernel: VectorKernel, samples: Samples, budget: Budget, strata: NDArray[np.int64] | None) -> Dots:
+    def of(self, kernel: VectorKernel, samples: Samples, precision: Precision, budget: Budget, strata: Any) -> Dots:
         """A large matrix is laid out stratum by stratum, so that a class pair reads two short runs of each row."""
         is_sorted = strata is not None and strata.max() > 1 and len(samples) >= _LEAST_TO_SORT
-        key = (kernel.centre is None, budget.dtype, samples.device, is_sorted)
+        key = (kernel.centre is None, precision, samples.device, is_sorted)
         if (held := self._held.get(key)) is None:
             self._held.clear()
-            points = kernel.embed(samples, budget.dtype)
+            points: Any = embedded(kernel, samples, precision)
             order = torch.from_numpy(strata).to(samples.device).argsort(stable=True) if is_sorted else None
             matrix = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
             fill_symmetric(matrix, Linear().tile, points if order is None else points.take(order), budget.tile)
@@ -67,6 +66,10 @@ class ProfiledGram(StoredGram):
         for rows in spans(len(matrix), self.budget.tile // (4 * len(matrix))):
             matrix[rows] = self.kernel.profile(self.kernel.statistic_of_dots(dots[rows], norms[rows, None], norms))
         return matrix
+
+    def rough_values(self, rows: Tensor) -> Tensor:
+        places = rows if self.dots.place is None else self.dots.place[rows]
+        return self.matrix[places[:, None], places]
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return super().submatrices(index if self.dots.place is None else look_up(self.dots.place, index))

@@ -9,34 +9,36 @@ from torch import Tensor
 import torchsvm_ops as ops
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.gram.base import Gram, look_up
+from torchsvm.gram.fused import FusedKernel
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import ALIGNMENT, tiles
+from torchsvm.runtime import spans
 
 # Where an entry takes fewer multiply-adds than this, fresh memory costs more than computing again the few idle rows
 # that return. So those give up their slots even when there is room.
 _CHEAP_ENTRY = 200
 _IDLE_ROUNDS = 3
+_MOST_REPEATS = 2  # How often problems may compute the same entry, before it pays to store it for all of them.
 
 
 class RowCache:
     """`rows[slot[i]]` is K[i, members], and `slot[i]` is -1 for a sample whose row is not held."""
 
     def __init__(self, gram: Gram, members: Tensor, room: Tensor) -> None:
-        n, capacity = len(gram), len(room)
-        self.kernel, self.points, self.tile_size = gram.kernel, gram.points, gram.budget.tile
-        self.members, self.rows = members, room
-        self.slot = members.new_full((n,), -1)
-        self.column = members.new_full((n,), -1)
+        self.kernel = gram.kernel
+        self.points = gram.points
+        self.tile_size = gram.budget.tile
+        self.members = members
+        self.rows = room
+        self.slot = members.new_full((len(gram),), -1)
+        self.column = members.new_full((len(gram),), -1)
         self.column[members] = torch.arange(len(members), device=members.device)
         self.is_crowded = False
         self._is_cheap = gram.entry_cost < _CHEAP_ENTRY
-        self._owner = members.new_empty(capacity)
-        self._last_used = members.new_zeros(capacity)
-        self._filled = self._clock = 0
-
-    @cached_property
-    def columns(self) -> Points:
-        return self.points if len(self.members) == len(self.points) else self.points.take(self.members)
+        self._owner = members.new_empty(len(room))
+        self._last_used = members.new_zeros(len(room))
+        self._n_filled = 0
+        self._clock = 0
 
     def add_product(
         self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, lasting: Tensor
@@ -49,49 +51,108 @@ class RowCache:
         needed = samples[weights != 0].unique()
         slots = self.slot[needed]
         self._last_used[slots[slots >= 0]] = self._clock
-        is_passing, order = (~torch.isin(missing := needed[slots < 0], lasting)).byte().sort(stable=True)
-        missing, n_lasting = missing[order], len(missing) - int(is_passing.sum())
+        missing = needed[slots < 0]
+        is_passing, order = (~torch.isin(missing, lasting)).byte().sort(stable=True)
+        missing = missing[order]
+        n_lasting = len(missing) - int(is_passing.sum())
+
         room = len(self.rows) - (len(needed) - len(missing))
         self.is_crowded |= n_lasting > room
-        n_kept = min(max(n_lasting, 0 if self._is_cheap else len(self.rows) - self._filled), room, len(missing))
+        n_spare = 0 if self._is_cheap else len(self.rows) - self._n_filled
+        n_kept = min(max(n_lasting, n_spare), room, len(missing))
         if n_kept:
-            self._load(missing[:n_kept])
+            self._store(missing[:n_kept], self._claim(missing[:n_kept]))
         ops.add_rows(out, targets, self.rows, look_up(self.slot, samples), weights, columns)
         if len(missing) > n_kept:
-            product = self._streamed(missing[n_kept:], samples, weights)
-            out.index_add_(0, targets, product.gather(1, columns.clamp_min(0)) * (columns >= 0))
+            self._add_unkept(out, targets, samples, weights, columns, missing[n_kept:])
 
-    def _load(self, samples: Tensor) -> None:
-        slots = self._claim(samples)
+    def _store(self, samples: Tensor, slots: Tensor) -> None:
         for columns, rows, values in self._tiles(samples):
             ops.store_rows(self.rows, slots[rows], columns.start, values)
 
-    def _streamed(self, chosen: Tensor, samples: Tensor, weights: Tensor) -> Tensor:
-        """(problems, members): the part of the product that is due to the `chosen` samples, whose rows are not kept."""
-        place = torch.full_like(self.slot, -1)
-        place[chosen] = torch.arange(len(chosen), device=chosen.device)
-        terms = weights.new_zeros(len(weights), 1 + len(chosen) + ALIGNMENT)
-        terms = terms.scatter_add_(1, 1 + look_up(place, samples), weights)[:, 1:].T
-        product = weights.new_zeros(len(self.columns), len(weights))
-        for columns, rows, values in self._tiles(chosen):
-            product[columns] += DenseFeatures(values).times(terms[rows])
-        return product.T
+    def _add_unkept(
+        self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
+    ) -> None:
+        """The part of the product that is due to the `unkept` samples, whose rows are computed for this alone."""
+        terms = weights.new_zeros(len(weights), 1 + len(unkept) + ALIGNMENT)
+        terms = terms.scatter_add_(1, 1 + self._positions(samples, unkept), weights)[:, 1:].T
+        product = weights.new_zeros(len(self.members), len(weights))
+        for some_members, rows, values in self._tiles(unkept):
+            product[some_members] += DenseFeatures(values).times(terms[rows])
+        out.index_add_(0, targets, product.T.gather(1, columns.clamp_min(0)) * (columns >= 0))
+
+    def _positions(self, samples: Tensor, among: Tensor) -> Tensor:
+        """Where each of the samples is in `among`, or -1."""
+        position = torch.full_like(self.slot, -1)
+        position[among] = torch.arange(len(among), device=among.device)
+        return look_up(position, samples)
+
+    @cached_property
+    def _member_points(self) -> Points:
+        return self.points if len(self.members) == len(self.points) else self.points.take(self.members)
 
     def _tiles(self, samples: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
         """Tiles of K[members, samples]. The last ones may be wider than there are samples."""
         padding = -len(samples) % ALIGNMENT if len(samples) > 4 else 0
         points = self.points.take(torch.cat([samples, samples[:1].expand(padding)]))
-        return tiles(self.kernel.tile, self.columns, points, self.tile_size)
+        return tiles(self.kernel.tile, self._member_points, points, self.tile_size)
 
     def _claim(self, samples: Tensor) -> Tensor:
         """Give them slots never used and then, when there are no more, those that have gone unused the longest."""
-        idle = int((self._last_used[: self._filled] < self._clock - _IDLE_ROUNDS).sum()) if self._is_cheap else 0
-        fresh = min(max(len(samples) - idle, 0), len(self.rows) - self._filled)
-        slots = torch.arange(self._filled, self._filled + fresh, device=self.slot.device)
-        if fresh < len(samples):
-            evicted = self._last_used[: self._filled].topk(len(samples) - fresh, largest=False, sorted=False).indices
+        last_used = self._last_used[: self._n_filled]
+        n_idle = int((last_used < self._clock - _IDLE_ROUNDS).sum()) if self._is_cheap else 0
+        n_fresh = min(max(len(samples) - n_idle, 0), len(self.rows) - self._n_filled)
+        slots = torch.arange(self._n_filled, self._n_filled + n_fresh, device=self.slot.device)
+        if n_fresh < len(samples):
+            evicted = last_used.topk(len(samples) - n_fresh, largest=False, sorted=False).indices
             self.slot[self._owner[evicted]] = -1
             slots = torch.cat([slots, evicted])
-        self._filled += fresh
-        self.slot[samples], self._owner[slots], self._last_used[slots] = slots, samples, self._clock
+        self._n_filled += n_fresh
+        self.slot[samples] = slots
+        self._owner[slots] = samples
+        self._last_used[slots] = self._clock
         return slots
+
+
+class FusedRowCache(RowCache):
+    """The same with a `FusedKernel`. It is its Gram's only cache, so the targets are all the problems, in order."""
+
+    def __init__(self, gram: Gram, members: Tensor, room: Tensor, fused: FusedKernel) -> None:
+        super().__init__(gram, members, room)
+        self.fused = fused
+        self._scratch = gram.scratch
+
+    def _store(self, samples: Tensor, slots: Tensor) -> None:
+        ops.compute_rows(self.rows, slots[None], samples[None], self.members[None], *self.fused)
+
+    def _add_unkept(
+        self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
+    ) -> None:
+        positions = self._positions(samples, unkept)
+        is_term = (positions >= 0) & (weights != 0)
+        n_terms = is_term.sum(1)
+        n_columns = (columns >= 0).sum(1)
+        sizes = torch.stack([n_terms.max(), n_columns.max(), (n_terms * n_columns).sum()])
+        most_terms, most_columns, n_entries = sizes.tolist()
+        if n_entries > _MOST_REPEATS * len(unkept) * len(self.members):
+            self._add_shared(out, targets, positions, weights, columns, unkept)
+            return
+        terms = _those_first(is_term)[:, :most_terms]
+        places = _those_first(columns >= 0)[:, :most_columns].contiguous()
+        own_samples = samples.masked_fill(~is_term, -1).gather(1, terms)
+        own_columns = look_up(self.members, columns.gather(1, places))
+        ops.add_computed_rows(out, places, own_samples, weights.gather(1, terms), own_columns, *self.fused)
+
+    def _add_shared(
+        self, out: Tensor, targets: Tensor, positions: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
+    ) -> None:
+        """For problems on the same samples, such as folds: each row is computed once, and read by all."""
+        for some in spans(len(unkept), self._scratch.limit // len(self.members)):
+            rows = self._scratch.shaped(1, some.stop - some.start, len(self.members))
+            self.fused.fill(rows, unkept[None, some], self.members[None])
+            ops.add_rows(out, targets, rows[0], positions - some.start, weights, columns)
+
+
+def _those_first(mask: Tensor) -> Tensor:
+    """For each row, the positions where it is true, and then the others."""
+    return (~mask).byte().argsort(dim=1, stable=True)

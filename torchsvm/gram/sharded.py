@@ -27,7 +27,9 @@ class ShardedGram(Gram):
         self.team, self.samples, self.is_factored = samples.team, samples.alone(), strata is None
         own = (self.team.itself, kernel, everyones(samples), budget.dtype, cache_size, strata)
         self.shares = self.team.make(_Share, *own)
-        self._begin(kernel, self.samples, budget, float(self.team.stacked(_Share.rounding, self.shares).max()))
+        expected_rounding, rounding = self.team.stacked(_Share.roundings, self.shares).amax(0).tolist()
+        self._begin(kernel, self.samples, budget, expected_rounding)
+        self.rounding = rounding
 
     def sizes(self) -> Tensor:
         return self.team.stacked(_Share.sizes, self.shares)
@@ -86,8 +88,8 @@ class _Share:
             self.gram = CachedGram(kernel, samples, budget, strata, self.rows)
             self.points = self.gram.points.take(self.rows)
 
-    def rounding(self) -> Tensor:
-        return torch.tensor([self.gram.rounding], dtype=torch.float64, device="cpu")
+    def roundings(self) -> Tensor:
+        return torch.tensor([[self.gram.expected_rounding, self.gram.rounding]], dtype=torch.float64, device="cpu")
 
     def sizes(self) -> Tensor:
         return self.kernel.sizes(self.points)

@@ -57,6 +57,6 @@ class StoredSubmatrices(Submatrices):
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         slots = look_up(self.index[problems], variables)
         columns = slots if self.columns is self.index else look_up(self.columns[problems], variables)
-        blocks = self.gram.scratch_blocks(*variables.shape)
+        blocks = self.gram.scratch.blocks(*variables.shape)
         ops.gather_blocks(blocks, self.everyone[: len(problems)], self.rows, slots, columns)
         return variables, blocks

@@ -21,6 +21,7 @@ from torchsvm.kernels.matrix import kernel_matrix
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import Points, PointsPair, PointValues
 from torchsvm.runtime import DeviceLike
+from torchsvm_ops import Formula
 
 
 @dataclass_transform(eq_default=False)
@@ -37,6 +38,8 @@ class Kernel(BaseEstimator, ABC):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         dataclass(eq=False, repr=False)(cls)
+        if "formula" not in vars(cls):  # A subclass may compute other values than the class that it extends.
+            cls.formula = Kernel.formula  # type: ignore[method-assign]
 
     @property
     def reads_numbers(self) -> bool:
@@ -47,6 +50,15 @@ class Kernel(BaseEstimator, ABC):
     def reads_text(self) -> bool:
         """Whether any of X is compared as strings, or names nodes."""
         return False
+
+    @property
+    def rounds_only_its_values(self) -> bool:
+        """Whether a tile is the same in any precision but for its last rounding, so that there is none to measure."""
+        return False
+
+    def formula(self) -> Formula | None:
+        """The adapted kernel in terms that an op can compute, if there are any. It is never inherited."""
+        return None
 
     def adapted(self, samples: Samples) -> Self:
         """A copy with its parameters checked, and with whatever depends on the training samples fixed."""
@@ -149,6 +161,10 @@ class Binary(Kernel):
     def reads_text(self) -> bool:
         return self.k1.reads_text or self.k2.reads_text
 
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return self.k1.rounds_only_its_values and self.k2.rounds_only_its_values
+
     def adapted(self, samples: Samples) -> Self:
         return type(self)(self.k1.adapted(samples), self.k2.adapted(samples))
 
@@ -212,6 +228,10 @@ class Delegating(Kernel):
     @property
     def reads_text(self) -> bool:
         return self.kernel.reads_text
+
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return self.kernel.rounds_only_its_values
 
     def check(self, samples: Samples) -> None:
         self.kernel.check(samples)
@@ -360,6 +380,10 @@ class Nystroem(Kernel):
     @property
     def reads_text(self) -> bool:
         return self.kernel.reads_text
+
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return True  # The values against the landmarks define this kernel, however they are held.
 
     def adapted(self, samples: Samples) -> Self:
         require(self, "rank", whole=True, least=1)

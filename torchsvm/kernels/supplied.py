@@ -41,6 +41,10 @@ class Function(Kernel):
     def reads_numbers(self) -> bool:
         return False
 
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return True
+
     def embed(self, samples: Samples, dtype: torch.dtype) -> RawPoints:
         if isinstance(samples.data, Tensor):
             samples = replace(samples, data=samples.data.to(samples.device))
@@ -87,6 +91,10 @@ class MatrixRows:
 
 class Precomputed(Kernel):
     """X is the kernel matrix: a row for each sample, a column for each training sample."""
+
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return True
 
     def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
         return samples.select(slice(0)).take(rows).on_host()  # Their row numbers say it all.

@@ -14,6 +14,7 @@ from torchsvm.kernels.base import Kernel, root_mean_square
 from torchsvm.kernels.costs import A_PASS, Costs
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import PointsPair, PointValues
+from torchsvm_ops import Formula
 
 _LOG2_E = math.log2(math.e)
 
@@ -92,6 +93,9 @@ class Linear(DotProductKernel):
     def profile(self, dot: Tensor) -> Tensor:
         return dot
 
+    def formula(self) -> Formula:
+        return Formula(is_rbf=False, gamma=1.0)
+
     def costs(self, samples: Samples) -> Costs:
         return Costs(samples.entry_cost, samples.cost_against(A_PASS), samples.width)
 
@@ -116,6 +120,9 @@ class Polynomial(DotProductKernel):
 
     def profile(self, dot: Tensor) -> Tensor:
         return dot.mul_(float(self.gamma)).add_(self.coef0).pow_(self.degree)
+
+    def formula(self) -> Formula:
+        return Formula(is_rbf=False, gamma=float(self.gamma), coef0=self.coef0, degree=self.degree)
 
 
 class Sigmoid(DotProductKernel):
@@ -148,6 +155,9 @@ class RBF(DistanceKernel):
 
     def profile(self, squared_distance: Tensor) -> Tensor:
         return _decay(float(self.gamma), squared_distance)
+
+    def formula(self) -> Formula:
+        return Formula(is_rbf=True, gamma=float(self.gamma))
 
 
 class Exponential(Kernel):

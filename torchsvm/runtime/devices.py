@@ -2,6 +2,8 @@
 
 import os
 import re
+import warnings
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +22,19 @@ def choose_device(requested: DeviceLike, *, work: float, data_device: torch.devi
     if requested == "auto":
         if data_device.type == "cuda":
             return data_device
-        is_worth_it = work > _NEVER_WORTH_CUDA and torch.cuda.is_available() and work >= _threshold()
-        return torch.device("cuda") if is_worth_it else CPU
+        is_worth_it = work > _NEVER_WORTH_CUDA and _has_cuda() and work >= _threshold()
+        return _working(torch.device("cuda")) if is_worth_it else CPU
     device = _parse(requested)
+    if device.type == "cuda" and _is_forked_from_cuda():
+        raise ValueError(
+            f"device={requested!r} cannot be used in a process that was forked after its parent had used CUDA. "
+            "Start workers by the 'spawn' method, as joblib does, or use 'cpu' or 'auto'."
+        )
     if not is_present(device):
         raise ValueError(f"device={requested!r} is not available on this machine. Use 'cpu', or 'auto'.")
     if device.type == "mps":
         raise ValueError("device='mps' has no float64, which the solvers need. Use 'cpu'.")
-    return CPU if device.type == "cpu" else device
+    return CPU if device.type == "cpu" else _working(device)
 
 
 def is_present(requested: DeviceLike) -> bool:
@@ -36,8 +43,41 @@ def is_present(requested: DeviceLike) -> bool:
     device = _parse(requested)
     if device.type == "cpu":
         return True
+    if device.type == "cuda" and not _has_cuda():
+        return False
     module: Any = getattr(torch, device.type, None)
     return hasattr(module, "device_count") and module.is_available() and (device.index or 0) < module.device_count()
+
+
+def _has_cuda() -> bool:
+    return not _is_forked_from_cuda() and torch.cuda.is_available()
+
+
+def _is_forked_from_cuda() -> bool:
+    return torch.cuda._is_in_bad_fork()
+
+
+def _working(device: torch.device) -> torch.device:
+    """The device if torch can run code on it, and otherwise the CPU. torch lists cards that it has no code for."""
+    return device if _runs_code(device) else CPU
+
+
+@cache
+def _runs_code(device: torch.device) -> bool:
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except torch.OutOfMemoryError:
+        raise  # The card works, and may have room later.
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0]
+        warnings.warn(
+            f"torch {torch.__version__} cannot run on {device} ({reason}), so torchsvm uses the CPU. If the card is "
+            "older than this torch supports, install a build for an earlier CUDA.",
+            RuntimeWarning,
+            stacklevel=4,
+        )
+        return False
+    return True
 
 
 def remember_threshold(work: float) -> Path:

@@ -12,7 +12,7 @@ import torch
 from torchsvm.estimators.logistic import LogisticRegression
 from torchsvm.features import Samples, to_numpy
 from torchsvm.features.stored import left_on_disk
-from torchsvm.gram import Demand, SharedDots, bind
+from torchsvm.gram import Demand, Precision, SharedDots, bind
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.runtime import choose_device, own_settings
@@ -100,5 +100,5 @@ def _fit_on_one_matrix(trials: list[Trial], kernel: Kernel, shared: SharedSample
 def _matrix(kernel: Kernel, samples: Samples, cache_size: float | None, dots: SharedDots | None) -> torch.Tensor | None:
     """The whole kernel matrix in float64, if it fits."""
     demand = Demand(np.array([len(samples)]), dots=dots)
-    gram = bind(kernel, samples, torch.float64, demand, cache_size, factored=False)
+    gram = bind(kernel, samples, Precision.FLOAT64, demand, cache_size, factored=False)
     return gram.matrix if isinstance(gram, StoredGram) else None

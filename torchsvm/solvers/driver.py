@@ -9,10 +9,21 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, Gram, SharedDots, bind, can_be_factored, is_cheaper_factored, precisions, shrinking
+from torchsvm.gram import (
+    Demand,
+    Gram,
+    Precision,
+    SharedDots,
+    bind,
+    can_be_factored,
+    is_cheaper_factored,
+    precisions,
+    shrinking,
+)
 from torchsvm.kernels import Kernel
+from torchsvm.kernels.base import root_mean_square
 from torchsvm.runtime import require_memory
-from torchsvm.solvers import projected_gradient, smo
+from torchsvm.solvers import audit, projected_gradient, smo
 from torchsvm.solvers.problem import Dual, Problem, Solution, Status, aligned
 from torchsvm.solvers.result import Result
 from torchsvm.solvers.stopping import Control, Stopping
@@ -20,6 +31,7 @@ from torchsvm.solvers.stopping import Control, Stopping
 NO_LIMIT = 2**62
 _VARIABLES_A_BATCH = 1 << 22
 _BYTES_A_VARIABLE = 200
+_AUDIT_MARGIN = 1.25
 
 Report = Callable[[float, float], None]  # The share that is done, and the largest gap.
 
@@ -57,7 +69,7 @@ def solve_duals(
 ) -> Result:
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
-    Kernel values are float32 for as long as their rounding stays clear of `tol`; then the solve goes on in float64.
+    Kernel values keep the quickest precision whose rounding stays clear of `tol`, and the solve goes on in the next.
     With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
     to evaluate Kb while the Gram is at hand. `support_share`, `strata` and `dots` are as in `Demand`. A caller with
     more duals to come passes a list as `held`, in which the Gram waits for the next call.
@@ -79,16 +91,19 @@ def solve_duals(
     result = Result.starting(duals)
     run = _Run(duals, expected, result, tol, max_steps, report)
     grams = [] if held is None else held
+    ladder = precisions(kernel, samples, tol, factored=factored)
+    if dots:  # What many kernels share is a small part of the work, and has to serve the most exacting of them.
+        ladder = [precision for precision in ladder if precision is not Precision.ONE_PASS]
 
     def finish(megabytes: float | None) -> None:
         """What an earlier try has solved stays solved."""
         if megabytes != cache_size:
             grams.clear()
-        for dtype in precisions(kernel, samples, tol, factored=factored):
-            if not grams or grams[0].dtype.itemsize < dtype.itemsize:
+        for precision in ladder:
+            if not grams or grams[0].precision < precision:
                 grams.clear()  # Before the next one takes the same budget.
-                grams.append(bind(kernel, samples, dtype, expected, megabytes, factored=factored))
-            if run.is_precise_enough(grams[0], attempts):
+                grams.append(bind(kernel, samples, precision, expected, megabytes, factored=factored))
+            if grams[0].precision == precision and run.is_precise_enough(grams[0], attempts):
                 return run.probe(grams[0], probes)
         return None
 
@@ -114,23 +129,60 @@ class _Run:
     report: Report
 
     def is_precise_enough(self, gram: Gram, attempts: Sequence[_Attempt]) -> bool:
-        """Solve what is left with this Gram. False as soon as it turns out that float64 has to take over."""
-        result, is_last_resort = self.result, gram.dtype == torch.float64
-        result.dtype, result.kernel_scale = gram.dtype, gram.rounding / torch.finfo(gram.dtype).eps
+        """Solve what is left with this Gram. False as soon as it turns out that the next precision has to take over."""
+        result = self.result
+        result.dtype = gram.dtype
+        result.kernel_scale = gram.expected_rounding / torch.finfo(gram.dtype).eps
         if not np.isfinite(gram.rounding):
             return False
+        if gram.precision.is_on_tensor_cores and gram.rounding * self._expected_norm(gram) > self._allowed_noise(gram):
+            return False  # Before any more kernel values are spent on it.
         result.status[result.status != Status.CONVERGED] = Status.RUNNING
         for attempt in attempts:
             for batch in self._by_neighbourhood(gram, np.isin(result.status, (Status.RUNNING, Status.STALLED))):
-                problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
-                patience = attempt.patience + attempt.patience_a_variable * problem.index.shape[1]
-                watch = partial(self._watch, is_last_resort)
-                control = Control(self.tol, self.max_steps, patience, result.steps[batch], watch)
-                result.record(batch, attempt.solve(gram, problem, control))
-                if not is_last_resort and np.isin(result.status[batch], (Status.RUNNING, Status.IMPRECISE)).any():
+                self._solve(gram, attempt, batch)
+                is_unsettled = np.isin(result.status[batch], (Status.RUNNING, Status.IMPRECISE)).any()
+                if is_unsettled and gram.precision is not Precision.FLOAT64:
                     return False
         self.report(1, result.gap.max())
         return True
+
+    def _solve(self, gram: Gram, attempt: _Attempt, batch: NDArray[np.int64]) -> None:
+        """On the tensor cores the gradient is then audited, and the gap that is recorded includes its error."""
+        result = self.result
+        while True:
+            problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
+            patience = attempt.patience + attempt.patience_a_variable * problem.index.shape[1]
+            watch = partial(self._watch, self._allowed_noise(gram))
+            control = Control(self.tol, self.max_steps, patience, result.steps[batch], watch)
+            solution = attempt.solve(gram, problem, control)
+            result.record(batch, solution)
+            if not gram.precision.is_on_tensor_cores or Status.RUNNING in solution.status:
+                return
+            found = audit.rounding_in_gradient(gram, solution.point)
+            is_worse = not found <= gram.rounding
+            rounding = found if is_worse else gram.rounding
+            noise = rounding * np.array([np.linalg.norm(result.coefs[p]) for p in batch])
+            result.gap[batch] += noise
+            if not np.all(noise < self._allowed_noise(gram)):
+                result.status[batch] = Status.IMPRECISE
+                return
+            if not is_worse or np.all(result.gap[batch][solution.status == Status.CONVERGED] <= self.tol):
+                return
+            gram.rounding = _AUDIT_MARGIN * found  # And once more, aiming that much lower.
+
+    def _allowed_noise(self, gram: Gram) -> float:
+        """The error in a gap at which the next precision takes over."""
+        if gram.precision is Precision.FLOAT64:
+            return np.inf
+        return self.tol / 4 if gram.precision.is_on_tensor_cores else self.tol / 2
+
+    def _expected_norm(self, gram: Gram) -> float:
+        """Of the largest coefficient vector. A support vector is taken to move its own score by 1, if it may."""
+        bound = max(max(np.max(dual.upper), -np.min(dual.lower)) for dual in self.duals)
+        coefficient = min(bound, 1 / (root_mean_square(gram.sizes()) or 1))
+        so_far = max(float(np.linalg.norm(coef)) for coef in self.result.coefs)
+        return max(coefficient * (self.demand.support_share * self.result.sizes.max()) ** 0.5, so_far)
 
     def probe(self, gram: Gram, probes: Sequence[NDArray[np.int64]]) -> None:
         """Each probe joins its dual's support as a variable that is held at zero."""
@@ -145,14 +197,14 @@ class _Run:
             for p, product in zip(batch, products, strict=True):
                 self.result.probed[int(p)] = product[: len(probes[p])]
 
-    def _watch(self, is_last_resort: bool, stopping: Stopping) -> bool:
+    def _watch(self, allowed_noise: float, stopping: Stopping) -> bool:
         n_done = np.sum(self.result.status == Status.CONVERGED) + stopping.n_done
         self.report(n_done / len(self.duals), stopping.gap.max())
-        return is_last_resort or bool(np.all(stopping.noise < self.tol / 2))
+        return allowed_noise == np.inf or bool(np.all(stopping.noise < allowed_noise))
 
     def _by_neighbourhood(self, gram: Gram, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """Batches too. Where the rows of all the class pairs would not fit, a few classes are in focus at a time."""
-        strata, width = self.demand.strata, self.demand.strata_at_once(gram.budget.rows) // 2
+        strata, width = self.demand.strata, self.demand.strata_at_once(gram) // 2
         if strata is None or not gram.is_cached or 2 * width > strata.max() or not is_wanted.any():
             yield from self._batches(is_wanted)
             return

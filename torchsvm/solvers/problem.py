@@ -88,6 +88,10 @@ class Problem:
         rows: dict = {name: value[p : p + 1] for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, **rows)
 
+    def held_outside(self, may_move: Tensor, coef: Tensor) -> Self:
+        """The same, but that the other variables have no room to leave `coef`."""
+        return replace(self, lower=self.lower.where(may_move, coef), upper=self.upper.where(may_move, coef))
+
     def matrices(self, gram: Gram) -> Submatrices:
         """Each problem's Hessian."""
         matrices = gram.submatrices(self.index)

@@ -6,17 +6,15 @@ still in play.
 """
 
 from dataclasses import replace
-from math import isqrt
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-import torchsvm_ops as ops
 from torchsvm.gram import Gram, Submatrices
 from torchsvm.runtime import spans
-from torchsvm.solvers import working_set
+from torchsvm.solvers import pieces, working_set
 from torchsvm.solvers.problem import Point, Problem, Solution
 from torchsvm.solvers.stopping import Control, Stopping
 
@@ -40,16 +38,19 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
 def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gradient: Tensor) -> Solution:
     """It updates `coef`, and `gradient` at the samples that the Gram has in focus."""
     n_problems, n_variables = problem.index.shape
-    matrices, stopping = problem.matrices(gram), Stopping(control, gram.rounding)
-    capacity = min(ops.largest_block(gram.device), isqrt(gram.budget.blocks))
-    admit, is_crowded = working_set.best_admission(n_variables, gram.entry_cost), False
+    matrices = problem.matrices(gram)
+    stopping = Stopping(control, gram.rounding)
+    capacity = pieces.largest_working_set(gram.device, gram.budget.blocks)
+    admit = working_set.best_admission(n_variables, gram.entry_cost)
+    is_crowded = False
     while True:
         point = Point(problem, coef, gradient)
         if not stopping.check(point) or len(running := stopping.running) == 0:
             return Solution(point, stopping.steps, stopping.status)
 
         problems = torch.from_numpy(running).to(gram.device)
-        if is_crowded := is_crowded or gram.is_crowded:
+        is_crowded = is_crowded or gram.is_crowded
+        if is_crowded:
             in_play = working_set.samples_in_play(point, problems, _MARGIN * control.tol, len(gram))
             if in_play.sum() <= _WORTH_A_FOCUS * gram.in_focus.sum():
                 so_far = replace(control, steps_so_far=stopping.steps)
@@ -67,28 +68,26 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
         moved = variables.new_full((n_problems, size), -1)
         change = coef.new_zeros(n_problems, size)
         for part in spans(len(running), _blocks_at_once(gram, size)):
-            # On a GPU the problems run side by side, and a step takes about the same time whatever its size.
-            a_step = (part.stop - part.start) * max(size, 128) if gram.device.type == "cpu" else 2048
-            allowed = max(min(int(_UPDATES_A_CALL / a_step), control.patience // 2), size)
+            allowed = _steps_a_call(gram.device, part.stop - part.start, size, control.patience)
             limits = np.minimum(control.max_steps - stopping.steps[running[part]], allowed)
-            own = problems[part]
-            moved[own], change[own], steps = _improve(matrices, point, own, variables[part], round_tol[part], limits)
+            some = problems[part]
+            moved[some], change[some], steps = _improve(matrices, point, some, variables[part], round_tol[part], limits)
             stopping.steps[running[part]] += steps
-        values, lower, upper = (own.gather(1, moved.clamp_min(0)) for own in (coef, problem.lower, problem.upper))
+        values, lower, upper = (terms.gather(1, moved.clamp_min(0)) for terms in (coef, problem.lower, problem.upper))
         matrices.add_product(gradient, moved, change, (lower < values) & (values < upper))
 
 
 def _focused(gram: Gram, point: Point, control: Control, problems: Tensor, in_play: Tensor) -> NDArray[np.int64]:
     """Solve with all else held still, and only then bring the rest of the gradient up to date. Returns the steps."""
-    problem, before, in_focus = point.problem, point.coef.clone(), gram.in_focus
+    problem = point.problem
+    before = point.coef.clone()
+    in_focus = gram.in_focus
     may_move = torch.zeros_like(point.is_free).index_fill_(0, problems, True) & in_play[problem.index]
-    lower, upper = (torch.where(may_move, bounds, before) for bounds in (problem.lower, problem.upper))
-    held = replace(problem, lower=lower, upper=upper)
     gram.focus(in_play)
-    steps = _in_rounds(gram, held, control, point.coef, point.gradient).steps
+    steps = _in_rounds(gram, problem.held_outside(may_move, before), control, point.coef, point.gradient).steps
     gram.focus(in_focus & ~in_play)
-    change, none_come_again = point.coef - before, torch.zeros_like(may_move)
-    gram.submatrices(problem.index).add_product(point.gradient, problem.variables, change, none_come_again)
+    none_come_again = torch.zeros_like(may_move)
+    gram.submatrices(problem.index).add_product(point.gradient, problem.variables, point.coef - before, none_come_again)
     gram.focus(in_focus)
     return steps
 
@@ -112,14 +111,23 @@ def _improve(
     )
     # Only differences within a group count, and float32 resolves them best near zero.
     gradient -= point.lowest_riser[problems].nan_to_num(posinf=0.0).gather(1, group)
+    subproblem = Problem(variables, gradient, lower, upper, before, group, problem.n_groups, None)
     after = before.clone()
     limits = (torch.from_numpy(values).to(after.device) for values in (tol, max_steps))
-    steps = ops.smo(blocks, is_live.sum(1), after, gradient, lower, upper, group, problem.n_groups, *limits)
-    point.coef.put_(places, torch.where(is_live, after, after[:, :1]))
+    steps = pieces.solve(blocks, subproblem, after, gradient, *limits)
+    point.coef.view(-1)[places] = torch.where(is_live, after, after[:, :1])
     return variables, after - before, steps.cpu().numpy()
+
+
+def _steps_a_call(device: torch.device, n_problems: int, size: int, patience: int) -> int:
+    """On a GPU the problems run side by side, and a step takes about the same time whatever its size."""
+    updates_a_step = n_problems * max(size, 128) if device.type == "cpu" else 2048
+    return max(min(int(_UPDATES_A_CALL / updates_a_step), patience // 2), size)
 
 
 def _blocks_at_once(gram: Gram, size: int) -> int:
     """A GPU wants all that fit. A CPU wants only enough to fill its threads, so that they are still in cache."""
-    fit = gram.budget.blocks // size**2
-    return min(fit, max(2 * torch.get_num_threads(), (1 << 22) // size**2)) if gram.device.type == "cpu" else fit
+    n_fitting = gram.budget.blocks // pieces.entries_needed(gram.device, size)
+    if gram.device.type != "cpu":
+        return n_fitting
+    return min(n_fitting, max(2 * torch.get_num_threads(), (1 << 22) // size**2))

@@ -41,6 +41,18 @@ def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tens
     return chosen[:, :size].masked_fill(chosen[:, :size] == n_variables, -1)
 
 
+def worst_violators(point: Point, count: int) -> Tensor:
+    """(problems, count): the variables that most want to rise, and as many that most want to fall, ascending.
+
+    Where there are too few of those, others make up the number.
+    """
+    group = point.problem.group
+    rising = torch.where(point.can_rise, point.highest_faller.gather(1, group) - point.gradient, -torch.inf)
+    falling = torch.where(point.can_fall, point.gradient - point.lowest_riser.gather(1, group), -torch.inf)
+    risers = rising.topk(count // 2, sorted=False).indices
+    return falling.scatter_(1, risers, torch.inf).topk(count, sorted=False).indices.sort().values
+
+
 def samples_in_play(point: Point, problems: Tensor, margin: float, n_samples: int) -> Tensor:
     """A mask of those that have a variable, in one of `problems`, that is free or near to violating optimality."""
     is_in_play = point.within(point.gap.new_tensor(margin))[problems]

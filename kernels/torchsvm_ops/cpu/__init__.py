@@ -1,6 +1,7 @@
-"""The Numba twins."""
+"""The twins for a CPU: Numba's, and plain torch for the ops that only a GPU gains by."""
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
+from torchsvm_ops.cpu.descent import greedy_descent
 from torchsvm_ops.cpu.matches import match_words
 from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
@@ -11,16 +12,22 @@ from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadama
 from torchsvm_ops.cpu.trees import find_leaves
 from torchsvm_ops.cpu.votes import add_votes
 from torchsvm_ops.cpu.words import add_words, sum_words
+from torchsvm_ops.values import add_computed_rows, can_compute_rows, compute_rows, half_product, tensor_core_passes
 
 __all__ = [
     "LARGEST_BLOCK",
     "SMALLEST_TABLE",
+    "add_computed_rows",
     "add_rows",
     "add_votes",
     "add_words",
+    "can_compute_rows",
+    "compute_rows",
     "coordinate_descent",
     "find_leaves",
     "gather_blocks",
+    "greedy_descent",
+    "half_product",
     "keep_lowest",
     "match_words",
     "mix_strands",
@@ -28,6 +35,7 @@ __all__ = [
     "sparse_product",
     "store_rows",
     "sum_words",
+    "tensor_core_passes",
     "thin_product",
     "thin_transposed_product",
     "walsh_hadamard",

@@ -1,14 +1,18 @@
 """A matrix in compressed rows times a dense one."""
 
 import numpy as np
+import torch
 from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
+from torchsvm_ops import portable
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
+    if dense.dtype != torch.float64:  # torch's own is the faster in float32.
+        return portable.sparse_product(starts, columns, values, dense)
     out = dense.new_zeros(len(starts) - 1, dense.shape[1])
     launch(_lane, _all_lanes, len(values) * dense.shape[1], out, starts, columns, values, dense)
     return out

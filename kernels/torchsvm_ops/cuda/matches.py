@@ -1,11 +1,14 @@
-"""Weighs the near matches among the words of sequences. One-hot windows are multiplied as int8, a pair a program."""
+"""Weighs the near matches among the words of sequences. A program multiplies one pair's one-hot windows.
+
+They are float16, which is exact for such counts. Int8 does not compile for a T4.
+"""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-TILE = {"SIDE": 64, "DEPTH": 64, "num_warps": 8}
+TILE = {"SIDE": 64, "DEPTH": 16, "num_warps": 8, "maxnreg": 255}
 
 
 def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
@@ -47,15 +50,16 @@ def match_words_program(
         other_at = other_start
         while other_at < other_stop:
             is_other_word = window < other_stop - other_at
-            matches = tl.zeros([SIDE, SIDE], tl.int32)
+            matches = tl.zeros([SIDE, SIDE], tl.float32)
             first = 0
             while first < length * N_LETTERS:
                 channel = first + tl.arange(0, DEPTH)
                 left = _one_hot(letters + at, window, is_word, channel, length, N_LETTERS)
                 right = _one_hot(other_letters + other_at, window, is_other_word, channel, length, N_LETTERS)
-                matches += tl.dot(left, tl.trans(right), out_dtype=tl.int32)
+                matches = tl.dot(left, tl.trans(right), matches)
                 first += DEPTH
-            values = tl.load(by_mismatches + (length - matches), length - matches < n_weights, 0.0)
+            mismatches = length - matches.to(tl.int32)
+            values = tl.load(by_mismatches + mismatches, mismatches < n_weights, 0.0)
             other_weight = tl.load(other_weights + other_at + window, is_other_word, 0).to(values.dtype)
             totals += tl.sum(values * other_weight[None, :], 1).to(tl.float64) * weight
             other_at += SIDE
@@ -76,4 +80,4 @@ def _one_hot(
     offset = channel // N_LETTERS
     present = is_word[:, None] & (offset < length)[None, :]
     letter = tl.load(letters + (window[:, None] + offset[None, :]), present, 0).to(tl.int32)
-    return (present & (letter == (channel % N_LETTERS)[None, :])).to(tl.int8)
+    return (present & (letter == (channel % N_LETTERS)[None, :])).to(tl.float16)

@@ -5,8 +5,9 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-LARGEST_BLOCK = 2048  # More would spill registers.
-WIDTHS = {128: 1, 512: 4, 1024: 8, LARGEST_BLOCK: 8}  # Variables: warps. Few, since each is compiled on first use.
+from torchsvm_ops.variants import SMO_WIDTHS, smo_width
+
+LARGEST_BLOCK = SMO_WIDTHS[-1]
 
 
 def smo(
@@ -23,18 +24,17 @@ def smo(
 ) -> Tensor:
     steps = torch.empty_like(sizes)
     stride = blocks.shape[1]
-    width = min(width for width in WIDTHS if width >= stride)
     with torch.cuda.device_of(blocks):
         smo_program[(len(blocks),)](
             *(steps, blocks, sizes, coef, gradient, lower, upper, group, tol, max_steps, n_groups, stride),
-            **build_options(blocks.dtype, width),
+            **build_options(blocks.dtype, smo_width(stride)),
         )
     return steps
 
 
 def build_options(dtype: torch.dtype, width: int) -> dict[str, float]:
     # Without `maxnreg` the assembler may spill to fit more programs on a multiprocessor.
-    return {"EPS": torch.finfo(dtype).eps, "WIDTH": width, "num_warps": WIDTHS[width], "maxnreg": 255}
+    return {"EPS": torch.finfo(dtype).eps, "WIDTH": width, "num_warps": min(width // 128, 8), "maxnreg": 255}
 
 
 @triton.jit(do_not_specialize=["n_groups", "stride"])

@@ -72,6 +72,10 @@ class GraphKernel(Kernel):
     def reads_text(self) -> bool:
         return True
 
+    @property
+    def rounds_only_its_values(self) -> bool:
+        return True
+
     def adapted(self, samples: Samples) -> Self:
         require(self, "beta", least=0)
         return replace(self)

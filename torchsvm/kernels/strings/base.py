@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple, Self
 
@@ -25,6 +26,7 @@ from torchsvm.runtime import empty, spans
 # a table, adding or looking up a word, and doing so for one more table that lies beside the first.
 _A_PAIR, _A_NEAR_PAIR, _AN_ENTRY, _A_WORD, _A_WORD_AGAIN = 0.5, 500, 200, 100, 4
 _A_LONG_SEQUENCE = 2000
+_LETTERS_AT_ONCE = 1 << 20  # Adding the other strand takes 48 bytes a letter.
 
 
 class Comparison(NamedTuple):
@@ -111,10 +113,9 @@ class WordKernel(Kernel):
             for x in long:
                 sums[x : x + 1] = self.own_sum(points.take(slice(x, x + 1)))
             for first, last in zip([-1, *long], [*long, len(points)], strict=True):
-                for run in spans(last - first - 1, fastest_tile(sums.device) // 256):
-                    rows = slice(first + 1 + run.start, first + 1 + run.stop)
-                    some = points.take(rows)
-                    sums[rows] = self._convolved(some, some, len(some))
+                for run in _runs_of_letters(sizes, first + 1, last):
+                    some = points.take(run)
+                    sums[run] = self._convolved(some, some, len(some))
             points.own_sums = sums
         return points.own_sums
 
@@ -173,3 +174,14 @@ class WordKernel(Kernel):
         a_word = _A_WORD_AGAIN + _A_WORD * min(self.table.size / (1 << 20), 1)
         by_table = n_right * (left_words * a_word + (0 if self.table.is_exact_match else self._table_cost))
         return math.inf if self.method == "table" else by_convolution, by_table
+
+
+def _runs_of_letters(sizes: NDArray[np.int64], first: int, last: int) -> Iterator[slice]:
+    """Cuts the sequences from `first` to `last` into runs of at most `_LETTERS_AT_ONCE`, or of one sequence."""
+    ends = np.cumsum(sizes[first:last])
+    done = 0
+    while done < len(ends):
+        letters_done = ends[done] - sizes[first + done]
+        stop = max(int(np.searchsorted(ends, letters_done + _LETTERS_AT_ONCE, side="right")), done + 1)
+        yield slice(first + done, first + stop)
+        done = stop

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from torchsvm.features import Samples
-from torchsvm.gram import Demand, bind, has_cheaper_products, precisions, shrinking
+from torchsvm.gram import Demand, Precision, bind, has_cheaper_products, precisions, shrinking
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.runtime import require_memory
 from torchsvm.solvers.primal import newton, proximal
@@ -69,7 +69,7 @@ def fit_kernel(
     fitted = shrinking(partial(_fit_in_span, kernel, samples, loss, penalty, goal), cache_size, samples.device)
     if goal.is_met or goal.steps >= goal.max_steps:
         return fitted
-    gram = bind(kernel, samples, torch.float64, Demand(np.array([len(samples)])), cache_size, factored=False)
+    gram = bind(kernel, samples, Precision.FLOAT64, Demand(np.array([len(samples)])), cache_size, factored=False)
     if (signs := gram.make_definite()) is None:
         return fitted
     space = SampleSpan(gram, penalty)
@@ -80,12 +80,17 @@ def fit_kernel(
 def _fit_in_span(
     kernel: Kernel, samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, cache_size: float | None
 ) -> Fitted:
-    """It goes on in float64 if float32 blurs the scores, or leaves the solve stuck."""
+    """It goes on in the next precision if one blurs the scores, or leaves the solve stuck."""
     n, vector = len(samples), None
     factored = has_cheaper_products(kernel, samples, _PRODUCTS_TO_SET_UP + _PRODUCTS_AN_OUTPUT * loss.targets.shape[1])
-    for dtype in precisions(kernel, samples, goal.tol, factored=factored):
-        gram = bind(kernel, samples, dtype, Demand(np.array([n])), cache_size, factored=factored)
+    reached = Precision.ONE_PASS  # That one is left out: it would put the gradient further off than `tol`.
+    for precision in precisions(kernel, samples, goal.tol, factored=factored):
+        if precision <= reached:
+            continue
+        gram = bind(kernel, samples, precision, Demand(np.array([n])), cache_size, factored=factored)
+        reached = gram.precision
         if not np.isfinite(gram.rounding):
+            del gram
             continue
         space = SampleSpan(gram, penalty)
         if vector is None:
@@ -99,7 +104,7 @@ def _fit_in_span(
             break
         del gram, space  # Before the next one takes the same budget.
     assert vector is not None
-    return Fitted(vector[:n], vector[-1], dtype)
+    return Fitted(vector[:n], vector[-1], reached.dtype)
 
 
 def _natural_sharpness(samples: Samples, loss: Loss, penalty: Penalty) -> float:

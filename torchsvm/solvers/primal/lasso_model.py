@@ -8,6 +8,8 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.runtime import empty, free_bytes
+from torchsvm.solvers.primal import block_descent
+from torchsvm.solvers.primal.block_descent import WorkingWeights, loss_hessian
 from torchsvm.solvers.primal.losses import Local
 from torchsvm.solvers.primal.spaces import ColumnSpace
 
@@ -46,46 +48,45 @@ class Columns:
 
 @dataclass
 class LassoModel:
-    """Each tensor but `columns` has an entry for each weight of the working set."""
-
-    columns: Tensor
+    columns: Tensor  # (slots, samples)
     local: Local
-    slot: Tensor
-    output: Tensor
-    start: Tensor
-    slope: Tensor
-    l1: Tensor
-    l2: Tensor
+    working: WorkingWeights
 
     def solve(self, tol: float) -> tuple[Tensor, Tensor]:
         """Weights that violate the model's optimality by about `tol`, and the change that they make to the scores."""
-        curvature = self.local.curvature
-        shares = torch.zeros_like(curvature) if self.local.shares is None else self.local.shares
-        sweeps = min(max(int(_ENTRIES_A_CALL / (1 + len(self.slot) * len(shares))), 2), _MOST_SWEEPS)
-        terms = (self.columns, curvature.T, shares.T, self.slot, self.output, self.start, self.slope, self.l1, self.l2)
-        weights, shift, is_solved = ops.coordinate_descent(*terms, tol=tol, max_sweeps=sweeps)
-        used = None if is_solved else ((weights != 0) | (self.l1 == 0)).nonzero()[:, 0]
-        if used is not None and 0 < len(used) <= _MOST_PIVOTED:
-            change = self._pivoted(used, weights[used], shift.T, shares) - weights[used]
+        working = self.working
+        if self.columns.is_cpu:
+            weights, shift, is_solved = self._swept(tol)
+        else:
+            weights, shift, is_solved = block_descent.descend(self.columns, self.local, working, tol)
+        if is_solved:
+            return weights, shift.T
+        used = ((weights != 0) | (working.l1 == 0)).nonzero()[:, 0]
+        if 0 < len(used) <= _MOST_PIVOTED:
+            change = self._pivoted(working.take(used), weights[used], shift.T) - weights[used]
             weights[used] += change
-            shift.index_add_(0, self.output[used], self.columns[self.slot[used]] * change[:, None])
+            shift.index_add_(0, working.output[used], self.columns[working.slot[used]] * change[:, None])
         return weights, shift.T
 
-    def _pivoted(self, used: Tensor, weights: Tensor, shift: Tensor, shares: Tensor) -> Tensor:
+    def _swept(self, tol: float) -> tuple[Tensor, Tensor, bool]:
+        curvature = self.local.curvature
+        shares = torch.zeros_like(curvature) if self.local.shares is None else self.local.shares
+        sweeps = min(max(int(_ENTRIES_A_CALL / (1 + len(self.working.slot) * len(shares))), 2), _MOST_SWEEPS)
+        return ops.coordinate_descent(self.columns, curvature.T, shares.T, *self.working, tol=tol, max_sweeps=sweeps)
+
+    def _pivoted(self, used: WorkingWeights, weights: Tensor, shift: Tensor) -> Tensor:
         """Exact steps on the weights in use, each until one reaches zero: for valleys too narrow to zigzag down."""
-        columns, output, l1, l2 = self.columns[self.slot[used]], self.output[used], self.l1[used], self.l2[used]
-        bent = columns * self.local.curvature.T[output]
-        hessian = bent @ columns.T * (output[:, None] == output) - bent @ (columns * shares.T[output]).T + l2.diag()
+        hessian = loss_hessian(self.columns, self.local, used) + used.l2.diag()
         hessian += (1e-11 * hessian.diagonal() + 1e-200).diag()  # With more weights than samples it is singular.
-        gradient = self.slope[used] + l1 * weights.sign() + l2 * (weights - self.start[used])
-        gradient += (columns * self.local.bend(shift).T[output]).sum(1)
+        gradient = used.slope + used.l1 * weights.sign() + used.l2 * (weights - used.start)
+        gradient += (self.columns[used.slot] * self.local.bend(shift).T[used.output]).sum(1)
         is_left = torch.ones_like(weights, dtype=torch.bool)
-        for _ in range(len(used)):
+        for _ in range(len(weights)):
             reduced = torch.where(is_left[:, None] & is_left, hessian, (~is_left).double().diag())
             step = torch.linalg.solve_ex(reduced, -gradient * is_left).result
             if not gradient @ step < 0:
                 break
-            length, first = torch.where((l1 > 0) & (weights * step < 0), -weights / step, torch.inf).min(0)
+            length, first = torch.where((used.l1 > 0) & (weights * step < 0), -weights / step, torch.inf).min(0)
             if length >= 1:
                 return weights + step
             weights, gradient = weights + length * step, gradient + length * (hessian @ step)

@@ -159,5 +159,7 @@ class CrammerSinger(Kinked):
     def nearest_allowed(self, pull: Tensor) -> Tensor:
         """The projection on the simplex."""
         counts = torch.arange(1, pull.shape[1] + 1, device=pull.device)
-        levels = (pull.sort(1, descending=True).values.cumsum(1) - 1) / counts
+        # A product gives the running sums, because on CUDA `cumsum` is refused in torch's deterministic mode.
+        running_sums = pull.sort(1, descending=True).values @ (counts[:, None] <= counts).to(pull.dtype)
+        levels = (running_sums - 1) / counts
         return (pull - levels.amax(1, keepdim=True)).relu()

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from torchsvm.solvers.primal.block_descent import WorkingWeights, violation
 from torchsvm.solvers.primal.goal import Goal
 from torchsvm.solvers.primal.lasso_model import Columns, LassoModel
 from torchsvm.solvers.primal.losses import Loss
@@ -31,18 +32,19 @@ def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple
     while True:
         gradient = space.pull_back(local.gradient) + l2 * vector
         objective = local.value.sum() + cost
-        if not goal.wants_step(objective, _violation(vector, gradient, l1).max(), at_zero=at_zero):
+        if not goal.wants_step(objective, violation(vector, gradient, l1).max(), at_zero=at_zero):
             return vector, scores
         slope = torch.cat([gradient[:-1] - columns.means * gradient[-1], gradient[-1:]])  # With the columns centred.
-        violation = _violation(vector, slope, l1)
-        chosen = _working_set(vector, violation, most_weights)
+        violations = violation(vector, slope, l1)
+        chosen = _working_set(vector, violations, most_weights)
         chosen[-1] = space.penalty.has_intercept
         # Tighter after a step that did not pay, as when the columns are correlated or differ in scale.
-        worst, last_worst = float(violation.max()), worst
+        worst, last_worst = float(violations.max()), worst
         share_left = max(share_left / 3, 1e-4) if worst > 0.7 * last_worst else share_left
         row, output = chosen.nonzero().T
-        slots, terms = columns.slots(row), (vector[row, output], slope[row, output], l1[row, 0], l2[row, 0])
-        weights, shift = LassoModel(columns.values, local, slots, output, *terms).solve(share_left * worst)
+        terms = (vector[row, output], slope[row, output], l1[row, 0], l2[row, 0])
+        working = WorkingWeights(columns.slots(row), output, *terms)
+        weights, shift = LassoModel(columns.values, local, working).solve(share_left * worst)
         target = vector.index_put((row, output), weights)
         target[-1] -= (columns.means * (target - vector)[:-1]).sum(0)
 
@@ -55,19 +57,16 @@ def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple
                 break
 
 
-def _violation(vector: Tensor, gradient: Tensor, l1: Tensor) -> Tensor:
-    """The size of the smallest subgradient."""
-    return (gradient + l1 * vector.sign()).abs_().sub_(l1 * (vector == 0)).relu_()
-
-
-def _working_set(vector: Tensor, violation: Tensor, most_weights: int) -> Tensor:
+def _working_set(vector: Tensor, violations: Tensor, most_weights: int) -> Tensor:
     """A mask of the weights in use and as many again of those that most want to be. Past the limit, the worst."""
     is_used = vector != 0
     count = max(int(is_used.sum()), _LEAST_ADMITTED * vector.shape[1])
-    chosen = is_used | _largest(violation * ~is_used, count)
-    return chosen if chosen.sum() <= most_weights else _largest(violation * chosen, most_weights)
+    chosen = is_used | _largest(violations * ~is_used, count)
+    return chosen if chosen.sum() <= most_weights else _largest(violations * chosen, most_weights)
 
 
 def _largest(values: Tensor, count: int) -> Tensor:
     best = values.flatten().topk(min(count, values.numel()), sorted=False)
-    return torch.zeros_like(values, dtype=torch.bool).put_(best.indices, best.values > 0)
+    is_chosen = values.new_zeros(values.numel(), dtype=torch.bool)
+    is_chosen[best.indices] = best.values > 0
+    return is_chosen.view(values.shape)
