@@ -28,7 +28,7 @@ class Ours:
 
 class OurFolds(Ours):
     def fit(self, X: list[str], y: NDArray) -> Self:
-        from torchsvm.io.lsgkm_folds import lsgkm_folds
+        from torchsvm.io.models.lsgkm_folds import lsgkm_folds
         from torchsvm.search import held_out_scores
 
         folds = lsgkm_folds([int(np.sum(y == label)) for label in (1, -1)], 5, seed=1)

@@ -18,8 +18,10 @@ from torchsvm import (
     DecisionTreeClassifier,
     FisherDiscriminant,
     KernelLogisticRegression,
+    KernelRidge,
     KNeighborsClassifier,
     LinearSVC,
+    LinearSVR,
     LogisticRegression,
     MultipleKernelSVC,
     NuSVC,
@@ -37,6 +39,7 @@ ESTIMATORS = [
     SVR(),
     NuSVR(),
     OneClassSVM(),
+    LinearSVR(),
     LinearSVC(),
     LogisticRegression(),
     LogisticRegression(l1_ratio=0.5),
@@ -56,6 +59,10 @@ VARIANTS = [
     SVC(kernel="precomputed"),
     SVC(kernel=RBF() + Linear()),
     SVC(solver="projected_gradient"),
+    KernelRidge(),
+    KernelRidge(kernel="rbf"),
+    KernelRidge(kernel="precomputed"),
+    LinearSVR(loss="squared_epsilon_insensitive"),
     LinearSVC(loss="hinge"),
     LogisticRegression(solver="liblinear"),
 ]
@@ -68,7 +75,7 @@ def expected_failures(estimator):
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     checks += ["check_class_weight_classifiers"] * isinstance(estimator, NuSVC)  # Its weights make nu infeasible.
     checks += ["check_classifiers_classes"] * isinstance(estimator, TransductiveSVC)  # To it, -1 is no class.
-    return {} if type(estimator) is LogisticRegression else dict.fromkeys(checks, reason)
+    return {} if type(estimator) in (LogisticRegression, KernelRidge) else dict.fromkeys(checks, reason)
 
 
 @pytest.mark.filterwarnings("ignore:Classes .* have one sample")
@@ -131,7 +138,7 @@ def test_scores_and_probabilities_follow_the_classes(model):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_an_offset_changes_nothing(model, dtype):
-    if isinstance(model, LinearSVC):
+    if isinstance(model, LinearSVC | LinearSVR):
         model.set_params(intercept_scaling=1e7)  # Its intercept is penalised, as scikit-learn's is.
     X, y = blobs(150)
     shifted = (X + 1000).astype(dtype)

@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.device_work import traffic
 from bench.posing import PosingMode, is_posing, posing_as_cuda, tensors_in
-from torchsvm.kernels.vectors import VectorKernel
+from torchsvm.kernels.vectors import ProfileKernel
 from torchsvm.solvers import working_set
 
 _MAKE_FROM_HOST_DATA = {"tensor", "as_tensor", "new_tensor"}
@@ -36,10 +36,10 @@ class Work:
 def measure(job: Callable[[], Any]) -> tuple[Work, Any]:
     """The work, and what the job returned. It has to ask for `device="cuda"`."""
     work = Work()
-    tile = VectorKernel.tile
+    tile = ProfileKernel.tile
     choose = working_set.choose
 
-    def counted_tile(kernel: VectorKernel, left: Any, right: Any) -> Tensor:
+    def counted_tile(kernel: ProfileKernel, left: Any, right: Any) -> Tensor:
         work.kernel_entries += len(left) * len(right)
         return tile(kernel, left, right)
 
@@ -48,7 +48,7 @@ def measure(job: Callable[[], Any]) -> tuple[Work, Any]:
         return choose(*arguments, **options)
 
     with ExitStack() as stack:
-        stack.enter_context(mock.patch.object(VectorKernel, "tile", counted_tile))
+        stack.enter_context(mock.patch.object(ProfileKernel, "tile", counted_tile))
         stack.enter_context(mock.patch.object(working_set, "choose", counted_choice))
         mode = stack.enter_context(posing_as_cuda(_Meter(work)))
         outcome = job()

@@ -12,6 +12,7 @@ from tests.support.reference import blobs
 from torchsvm import SVC, GridSearchCV, KernelLogisticRegression, MultipleKernelSVC
 from torchsvm.kernels import RBF, Diffusion, Linear, RegularizedLaplacian, Spectrum
 from torchsvm.kernels.graphs import spectral
+from torchsvm.runtime import thresholds
 
 UPPER = np.triu(sparse.random(70, 70, 0.08, random_state=0).toarray() * 3, 1)
 UPPER[:, 69] = 0  # A node with no edge.
@@ -21,7 +22,7 @@ EDGES = pd.DataFrame({"a": ["p", "q", "q", "r"], "b": ["q", "p", "r", "r"], "str
 
 @pytest.fixture(params=["dense", "matrix-free"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(spectral, "MOST_DENSE_NODES", 1000 * (request.param == "dense"))
+    monkeypatch.setattr(thresholds, "MOST_DENSE_NODES", 1000 * (request.param == "dense"))
 
 
 def reference(kind, beta, normalize):

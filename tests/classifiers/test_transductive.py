@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.reference import blobs
 from torchsvm import SVC, GridSearchCV, TransductiveSVC, evaluate
-from torchsvm.estimators.assignment import exchange
+from torchsvm.estimators.svm.assignment import exchange
 
 
 def long_clusters(seed):

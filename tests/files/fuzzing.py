@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 import torchsvm
 from torchsvm.cli import app
 from torchsvm.datasets import make_sequences
-from torchsvm.io.sequences import read_valued
+from torchsvm.io.genomes.fasta import read_valued
 from torchsvm.persist import file
 
 GENES = ["TP53", "MYC", "EGFR", "ACTB", "1-Mar", "CD4"]
@@ -187,7 +187,9 @@ def forge(name, seed):
         edits = (own[:-1], own.ravel(), own * 100, ~own if own.dtype.kind != "f" else own * np.nan, own.astype("f2"))
         arrays[key] = np.ascontiguousarray(edits[random.integers(len(edits))])
     arrays["tree"] = np.frombuffer(json.dumps(tree).encode(), np.uint8)
-    save_file(arrays, "forged.tsvm", {"format": "torchsvm", "version": "1", "crc32": file._checksum(arrays)})
+    save_file(
+        arrays, "forged.tsvm", {"format": "torchsvm", "version": str(file.VERSION), "crc32": file._checksum(arrays)}
+    )
     return X.copy() if isinstance(X, pd.DataFrame) else X
 
 

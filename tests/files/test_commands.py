@@ -15,7 +15,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 import torchsvm
 from tests.support.reference import blobs
 from tests.support.words import strings
-from torchsvm.io.libsvm import write_svmlight
+from torchsvm.io.models.libsvm import write_svmlight
 from torchsvm.kernels import GappedKmer
 
 TRAIN = "train data.tsv --labels labels.csv -C 10 -o model.tsvm"

@@ -9,10 +9,10 @@ from sklearn.svm import SVC
 from bench import data
 from torchsvm import ExpressionClassifier, evaluate, read
 from torchsvm.datasets import make_cells
-from torchsvm.study import tuning
-from torchsvm.study.scales import recognise
+from torchsvm.expression import tuning
+from torchsvm.expression.scales import recognise
 
-pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.novelty.UnusualSampleWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.estimators.base.warnings.UnusualSampleWarning")
 
 
 def golub(part):
@@ -177,7 +177,7 @@ def test_permutations_of_the_stacked_search_are_those_of_whole_fits(study, monke
     X, y = study
     model, options = ExpressionClassifier(C=10, random_state=0), {"cv": 2, "permutations": 4}
     stacked = evaluate(model, X, y, **options)
-    monkeypatch.setattr("torchsvm.study.stacked.Study.of", lambda *_: None)
+    monkeypatch.setattr("torchsvm.search.stacked.Study.among", lambda *_, **__: None)
     np.testing.assert_allclose(evaluate(model, X, y, **options).permutation_scores, stacked.permutation_scores)
     assert stacked.observed_score == pytest.approx(stacked.balanced_accuracy)
 

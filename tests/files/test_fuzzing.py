@@ -60,7 +60,7 @@ def test_a_forged_model_loads_or_is_named(name):
 def test_what_would_crash_or_score_nan_is_refused(harm):
     model = torchsvm.SVC(kernel=torchsvm.kernels.Spectrum(4)).fit(fuzzing.DNA, [0, 1] * 3)
     if harm == "table":
-        model.kernel_.table.size = 3
+        model.kernel_.table.length = 10**9
     else:
         model.intercept_[0] = np.nan
     torchsvm.save(model, "model.tsvm")

@@ -13,20 +13,14 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import torchsvm
-from tests.files.released import ANSWERS, FOLDER, cases
+from tests.files.released import answers, cases
 from tests.support.reference import blobs
 from torchsvm import SVC, ExpressionClassifier, GridSearchCV, SelectGenes, load, save
 from torchsvm.kernels import RBF, Function, GappedKmer, Linear
 from torchsvm.persist import file
-from torchsvm.persist.classes import CLASSES
 
-pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.study.novelty.UnusualSampleWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.estimators.base.warnings.UnusualSampleWarning")
 X, Y = blobs(40, 6, 3)
-
-
-def answers(model, X):
-    return np.asarray(getattr(model, "decision_function", getattr(model, "predict_proba", model.predict))(X))
 
 
 @pytest.mark.parametrize("name", list(cases()))
@@ -39,28 +33,6 @@ def test_every_model_comes_back_whole(name, device):
     assert set(vars(loaded)) == set(vars(model))
     np.testing.assert_allclose(answers(loaded, X), answers(model, X), atol=1e-12)
     np.testing.assert_allclose(answers(clone(loaded).fit(X, y), X), answers(model, X), atol=1e-9)
-
-
-RELEASED = json.loads(ANSWERS.read_text())
-
-
-@pytest.mark.parametrize("version", RELEASED)
-def test_a_file_of_every_version_still_gives_its_answers(version):
-    stored = load(FOLDER / f"version-{version}.tsvm")
-    assert list(stored) == list(RELEASED[version])
-    for name, (model, X) in stored.items():
-        np.testing.assert_allclose(answers(model, X), RELEASED[version][name], atol=1e-8)
-
-
-def test_every_case_has_a_file_of_the_current_version():
-    current = [own for version, own in RELEASED.items() if version.partition(".")[0] == str(file.VERSION)]
-    assert set().union(*current) == set(cases())
-
-
-def test_every_public_estimator_and_kernel_may_be_saved():
-    public = [getattr(module, name) for module in (torchsvm, torchsvm.kernels) for name in module.__all__]
-    estimators = {kind.__name__ for kind in public if isinstance(kind, type) and hasattr(kind, "get_params")}
-    assert estimators - set(CLASSES) == {"Function", "Kernel"}
 
 
 @pytest.mark.parametrize(
@@ -126,7 +98,9 @@ def rewritten(tree=None, **metadata):
         (lambda whole: b"gene\ta\n", "not a torchsvm model file"),
         (lambda whole: rewritten(format="other"), "not a torchsvm model"),
         (lambda whole: rewritten(version="99"), "version 99, from a newer torchsvm"),
-        (lambda whole: rewritten({"object": ["Popen", {}]}), "something that no model does"),
+        (lambda whole: rewritten({"object": ["SVC", {"newer": 1}, {}]}), "'newer' in a SVC.*upgrade"),
+        (lambda whole: rewritten({"object": ["SVC", {}, {"predict": 1}]}), "'predict' in a SVC"),
+        (lambda whole: rewritten({"object": ["Popen", {}, {}]}), "something that no model does"),
     ],
 )
 def test_a_damaged_or_newer_file_is_named(damage, message):

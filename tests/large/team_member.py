@@ -2,6 +2,8 @@
 
 import os
 import sys
+from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -28,6 +30,7 @@ class Watched(RBF):
 
 def cases():
     (X, y), wide, dna = blobs(601, 8, 3), blobs(41, 90, 3), make_sequences(121, 40)
+    objects = [Fraction(i + 1, 9) for i in range(41)]  # No message can hold these.
     yield t.SVC(probability=True), X, y, np.arange(601) % 9 > 0
     yield t.SVC(cache_size=0.3), X + 1000, y > 0, None
     yield t.NuSVR(kernel=RBF().on([0, 1]) + Linear()), sparse.csr_array(X * (X > 1))[:99], X[:99, 0], None
@@ -40,6 +43,13 @@ def cases():
     yield t.LogisticRegression(l1_ratio=0.5), sparse.csr_array(X * (X > 1)), y, None
     yield t.LogisticRegression(), *wide, None
     yield t.LinearSVC(), *wide, None
+    yield t.LinearSVR(), X, X[:, 0] + y, None
+    yield (
+        t.SVC(kernel=lambda A, B: np.minimum.outer(*(list(map(float, own)) for own in (A, B)))),
+        objects,
+        y[:41] > 0,
+        None,
+    )
     yield t.KernelLogisticRegression(), X[:150], y[:150], None
 
 
@@ -47,7 +57,22 @@ def scores(model, X):
     return getattr(model, "decision_function", model.predict)(X)
 
 
+class Remembering(RBF):
+    def adapted(self, samples):
+        kernel = super().adapted(samples)
+        kernel.memory = object()
+        return kernel
+
+
+def pickles_nothing():
+    """torch's collectives of objects all pickle through this."""
+    return mock.patch.object(dist.distributed_c10d, "_object_to_tensor", side_effect=AssertionError("a pickle"))
+
+
 if __name__ == "__main__":
+    if sys.argv[1:] == ["own group"]:
+        dist.init_process_group("cuda:gloo")  # Like NCCL, it has nothing for tensors on the host.
+    pickles_nothing().start()
     X, y = blobs(2000)
     t.fit_distributed(t.SVC(kernel=Watched()), X, y)
     assert max(COLUMNS) == 1000
@@ -58,6 +83,12 @@ if __name__ == "__main__":
 
     with pytest.raises(ValueError, match="different X"):
         t.fit_distributed(t.SVC(), X[RANK::2], y[RANK::2])
+    with pytest.raises(ValueError, match="only tensors and plain data"):
+        t.fit_distributed(t.SVC(kernel=Remembering()), X, y)
+    with mock.patch("torchsvm.distributed.link._current_gpu", return_value="the only one"):
+        with pytest.raises(ValueError, match="2 processes but only 1 GPU"):
+            t.fit_distributed(t.SVC(), X, y)
+        t.fit_distributed(t.SVC(device="cpu"), X[:50], y[:50])
     X[1500, 2] = np.nan
     with pytest.raises(ValueError, match="NaN at row 1500, column 2"):
         t.fit_distributed(t.LogisticRegression(), X, y)

@@ -23,7 +23,7 @@ def test_two_processes_under_torchrun_give_the_single_processs_models():
         "--master-addr=127.0.0.1",
         f"--master-port={free_port()}",
     )
-    run = run_python(*torchrun, *MEMBER, env=ON_THE_CPU, timeout=200)
+    run = run_python(*torchrun, *MEMBER, "own group", env=ON_THE_CPU, timeout=200)
     assert run.returncode == 0, run.stderr[-4000:]
     assert run.stdout.count("agrees.") == 2
 

@@ -9,7 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import torchsvm as t
 from tests.support.reference import binary_gap, blobs
-from torchsvm.features import samples, stored, streamed
+from torchsvm.features import on_disk as stored
+from torchsvm.features import samples, streamed
 from torchsvm.gram import cached
 from torchsvm.kernels import RBF, Exponential, Linear
 from torchsvm.runtime import memory
@@ -35,8 +36,8 @@ def loads(monkeypatch):
     monkeypatch.setattr(stored, "_ALWAYS_LOADED", 0)
     monkeypatch.setattr(streamed, "_LEAST_ROWS", 1)
     monkeypatch.setattr(streamed, "piece_entries", lambda device: 480)
-    lengths, load = [], stored.StoredMatrix.load
-    monkeypatch.setattr(stored.StoredMatrix, "load", lambda self: lengths.append(len(self)) or load(self))
+    lengths, load = [], stored.DiskMatrix.load
+    monkeypatch.setattr(stored.DiskMatrix, "load", lambda self: lengths.append(len(self)) or load(self))
     return lengths
 
 

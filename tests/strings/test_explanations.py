@@ -9,7 +9,7 @@ from tests.support.words import strings
 from torchsvm import SVC, SVR
 from torchsvm.kernels import GappedKmer, Mismatch, Spectrum
 from torchsvm.kernels.strings.alphabet import PROTEIN
-from torchsvm.study import attribution, votes
+from torchsvm.sequences import attribution, votes
 
 X, Y = strings(12, longest=20), np.arange(12) % 2
 QUERIES = strings(2, longest=20, seed=1)

@@ -44,7 +44,7 @@ def many():
 def test_logistic_regression_through_the_table_is_that_on_the_matrix(device, monkeypatch):
     kernel = GappedKmer(5, 4, 1)
     direct = KernelLogisticRegression(kernel="precomputed", tol=1e-7).fit(kernel(X), CLASSES)
-    monkeypatch.setattr("torchsvm.solvers.primal.driver.has_cheaper_products", lambda *_: True)
+    monkeypatch.setattr("torchsvm.solvers.primal.span.has_cheaper_products", lambda *_: True)
     ours = KernelLogisticRegression(kernel=kernel, tol=1e-7, device=device).fit(X, CLASSES)
     np.testing.assert_allclose(ours.predict_proba(Z), direct.predict_proba(kernel(Z, X)), atol=1e-5)
 

@@ -15,10 +15,11 @@ from sklearn.tree import DecisionTreeClassifier
 from bench import data
 from tests.support.reference import blobs
 from torchsvm import SVC, SVR, GridSearchCV, LogisticRegression, SelectGenes, evaluate
+from torchsvm.evaluation import measures
+from torchsvm.evaluation.folds import permuted
 from torchsvm.kernels import RBF
-from torchsvm.study import measures
-from torchsvm.study.folds import QuickSplitter, permuted
-from torchsvm.study.stacked import Study
+from torchsvm.search.splits import QuickSplitter
+from torchsvm.search.stacked import Study
 
 X, CODES = blobs(48, 20, 3, spread=1.3)
 Y = np.array(["b", "c", "a"])[CODES]
@@ -99,7 +100,7 @@ STACKED = {
 def test_stacked_permutations_score_as_separate_fits_do(name, device, monkeypatch):
     y = np.where(np.arange(48) == 5, "rare", Y)
     options = {"cv": 2, "permutations": 3, "groups": np.arange(48) // 2 if name == "nested" else None}
-    assert Study.of(STACKED[name], X)
+    assert Study.of(STACKED[name], len(X))
     stacked = evaluate(STACKED[name], X * 3 + 1, y, devices=[device], **options)
     monkeypatch.setattr(Study, "of", lambda *_: None)
     separate = evaluate(STACKED[name], X * 3 + 1, y, **options)
@@ -121,7 +122,7 @@ def test_remembered_folds_are_the_splitters_own(splitter):
     quick = QuickSplitter(splitter)
     for seed in range(30):
         y = np.random.default_rng(seed).permutation(np.repeat([5, 0, 2], [9, 4, 6]))
-        for ours, theirs in zip(quick.split(y, None), splitter.split(y, y), strict=True):
+        for ours, theirs in zip(quick.split(None, y, None), splitter.split(y, y), strict=True):
             np.testing.assert_array_equal(np.concatenate(ours), np.concatenate(theirs))
 
 

@@ -7,7 +7,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.support.reference import blobs
 from torchsvm import SelectGenes
-from torchsvm.study import selection
+from torchsvm.runtime import thresholds
 
 X, Y = blobs(45, 30, 3)
 
@@ -36,7 +36,7 @@ def test_a_constant_gene_is_last_and_a_perfect_one_first():
 @pytest.mark.parametrize("is_stacked", [True, False])
 @pytest.mark.parametrize("y", [Y, Y > 0, X[:, 0] + np.sin(np.arange(45))], ids=["classes", "binary", "numeric"])
 def test_one_elimination_gives_scikit_learns_genes_for_every_k(y, is_stacked, device, monkeypatch):
-    monkeypatch.setattr(selection, "MOST_STACKED", 512 * is_stacked)
+    monkeypatch.setattr(thresholds, "MOST_SAMPLES_TO_STACK", 512 * is_stacked)
     selector = SelectGenes(method="rfe", step=4, C=0.1, device=device).fit(X, y)
     model = (svm.SVR if y.dtype == float else svm.SVC)(kernel="linear", C=0.1, tol=1e-7)
     for k in (1, 7, 18):

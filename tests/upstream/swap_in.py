@@ -4,6 +4,7 @@ import inspect
 import re
 
 import pytest
+import sklearn.kernel_ridge
 import sklearn.linear_model
 import sklearn.linear_model._logistic
 import sklearn.svm
@@ -16,8 +17,9 @@ NOT_OF_OUR_CLASSES = re.compile(
     r"LogisticRegressionCV|_logistic_regression_path|_log_reg_scoring_path|array_api|[cC]allback"
 )
 
-for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC"):
+for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR"):
     setattr(sklearn.svm, name, getattr(torchsvm, name))
+sklearn.kernel_ridge.KernelRidge = torchsvm.KernelRidge
 sklearn.linear_model.LogisticRegression = torchsvm.LogisticRegression
 sklearn.linear_model._logistic.LogisticRegression = torchsvm.LogisticRegression
 

@@ -9,7 +9,12 @@ from tests.support.reference import run_python
 @pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the known failures are scikit-learn 1.9's")
 @pytest.mark.parametrize(
     ("module", "least_passed"),
-    [("svm.tests.test_svm", 105), ("svm.tests.test_sparse", 150), ("linear_model.tests.test_logistic", 140)],
+    [
+        ("svm.tests.test_svm", 105),
+        ("svm.tests.test_sparse", 150),
+        ("linear_model.tests.test_logistic", 140),
+        ("tests.test_kernel_ridge", 9),
+    ],
 )
 def test_their_tests_pass_on_our_classes(module, least_passed, tmp_path):
     plugins = ("-p", "tests.upstream.swap_in", "-p", "no:cacheprovider")

@@ -69,7 +69,7 @@ def _own(
 ) -> tuple[Any, list[int]]:
     """The matrix as `train` would prepare it, and by default all of it, a half, a quarter and an eighth."""
     from torchsvm.benchmark.scaling import subsamples
-    from torchsvm.study.preparation import Preparation
+    from torchsvm.expression.preparation import Preparation
 
     with console.collecting_warnings():
         study = read_study(path, reading, labelling)

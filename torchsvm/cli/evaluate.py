@@ -33,8 +33,8 @@ def evaluate(
     import pandas as pd
 
     import torchsvm
+    from torchsvm.expression.preparation import Preparation
     from torchsvm.io.output import write_table
-    from torchsvm.study.preparation import Preparation
 
     for path in (report, output):
         console.check_output(path, data, labelling.labels, labelling.network)

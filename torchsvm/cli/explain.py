@@ -22,7 +22,7 @@ def explain(
     Example: torchsvm explain subtype.tsvm new.gct --top 5
     """
     from torchsvm import ExpressionClassifier
-    from torchsvm.study.genes import genes_of
+    from torchsvm.evaluation.genes import genes_of
 
     console.check_output(output, model_file, data)
     model = load_model(model_file, device)

@@ -22,8 +22,8 @@ def export(
     """
     import numpy as np
 
-    from torchsvm.io import libsvm, lsgkm
-    from torchsvm.study.exporting import as_machines, inputs_for_libsvm
+    from torchsvm.expression.exporting import as_machines, inputs_for_libsvm
+    from torchsvm.io.models import libsvm, lsgkm
 
     if format not in ("libsvm", "lsgkm") or (data and format != "libsvm"):
         raise ValueError(f"--format must be libsvm or lsgkm, and only the first takes --data. It is {format!r}.")

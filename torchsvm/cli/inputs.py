@@ -27,7 +27,7 @@ def read_data(
     path: Path, reading: Reading, labels: Path | None = None, columns: Sequence[str] = (), model: Any = None
 ) -> Any:
     from torchsvm import read
-    from torchsvm.io.node_lists import NO_GENES, read_nodes
+    from torchsvm.io.networks.nodes import NO_GENES, read_nodes
 
     if list(getattr(model, "feature_names_in_", ())) == NO_GENES:
         return read_nodes(path)
@@ -41,9 +41,9 @@ def read_data(
 
 
 def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_target: bool = True) -> Study:
-    from torchsvm.io.labels import column_named
-    from torchsvm.io.node_lists import holds_only_nodes, read_nodes
-    from torchsvm.study.design import labelled, matching
+    from torchsvm.expression.design import labelled, matching
+    from torchsvm.io.expression.labels import column_named
+    from torchsvm.io.networks.nodes import holds_only_nodes, read_nodes
 
     conditions = [condition.partition("=")[::2] for condition in labelling.where or ()]
     named = [name for name in (labelling.target, labelling.groups, *(name for name, _ in conditions)) if name]
@@ -71,8 +71,8 @@ def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_targ
 
 def network_of(data: Any, path: Path, notes: list[str]) -> Any:
     from torchsvm import read_network
+    from torchsvm.expression.nodes import nodes_of
     from torchsvm.kernels.graphs import Network
-    from torchsvm.study.nodes import nodes_of
 
     edges = read_network(path, nodes=data.obs_names)
     notes += edges.attrs["notes"]
@@ -81,9 +81,9 @@ def network_of(data: Any, path: Path, notes: list[str]) -> Any:
 
 
 def warn_of_duplicates(study: Study, scale: str) -> None:
-    from torchsvm.io.matrix import listed
-    from torchsvm.study.preparation import Preparation
-    from torchsvm.study.samples import duplicates
+    from torchsvm.evaluation.samples import duplicates
+    from torchsvm.expression.preparation import Preparation
+    from torchsvm.features.names import listed
 
     if study.network:  # Its nodes tell samples apart.
         return

@@ -16,9 +16,9 @@ def inspect(
     """
     import numpy as np
 
-    from torchsvm.io.matrix import listed
-    from torchsvm.study.preparation import read_matrix
-    from torchsvm.study.scales import entries, recognise
+    from torchsvm.expression.preparation import read_matrix
+    from torchsvm.expression.scales import entries, recognise
+    from torchsvm.features.names import listed
 
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling, needs_target=False)

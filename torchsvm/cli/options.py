@@ -16,6 +16,10 @@ def option(panel: str, text: str, *names: str, **limits: Any) -> Any:
 
 _DATA = "An expression matrix: a table, GCT, RES, GEO series matrix, h5ad, svmlight, or a 10x or counts folder."
 _NETWORK = "Edges between the samples, such as proteins: a list, STRING or BioGRID. DATA may then hold only labels."
+_KERNEL = (
+    "linear, rbf, poly, sigmoid, exponential or any other vector kernel. All but the first save samples. "
+    "Further parameters go after a colon, as in rbf:sigma=2."
+)
 MODELS = "svm, logistic, fisher, tree, forest or knn"
 Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `train` or `torchsvm.save` wrote.")]
@@ -59,7 +63,7 @@ class Modelling:
     cost: Annotated[
         float | None, option("Model", "The cost of a mistake. By default, folds choose.", "-C", "--cost")
     ] = None
-    kernel: Annotated[str, option("Model", "linear, rbf, poly or sigmoid. All but the first save samples.")] = "linear"
+    kernel: Annotated[str, option("Model", _KERNEL)] = "linear"
     gamma: Annotated[str, option("Model", "The kernel's gamma: a number, scale or auto.")] = "scale"
     degree: Annotated[int, option("Model", "The degree of poly.")] = 3
     coef0: Annotated[float, option("Model", "The constant of poly and sigmoid.")] = 0.0
@@ -73,13 +77,25 @@ class Modelling:
 
         choose_device(self.device, work=0)
         shared = {
-            name: getattr(self, name)
-            for name in ("scale", "task", "standardize", "kernel", "degree", "coef0", "beta", "device")
+            name: getattr(self, name) for name in ("scale", "task", "standardize", "degree", "coef0", "beta", "device")
         }
         given = {"n_genes": _number_if_one(self.genes, int), "gamma": _number_if_one(self.gamma, float), "C": self.cost}
-        built = ExpressionClassifier(model=model, random_state=self.seed, **shared, **given)
+        built = ExpressionClassifier(model=model, kernel=self._kernel(), random_state=self.seed, **shared, **given)
         built._validate_params()
         return built
+
+    def _kernel(self) -> Any:
+        """Its name or, if parameters follow that, an object."""
+        from torchsvm.kernels.choosing import as_kernel
+
+        name, _, settings = self.kernel.partition(":")
+        name = name.strip().lower()
+        if not settings:
+            return name
+        pairs = (setting.partition("=")[::2] for setting in settings.split(","))
+        parameters = {key.strip(): _number_if_one(value.strip(), _whole_or_float) for key, value in pairs}
+        kernel = as_kernel(name, degree=self.degree, gamma=_number_if_one(self.gamma, float), coef0=self.coef0)
+        return kernel.set_params(**parameters)
 
 
 def spread(command: Callable[..., None]) -> Callable[..., None]:
@@ -100,7 +116,11 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _number_if_one(text: str | None, kind: type) -> Any:
+def _whole_or_float(text: str) -> float:
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+def _number_if_one(text: str | None, kind: Callable[[str], float]) -> Any:
     try:
         return text and kind(text)
     except ValueError:

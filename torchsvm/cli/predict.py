@@ -23,7 +23,7 @@ def predict(
 
     Example: torchsvm predict subtype.tsvm new.gct -o predictions.tsv
     """
-    from torchsvm.study.predictions import prediction_table
+    from torchsvm.expression.predictions import prediction_table
 
     console.check_output(output, model_file, data, network)
     model = load_model(model_file, device)

@@ -13,17 +13,18 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.inputs import Labelled, keep_parameters, read_labelled
-from torchsvm.estimators.machine import KernelMachine
-from torchsvm.estimators.mixins import LogitClassifier
-from torchsvm.estimators.module import Head
+from torchsvm.estimators.base.inputs import Labelled, keep_parameters, read_labelled
+from torchsvm.estimators.base.machine import KernelMachine
+from torchsvm.estimators.base.mixins import LogitClassifier
+from torchsvm.estimators.base.module import Head
+from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram import Expansion
-from torchsvm.kernels import Linear
-from torchsvm.runtime import DeviceLike, own_settings
+from torchsvm.runtime import DeviceLike, own_settings, saved_as
 from torchsvm.solvers.discriminant import kernel_variates, linear_variates
 
 
+@saved_as("FisherDiscriminant")
 class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LogitClassifier, KernelMachine):
     """Projects on the directions that best separate the classes, and there takes the nearest, allowing for `priors`.
 
@@ -45,6 +46,14 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
     shrinkage_ : what was used, averaged over the classes.
     """
 
+    _sharing = Sharing.FIRST_STEPS_ONLY
+    _saved_state: ClassVar[tuple[str, ...]] = (
+        "scalings_",
+        "centroids_",
+        "priors_",
+        "shrinkage_",
+        "explained_variance_ratio_",
+    )
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelMachine._parameter_constraints,
         "shrinkage": [StrOptions({"auto"}), Interval(Real, 0, 1, closed="both"), None],
@@ -77,14 +86,13 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         shrinkage = float(self.shrinkage) if isinstance(self.shrinkage, Real) else self.shrinkage
         with own_settings(samples.device):
             kernel = self._adapted_kernel(samples, is_balanced=False)
-            fit = linear_variates if isinstance(kernel, Linear) else partial(kernel_variates, kernel)
+            fit = linear_variates if kernel.is_linear else partial(kernel_variates, kernel)
             found = fit(samples, data.labels, torch.tensor(self.priors_, device=samples.device), shrinkage)
         self.scalings_, biases, self.centroids_ = (to_numpy(own).copy() for own in found[:3])
         self.shrinkage_, spreads = found.shrinkage, self.priors_ @ self.centroids_**2
         self.explained_variance_ratio_ = (spreads / (spreads.sum() or 1))[: self.n_components]
-        self._n_features_out = len(self.explained_variance_ratio_)
         self.intercept_ = self._logits(torch.from_numpy(biases[None]))[0].numpy()
-        if isinstance(kernel, Linear):
+        if kernel.is_linear:
             support, terms = Samples.of(self.scalings_.T.copy(), numeric=True), np.eye(len(biases))
         else:
             support, terms = kernel.kept(samples, np.arange(len(samples))), self.scalings_.T
@@ -101,6 +109,10 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
     def coef_(self) -> NDArray[np.float64]:
         """Each class's weights, for a linear kernel. With two classes there is one row, S⁻¹(m₁ - m₀)."""
         return self._slopes() @ super().coef_
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.explained_variance_ratio_)
 
     def _scores(self, X: Any, head: Head) -> Tensor:
         return super()._scores(X, partial(_then, self._logits, head))

@@ -7,16 +7,18 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from torchsvm.estimators.inputs import keep_parameters, read_labelled
-from torchsvm.estimators.machine import KernelMachine
-from torchsvm.estimators.mixins import LogitClassifier
-from torchsvm.estimators.primal import log_loss_on, solving
+from torchsvm.estimators.base.inputs import keep_parameters, read_labelled
+from torchsvm.estimators.base.machine import KernelMachine
+from torchsvm.estimators.base.mixins import LogitClassifier
+from torchsvm.estimators.base.primal import log_loss_on, solving
+from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.features import to_numpy
 from torchsvm.gram import Expansion
-from torchsvm.runtime import DeviceLike
+from torchsvm.runtime import DeviceLike, saved_as
 from torchsvm.solvers.primal import Penalty, fit_kernel
 
 
+@saved_as("KernelLogisticRegression")
 class KernelLogisticRegression(LogitClassifier, KernelMachine):
     """Minimises C * log loss + |w|² / 2, with w in the kernel's feature space. Several classes are multinomial.
 
@@ -24,6 +26,9 @@ class KernelLogisticRegression(LogitClassifier, KernelMachine):
     model keeps every training sample, each with its column of `dual_coef_`.
     """
 
+    _sharing = Sharing.MATRIX
+    _can_be_distributed = True
+    _saved_state: ClassVar[tuple[str, ...]] = ("n_iter_", "kkt_gap_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelMachine._parameter_constraints,
         "C": [Interval(Real, 0, None, closed="neither")],
@@ -55,7 +60,7 @@ class KernelLogisticRegression(LogitClassifier, KernelMachine):
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, sample_weight, balance_by_weight=True)
         penalty = Penalty(0, 1 / self.C, np.inf if self.fit_intercept else 0)
-        with solving(self, data) as goal:
+        with solving(self, data.samples.device, data.weights) as goal:
             kernel = self._adapted_kernel(data.samples, is_balanced=False)
             fitted = fit_kernel(kernel, data.samples, log_loss_on(data), penalty, goal, self.cache_size)
         self.classes_, self.dual_coef_ = data.classes, to_numpy(fitted.weights.T).copy()

@@ -10,15 +10,17 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.inputs import keep_parameters, read_labelled, scoring_device
-from torchsvm.estimators.mixins import VotingClassifier
-from torchsvm.estimators.module import Head
-from torchsvm.estimators.with_kernel import KernelEstimator
+from torchsvm.estimators.base.inputs import keep_parameters, read_labelled, scoring_device
+from torchsvm.estimators.base.mixins import VotingClassifier
+from torchsvm.estimators.base.module import Head
+from torchsvm.estimators.base.sharing import Sharing
+from torchsvm.estimators.base.with_kernel import KernelEstimator
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram import Neighbours, shrinking
-from torchsvm.runtime import DeviceLike, own_settings
+from torchsvm.runtime import DeviceLike, own_settings, saved_as
 
 
+@saved_as("KNeighborsClassifier")
 class KNeighborsClassifier(VotingClassifier, KernelEstimator):
     """A vote of the `n_neighbors` nearest training samples, in the distance that the kernel's feature space has.
 
@@ -26,6 +28,8 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
     divides each vote by its distance. The kernel's parameters, `cache_size` and `device` are as in `SVC`.
     """
 
+    _sharing = Sharing.FIRST_STEPS_ONLY
+    _saved_state: ClassVar[tuple[str, ...]] = ("_neighbours", "_labels", "n_samples_fit_")
     _fitted_part = "_neighbours"
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelEstimator._parameter_constraints,
@@ -61,7 +65,7 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         """The distances and rows (samples, neighbours), nearest first. With no X, each training sample's others."""
         check_is_fitted(self)
         count = self._count(self.n_neighbors if n_neighbors is None else n_neighbors, spare=X is None)
-        samples = self._neighbours.samples if X is None else self._read(X, self.kernel_, reset=False)
+        samples = self._neighbours.samples if X is None else self._read_new(X)
         queries = self._placed(samples)
         with own_settings(queries.device):
             runs = self._neighbours.nearest(queries, count + (X is None), self.cache_size)
@@ -74,7 +78,7 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         return (distances, rows) if return_distance else rows
 
     def _scores(self, X: Any, head: Head) -> Tensor:
-        queries = self._placed(samples := self._read(X, self.kernel_, reset=False))
+        queries = self._placed(samples := self._read_new(X))
         with own_settings(queries.device):
             return head(shrinking(partial(self._shares, queries), self.cache_size, queries.device)).to(samples.device)
 

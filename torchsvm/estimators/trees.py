@@ -13,18 +13,25 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.inputs import keep_parameters, read_samples, read_target
-from torchsvm.estimators.mixins import VotingClassifier
-from torchsvm.estimators.module import Head
+from torchsvm.estimators.base.inputs import keep_parameters, read_samples, read_target
+from torchsvm.estimators.base.mixins import VotingClassifier
+from torchsvm.estimators.base.module import Head
+from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.rules import as_rules
 from torchsvm.features import to_numpy
 from torchsvm.kernels.trees import Trees
-from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings
-
-_LEAST_WORK_FOR_THREADS = 5e7
+from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings, saved_as, thresholds
 
 
 class TreeClassifier(VotingClassifier, BaseEstimator):
+    _saved_state: ClassVar[tuple[str, ...]] = (
+        "trees_",
+        "n_classes_",
+        "feature_importances_",
+        "oob_score_",
+        "oob_decision_function_",
+        "device_",
+    )
     _grower: ClassVar[type]
     _parameter_constraints: ClassVar[dict[str, Any]] = {"device": [str, Integral, torch.device]}
 
@@ -42,7 +49,10 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
                 (data.data, data.indices.astype(np.int32), data.indptr.astype(np.int32)), data.shape
             )
         del parameters["device"]
-        if parameters.get("n_jobs", 1) is None and samples.cost_against(len(samples)) > _LEAST_WORK_FOR_THREADS:
+        if (
+            parameters.get("n_jobs", 1) is None
+            and samples.cost_against(len(samples)) > thresholds.LEAST_WORK_FOR_TREE_THREADS
+        ):
             parameters["n_jobs"] = torch.get_num_threads()
         grown = self._grower(**parameters).fit(data, read_target(self, y, len(samples)), to_numpy(sample_weight))
         grown.n_jobs = None  # Threads would take longer to start than the importances take to add up.
@@ -81,9 +91,11 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
             return head(torch.from_numpy(self._trees.shares(samples))).to(samples.device)
 
 
+@saved_as("DecisionTreeClassifier")
 class DecisionTreeClassifier(TreeClassifier):
     """scikit-learn's tree, by `criterion="gini"` or `"entropy"`. It runs on the CPU, whichever `device` is named."""
 
+    _sharing = Sharing.FIRST_STEPS_ONLY
     _grower = tree.DecisionTreeClassifier
 
     def __init__(
@@ -114,9 +126,11 @@ class DecisionTreeClassifier(TreeClassifier):
         return as_rules(self._trees, names, self.classes_)
 
 
+@saved_as("RandomForestClassifier")
 class RandomForestClassifier(TreeClassifier):
     """scikit-learn's forest. It runs on the CPU, whichever `device` is named, and by default on all its cores."""
 
+    _sharing = Sharing.FIRST_STEPS_ONLY
     _grower = ensemble.RandomForestClassifier
 
     def __init__(

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from torchsvm.features.base import Features
+from torchsvm.runtime.team import task
 
 
 class Pieces(Features):
@@ -90,31 +91,38 @@ class Pieces(Features):
         return origin + shifts, (squares - shifts**2).clamp_min(0)
 
 
+@task
 def _call(piece: Features, rows: slice, method: str, *arguments: Any) -> Tensor:
     return getattr(piece, method)(*arguments)
 
 
+@task
 def _turned(piece: Features, rows: slice, method: str, *arguments: Any) -> Tensor:
     return getattr(piece, method)(*arguments).T
 
 
+@task
 def _transposed_times(piece: Features, rows: slice, matrix: Tensor) -> Tensor:
     return piece.transposed_times(matrix[rows])
 
 
+@task
 def _dense(piece: Features, rows: slice) -> Tensor:
     return piece.dense_rows(torch.arange(len(piece), device=piece.device))
 
 
+@task
 def _sizes(piece: Features, rows: slice) -> Tensor:
     return torch.stack([piece.squared_norms, piece.product_sizes], 1)
 
 
+@task
 def _moments(piece: Features, rows: slice, origin: Tensor) -> Tensor:
     means, variances = piece.column_moments()
     return len(piece) * torch.stack([means - origin, variances + (means - origin) ** 2])
 
 
+@task
 def _fault(piece: Features, rows: slice) -> Tensor:
     faults = [(rows.start + row, column, value) for row, column, value in filter(None, [piece.first_not_finite()])]
     return torch.tensor(faults, dtype=torch.float64, device=piece.device).view(-1, 3)

@@ -15,24 +15,25 @@ from torch import Tensor
 
 from torchsvm.features.base import Features
 from torchsvm.features.dense import DenseFeatures
+from torchsvm.features.on_disk import DiskMatrix, left_on_disk, rows_of_anndata
 from torchsvm.features.placing import place, shared
 from torchsvm.features.sharded import ShardedFeatures
 from torchsvm.features.sparse import SparseFeatures
-from torchsvm.features.stored import StoredMatrix, left_on_disk, rows_of_anndata
 from torchsvm.features.streamed import StreamedFeatures
 from torchsvm.features.text import Text
-from torchsvm.runtime import CPU, empty, free_bytes, own_settings
+from torchsvm.runtime import CPU, empty, free_bytes, own_settings, saved_as, thresholds
 from torchsvm.runtime.team import Team
 
-_MOSTLY_ZEROS = 0.15  # The share of entries below which a sparse product is clearly the faster.
 _LEAST_TO_COMPRESS = 64
 _LEAST_FOR_THREADS = 1 << 18  # Entries.
-_SHARE_OF_A_DEVICE = 0.25  # Past it the data is streamed, to leave room for its working copies and for kernel values.
 
 
+@saved_as("Samples")
 @dataclass(frozen=True, eq=False)
 class Samples:
-    data: Any  # An array, a CSR matrix, a dense tensor, a data frame, a `StoredMatrix`, or a sequence of anything.
+    _not_saved = ("device", "is_mostly_zeros", "labels", "team")
+
+    data: Any  # An array, a CSR matrix, a dense tensor, a data frame, a `DiskMatrix`, or a sequence of anything.
     row_numbers: NDArray[np.int64]  # Each sample's position in what the user gave.
     column_names: Any = None  # A sequence, if the columns have names.
     device: torch.device = CPU  # Where `features` are placed.
@@ -49,7 +50,7 @@ class Samples:
         names = getattr(X, "columns", None)
         if is_anndata(X):
             X, names = _anndata_matrix(X), X.var_names
-        if isinstance(X := left_on_disk(X), StoredMatrix):
+        if isinstance(X := left_on_disk(X), DiskMatrix):
             return cls(X, np.arange(len(X)), names, is_numeric=True)
         if isinstance(X, Tensor) and X.layout != torch.strided:
             entries = X.detach().to_sparse_coo().coalesce()
@@ -85,7 +86,7 @@ class Samples:
 
     @property
     def is_on_disk(self) -> bool:
-        return isinstance(self.data, StoredMatrix)
+        return isinstance(self.data, DiskMatrix)
 
     @property
     def is_sparse(self) -> bool:
@@ -115,7 +116,8 @@ class Samples:
         some = self.data[:: len(self) // _LEAST_TO_COMPRESS]
         is_long = len(self) >= 16 * _LEAST_TO_COMPRESS
         return replace(
-            self, is_mostly_zeros=is_long and float((some != 0).sum()) < _MOSTLY_ZEROS * len(some) * self.width
+            self,
+            is_mostly_zeros=is_long and float((some != 0).sum()) < thresholds.MOSTLY_ZEROS * len(some) * self.width,
         )
 
     def on_host(self) -> Self:
@@ -181,8 +183,8 @@ class Samples:
             return StreamedFeatures(matrix, self.device).take(slice(None))
         if self.device != CPU and (not isinstance(matrix, Tensor) or matrix.is_cpu):
             size = len(self) * self.row_entries * (matrix.dtype.itemsize + 4 * self.is_sparse)
-            if size > _SHARE_OF_A_DEVICE * free_bytes(self.device):
-                return StreamedFeatures(StoredMatrix.of(to_numpy(matrix)), self.device)
+            if size > thresholds.SHARE_OF_A_DEVICE * free_bytes(self.device):
+                return StreamedFeatures(DiskMatrix.of(to_numpy(matrix)), self.device)
         return place(matrix, self.device)
 
     @cached_property
@@ -241,6 +243,6 @@ def take_rows(data: Any, rows: Any) -> Any:
             source = shared(data)  # torch copies on every core.
             taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
-    if isinstance(data, np.ndarray | Tensor | StoredMatrix) or sparse.issparse(data):
+    if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data):
         return data[rows]
     return rows_of_anndata(data, rows) if is_anndata(data) else _safe_indexing(data, rows)

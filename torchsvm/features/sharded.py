@@ -1,7 +1,7 @@
 """A data matrix of which each process of a team holds a run of the rows."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
@@ -10,10 +10,32 @@ from torch import Tensor
 
 from torchsvm.features.base import Features, Rows
 from torchsvm.features.pieces import Pieces
-from torchsvm.runtime.team import Held, Team
+from torchsvm.runtime.team import Held, Team, task
 
-if TYPE_CHECKING:
-    from torchsvm.features.samples import Samples
+
+class Shareable(Protocol):
+    """What this module needs of `Samples`, which in turn needs this module."""
+
+    @property
+    def team(self) -> Team | None: ...
+    @property
+    def row_numbers(self) -> NDArray[np.int64]: ...
+    @property
+    def device(self) -> torch.device: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def row_entries(self) -> int: ...
+    @property
+    def is_sparse(self) -> bool: ...
+    @property
+    def is_float32(self) -> bool: ...
+    def __len__(self) -> int: ...
+    def alone(self) -> Self: ...
+    def take(self, rows: Any) -> Self: ...
+    def to(self, device: torch.device) -> Self: ...
+    def with_origin(self) -> Self: ...
+    def placed(self) -> Features: ...
 
 
 class WithTeam(NamedTuple):
@@ -23,14 +45,14 @@ class WithTeam(NamedTuple):
     team: Team
 
 
-def everyones(samples: "Samples") -> Held:
+def everyones(samples: Shareable) -> Held:
     """The same samples in each process of their team, on its own device."""
     assert samples.team
     return samples.team.make(_same, samples.team.given, samples.row_numbers, samples.device)
 
 
 class ShardedFeatures(Pieces):
-    def __init__(self, samples: "Samples", held: Held | None = None, dtype: torch.dtype | None = None) -> None:
+    def __init__(self, samples: Shareable, held: Held | None = None, dtype: torch.dtype | None = None) -> None:
         assert samples.team
         self.samples, self.team, self.shape = samples.alone(), samples.team, (len(samples), samples.width)
         self.is_sparse, self._whole = samples.is_sparse, samples
@@ -69,19 +91,23 @@ class ShardedFeatures(Pieces):
         return mapped
 
 
-def _same(given: "Samples", row_numbers: NDArray[np.int64], device: torch.device) -> "Samples":
+@task
+def _same(given: Shareable, row_numbers: NDArray[np.int64], device: torch.device) -> Shareable:
     rows = row_numbers[row_numbers >= 0]
     samples = given if np.array_equal(rows, given.row_numbers) else given.take(rows)
     return (samples.with_origin() if len(rows) < len(row_numbers) else samples).to(device)
 
 
-def _own_features(team: Team, samples: "Samples") -> tuple[Features, slice]:
+@task
+def _own_features(team: Team, samples: Shareable) -> tuple[Features, slice]:
     return samples.take(rows := team.share(len(samples))).placed(), rows
 
 
+@task
 def _on_own(own: tuple[Features, slice], function: Callable[..., Tensor], *arguments: Any) -> Tensor:
     return function(*own, *arguments)
 
 
+@task
 def _mapped(own: tuple[Features, slice], method: str, *arguments: Any) -> tuple[Features, slice]:
     return getattr(own[0], method)(*arguments), own[1]

@@ -10,10 +10,8 @@ from torch import Tensor
 from torchsvm.features.base import Features, Rows, take_spans
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.features.segments import Segments, transposed
-from torchsvm.runtime import empty, spans
+from torchsvm.runtime import empty, spans, thresholds
 
-# Above this share of stored entries a dense product is the faster, and the dense matrix is hardly larger.
-_DENSE_ENOUGH = 0.25
 _SLAB_ENTRIES = 1 << 16
 _ENTRIES_AT_ONCE = 1 << 22
 
@@ -151,7 +149,7 @@ class SparseFeatures(Features):
 
     @property
     def _is_dense_enough(self) -> bool:
-        return len(self.values) >= _DENSE_ENOUGH * self.shape[0] * self.shape[1]
+        return len(self.values) >= thresholds.DENSE_ENOUGH * self.shape[0] * self.shape[1]
 
     def _dense(self) -> DenseFeatures:
         return DenseFeatures(self.to_dense())

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from torchsvm.features.base import Features, Rows
+from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.features.pieces import Pieces
 from torchsvm.features.placing import place
-from torchsvm.features.stored import StoredMatrix
 from torchsvm.runtime import free_bytes, spans
 
 _LEAST_ROWS = 512  # A tile's narrow side is used again and again, so it is always placed.
@@ -22,7 +22,7 @@ def piece_entries(device: torch.device) -> int:
 
 
 class StreamedFeatures(Pieces):
-    def __init__(self, matrix: StoredMatrix, device: torch.device) -> None:
+    def __init__(self, matrix: DiskMatrix, device: torch.device) -> None:
         self.matrix, self.shape, self.is_sparse, self._device = matrix, matrix.shape, matrix.is_sparse, device
         self._dtype = torch.float32 if matrix.dtype == "float32" else torch.float64
         self._steps: tuple[tuple[str, tuple], ...] = ()
@@ -65,7 +65,7 @@ class StreamedFeatures(Pieces):
             piece = getattr(piece, method)(*arguments)
         return piece
 
-    def _like(self, matrix: StoredMatrix) -> Self:
+    def _like(self, matrix: DiskMatrix) -> Self:
         like = copy(self)
         for name, value in vars(Pieces).items():
             if isinstance(value, cached_property):

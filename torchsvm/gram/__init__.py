@@ -3,10 +3,11 @@
 from torchsvm.gram.alignment import aligned_weights
 from torchsvm.gram.base import Gram, Submatrices, WithRidge
 from torchsvm.gram.budget import shrinking
-from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored
+from torchsvm.gram.choice import Demand, bind, can_be_factored, has_cheaper_products, is_cheaper_factored, whole_gram
 from torchsvm.gram.expansion import Expansion
+from torchsvm.gram.ladder import climb
 from torchsvm.gram.neighbours import Neighbours
-from torchsvm.gram.precision import Precision, precisions
+from torchsvm.gram.precision import Precision
 from torchsvm.gram.profiled import SharedDots
 from torchsvm.gram.stacked import StackedGram
 
@@ -23,8 +24,9 @@ __all__ = [
     "aligned_weights",
     "bind",
     "can_be_factored",
+    "climb",
     "has_cheaper_products",
     "is_cheaper_factored",
-    "precisions",
     "shrinking",
+    "whole_gram",
 ]

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram.budget import Budget
-from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels import Kernel
 from torchsvm.kernels.tiles import tiles
 
 MOST_SAMPLES = 5000
@@ -51,7 +51,7 @@ def _summaries(
     kernels: Sequence[Kernel], samples: Samples, vectors: NDArray[np.float64], cache_size: float | None
 ) -> tuple[NDArray[np.float64], ...]:
     """The matrices' inner products with each other, their products with the vectors, and their diagonals."""
-    kernels = [own.centred_on(samples) if isinstance(own, Linear) else own for own in kernels]
+    kernels = [kernel.centred(samples) for kernel in kernels]
     embedded = [kernel.embed(samples, torch.float64) for kernel in kernels]
     n, right = len(samples), torch.from_numpy(vectors).to(samples.device)
     tile_size = Budget.of(cache_size, torch.float64, samples.device, matrix_size=n * n).tile

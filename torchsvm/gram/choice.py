@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.gram.base import Gram
@@ -15,16 +16,9 @@ from torchsvm.gram.precision import Precision, embedded
 from torchsvm.gram.profiled import ProfiledGram, SharedDots
 from torchsvm.gram.sharded import ShardedGram
 from torchsvm.gram.stored import StoredGram
-from torchsvm.kernels import Kernel, Linear
-from torchsvm.kernels.vectors import VectorKernel
+from torchsvm.kernels import Kernel
+from torchsvm.kernels.vectors import ProfileKernel
 from torchsvm.runtime import thresholds
-
-_ROWS_IN_ANY_PROBLEM = 400  # What a cache's thin products and trial blocks cost, in rows.
-# In multiply-adds at the speed of a matrix product: what SMO adds to an entry, and what one step of projected
-# gradient adds to its product for a variable, and whatever the size.
-_AN_ENTRY, _A_VARIABLE, _A_STEP = 300, 30_000, 3e8
-_STEPS, _STEPS_ON_TEXT = 300, 60
-_TALL, _LEAST_TALL = 40, 1500  # Samples a column, and in all, past which SMO crawls on so low a rank.
 
 
 @dataclass(frozen=True)
@@ -39,7 +33,7 @@ class Demand:
     def entries(self, kernel: Kernel, n: int) -> tuple[float, float]:
         """The kernel values computed if the whole matrix is stored, and if rows are cached."""
         sizes = np.minimum(self.problem_sizes, n)
-        overhead = float(sizes @ np.minimum(_ROWS_IN_ANY_PROBLEM, sizes))
+        overhead = float(sizes @ np.minimum(thresholds.ROWS_IN_ANY_PROBLEM, sizes))
         share = 1.0 if kernel.reads_text else self.support_share  # Strings are all but orthogonal to each other.
         rows = share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
         return n * n / 2, min(overhead + rows, n * n)
@@ -62,11 +56,18 @@ def can_be_factored(kernel: Kernel, samples: Samples) -> bool:
 
 def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> bool:
     """Whether products through the feature space beat forming kernel values."""
-    if isinstance(kernel, Linear) and demand.problem_sizes.max() >= max(_TALL * samples.width, _LEAST_TALL):
+    if kernel.is_linear and demand.problem_sizes.max() >= max(
+        thresholds.TALL_FOR_SMO * samples.width, thresholds.LEAST_TALL_FOR_SMO
+    ):
         return True
-    costs, steps = kernel.costs(samples), _STEPS_ON_TEXT if kernel.reads_text else _STEPS
-    by_products = steps * np.sum(costs.product + _A_VARIABLE * demand.problem_sizes + _A_STEP)
-    return by_products < min(demand.entries(kernel, len(samples))) * (costs.entry + _AN_ENTRY)
+    costs, steps = (
+        kernel.costs(samples),
+        thresholds.GRADIENT_STEPS_ON_TEXT if kernel.reads_text else thresholds.GRADIENT_STEPS,
+    )
+    by_products = steps * np.sum(
+        costs.product + thresholds.GRADIENT_WORK_A_VARIABLE * demand.problem_sizes + thresholds.GRADIENT_WORK_A_STEP
+    )
+    return by_products < min(demand.entries(kernel, len(samples))) * (costs.entry + thresholds.SMO_WORK_AN_ENTRY)
 
 
 def has_cheaper_products(kernel: Kernel, samples: Samples, n_products: int) -> bool:
@@ -90,7 +91,8 @@ def bind(
     strata = torch.from_numpy(demand.strata if has_strata else np.zeros(n, np.int64))
     if samples.team:
         return ShardedGram(kernel, samples, budget, cache_size, None if factored else strata.to(device))
-    if demand.dots and not factored and isinstance(kernel, VectorKernel) and 2 * n * n <= budget.rows:
+    if demand.dots and not factored and kernel.is_profile_of_dots and 2 * n * n <= budget.rows:
+        assert isinstance(kernel, ProfileKernel)
         return ProfiledGram(kernel, samples, budget, demand.dots.of(kernel, samples, precision, budget, demand.strata))
 
     points = embedded(kernel, samples, precision)
@@ -102,3 +104,14 @@ def bind(
     if n * n <= budget.rows and (device.type != "cpu" or if_stored <= if_cached):
         return StoredGram(kernel, samples, budget, points)
     return CachedGram(kernel, samples, budget, strata.to(device), points=points)
+
+
+def whole_gram(
+    kernel: Kernel, samples: Samples, cache_size: float | None, dots: SharedDots | None = None, n_copies: int = 1
+) -> Tensor | None:
+    """The whole kernel matrix in float64, if so many copies of it fit."""
+    demand = Demand(np.array([len(samples)]), dots=dots)
+    gram = bind(kernel, samples, Precision.FLOAT64, demand, cache_size, factored=False)
+    if isinstance(gram, StoredGram) and n_copies * len(samples) ** 2 <= gram.budget.rows:
+        return gram.matrix
+    return None

@@ -20,7 +20,7 @@ from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
-from torchsvm.runtime import CPU, spans, thresholds
+from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
 _SAMPLES_TO_COME = 256
 _ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
@@ -73,6 +73,7 @@ class _Placed:
         return self.kernel.weights(self.points, torch.from_numpy(self.coefficients.T.toarray()).to(self.biases.device))
 
 
+@saved_as("Expansion")
 @dataclass(eq=False)
 class Expansion:
     """scores(z) = coefficients @ k(support, z) + biases. It lives on the host, so it loads on any machine."""

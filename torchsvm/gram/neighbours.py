@@ -13,14 +13,14 @@ from torch import Tensor
 import torchsvm_ops as ops
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram.budget import Budget
-from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels import Kernel
 from torchsvm.kernels.tiles import fastest_tile, tiles
-from torchsvm.runtime import CPU, spans
+from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
-_LEAST_WIDTH_FOR_FLOAT32, _LEAST_WORK_FOR_FLOAT32 = 4, 2e8
 _A_DIFFERENCE = 300  # What subtracting a column of two gathered samples takes, in multiply-adds of a matrix product.
 
 
+@saved_as("Neighbours")
 @dataclass(eq=False)
 class Neighbours:
     """Like an `Expansion`, it lives on the host. Of samples at the same distance, the earlier is the nearer."""
@@ -65,8 +65,11 @@ class Neighbours:
             yield self._members(run, count, tile_size) if starts_rough else self._exact(run, count, tile_size)
 
     def _starts_rough(self, queries: Samples, count: int) -> bool:
-        is_large = self.work(len(queries)) >= _LEAST_WORK_FOR_FLOAT32 and queries.width >= _LEAST_WIDTH_FOR_FLOAT32
-        return is_large and isinstance(self.kernel, Linear) and count < len(self.samples)
+        is_large = (
+            self.work(len(queries)) >= thresholds.LEAST_WORK_FOR_FLOAT32_NEIGHBOURS
+            and queries.width >= thresholds.LEAST_WIDTH_FOR_FLOAT32_NEIGHBOURS
+        )
+        return is_large and self.kernel.is_linear and count < len(self.samples)
 
     def _members(self, queries: Samples, count: int, tile_size: int) -> Tensor:
         """Float32 settles each query whose next neighbour is further than its rounding could account for."""

@@ -13,7 +13,7 @@ from torchsvm.gram.precision import Precision, embedded
 from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Linear
 from torchsvm.kernels.tiles import fill_symmetric
-from torchsvm.kernels.vectors import VectorKernel
+from torchsvm.kernels.vectors import ProfileKernel
 from torchsvm.runtime import empty, spans
 
 _LEAST_TO_SORT = 2000
@@ -31,7 +31,7 @@ class SharedDots:
     def __init__(self) -> None:
         self._held: dict[tuple, Dots] = {}
 
-    def of(self, kernel: VectorKernel, samples: Samples, precision: Precision, budget: Budget, strata: Any) -> Dots:
+    def of(self, kernel: ProfileKernel, samples: Samples, precision: Precision, budget: Budget, strata: Any) -> Dots:
         """A large matrix is laid out stratum by stratum, so that a class pair reads two short runs of each row."""
         is_sorted = strata is not None and strata.max() > 1 and len(samples) >= _LEAST_TO_SORT
         key = (kernel.centre is None, precision, samples.device, is_sorted)
@@ -51,16 +51,16 @@ class SharedDots:
 class ProfiledGram(StoredGram):
     """Where the dots are sorted, so is `matrix`, and only `submatrices` may be used."""
 
-    kernel: VectorKernel
+    kernel: ProfileKernel
 
-    def __init__(self, kernel: VectorKernel, samples: Samples, budget: Budget, dots: Dots) -> None:
+    def __init__(self, kernel: ProfileKernel, samples: Samples, budget: Budget, dots: Dots) -> None:
         super().__init__(kernel, samples, budget, dots.points)
         self.dots = dots
 
     @cached_property
     def matrix(self) -> Tensor:
         dots = self.dots.matrix
-        if isinstance(self.kernel, Linear):
+        if self.kernel.is_linear:
             return dots
         matrix, norms = self.new_empty(*dots.shape), dots.diagonal().contiguous()
         for rows in spans(len(matrix), self.budget.tile // (4 * len(matrix))):

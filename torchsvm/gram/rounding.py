@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.kernels import Kernel
-from torchsvm.kernels.base import root_mean_square
+from torchsvm.kernels.contract import root_mean_square
 from torchsvm.kernels.points import Points
 from torchsvm.runtime import spans
 

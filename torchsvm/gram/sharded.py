@@ -13,7 +13,7 @@ from torchsvm.gram.cached import CachedGram
 from torchsvm.gram.factored import FactoredGram, FactoredSubmatrices
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
-from torchsvm.runtime.team import Team
+from torchsvm.runtime.team import Team, task
 
 
 class ShardedGram(Gram):
@@ -67,6 +67,7 @@ class _ByColumns(FactoredSubmatrices):
         out += self.team.summed(_product, self.shares, tuple(out.shape), variables, weights, is_free)
 
 
+@task
 class _Share:
     """What one process holds."""
 
@@ -88,33 +89,42 @@ class _Share:
             self.gram = CachedGram(kernel, samples, budget, strata, self.rows)
             self.points = self.gram.points.take(self.rows)
 
+    @task
     def roundings(self) -> Tensor:
         return torch.tensor([[self.gram.expected_rounding, self.gram.rounding]], dtype=torch.float64, device="cpu")
 
+    @task
     def sizes(self) -> Tensor:
         return self.kernel.sizes(self.points)
 
+    @task
     def is_crowded(self) -> Tensor:
         return torch.tensor(int(self.gram.is_crowded), device="cpu")
 
+    @task
     def focus(self, is_wanted: Tensor) -> None:
         self.gram.focus(is_wanted)
 
+    @task
     def weights(self, vectors: Tensor) -> Any:
         return self.kernel.weights(self.points, vectors[self.rows])
 
+    @task
     def scores(self, weights: Any) -> Tensor:
         return self.kernel.scores(self.points, weights)
 
+    @task
     def submatrices(self, index: Tensor) -> Submatrices:
         return self.gram.submatrices(index)
 
+    @task
     def times(self, vectors: Tensor) -> Tensor:
         """Its own rows of the product, from the row cache."""
         everyone = torch.arange(len(vectors), device=vectors.device).repeat(vectors.shape[1], 1)
         return _product(self.submatrices(everyone), everyone.shape, everyone, vectors.T.contiguous()).T[self.rows]
 
 
+@task
 def _product(
     matrices: Submatrices, shape: tuple[int, ...], variables: Tensor, weights: Tensor, is_free: Tensor | None = None
 ) -> Tensor:

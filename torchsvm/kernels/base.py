@@ -1,107 +1,29 @@
-"""What a kernel is, and the algebra that builds one kernel from others."""
+"""The class that every kernel extends, and the algebra that builds one kernel from others."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Hashable, Iterable
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from numbers import Real
-from typing import Any, Self, dataclass_transform
+from typing import Any, Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from torch import Tensor
 
 from torchsvm.features import Samples
 from torchsvm.kernels.columns import column_positions
+from torchsvm.kernels.contract import KernelContract, root_mean_square
 from torchsvm.kernels.costs import A_PASS, Costs
 from torchsvm.kernels.landmarks import Landmarks, Likenesses
 from torchsvm.kernels.matrix import kernel_matrix
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import Points, PointsPair, PointValues
-from torchsvm.runtime import DeviceLike
-from torchsvm_ops import Formula
+from torchsvm.runtime import DeviceLike, saved_as
 
 
-@dataclass_transform(eq_default=False)
-class Kernel(BaseEstimator, ABC):
-    """A similarity k(x, z). A subclass's annotated fields are its parameters, which `set_params` reaches.
-
-    The engine calls `adapted` once on the training samples, `embed` once on each set of samples, and `tile` on
-    pieces of the embedded points. A kernel whose feature space can be held also has `weights` and `scores`, which
-    multiply by K without forming it.
-    """
+class Kernel(KernelContract):
+    """A similarity k(x, z). A subclass's annotated fields are its parameters, which `set_params` reaches."""
 
     __array_ufunc__ = None  # So that `np.float64(2) * kernel` comes to `__rmul__`.
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        dataclass(eq=False, repr=False)(cls)
-        if "formula" not in vars(cls):  # A subclass may compute other values than the class that it extends.
-            cls.formula = Kernel.formula  # type: ignore[method-assign]
-
-    @property
-    def reads_numbers(self) -> bool:
-        """Whether all of X must be a matrix of numbers."""
-        return True
-
-    @property
-    def reads_text(self) -> bool:
-        """Whether any of X is compared as strings, or names nodes."""
-        return False
-
-    @property
-    def rounds_only_its_values(self) -> bool:
-        """Whether a tile is the same in any precision but for its last rounding, so that there is none to measure."""
-        return False
-
-    def formula(self) -> Formula | None:
-        """The adapted kernel in terms that an op can compute, if there are any. It is never inherited."""
-        return None
-
-    def adapted(self, samples: Samples) -> Self:
-        """A copy with its parameters checked, and with whatever depends on the training samples fixed."""
-        return copy(self)
-
-    def check(self, samples: Samples) -> None:
-        """Refuse, or warn of, samples that the adapted kernel cannot read well. It sees all of X, once."""
-
-    def costs(self, samples: Samples) -> Costs:
-        return Costs(samples.entry_cost)
-
-    def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
-        """What a fitted model must keep of its support samples."""
-        return samples.take(rows).on_host()
-
-    @abstractmethod
-    def embed(self, samples: Samples, dtype: torch.dtype) -> Points:
-        """The samples in the form that `tile` takes, on their device."""
-
-    @abstractmethod
-    def tile(self, left: Any, right: Any) -> Tensor:
-        """k(left, right), as a new tensor (left, right). `left` is always drawn from the training samples."""
-
-    @abstractmethod
-    def diagonal(self, points: Any) -> Tensor:
-        """k(x, x) for each point."""
-
-    def sizes(self, points: Any) -> Tensor:
-        """The same or, where that is dear, an estimate. It only ever guides a solver."""
-        return self.diagonal(points)
-
-    def weights(self, points: Any, coefficients: Tensor) -> Any:
-        """The points' sums in feature space, one for each column of `coefficients`, in the form that `scores` takes."""
-        raise NotImplementedError
-
-    def scores(self, points: Any, weights: Any) -> Tensor:
-        """(points, sums): each point's dot product with each of those sums. Like the coefficients, it is float64."""
-        raise NotImplementedError
-
-    def rounding(self, points: Any) -> float:
-        """The rounding error to expect in an entry of a tile of these points."""
-        sizes = self.sizes(points)
-        return torch.finfo(sizes.dtype).eps * root_mean_square(sizes)
 
     def __call__(self, X: Any, Z: Any = None, *, device: DeviceLike = "auto") -> Any:
         """The kernel matrix (X, Z), or (X, X): a tensor on X's device if X is one, and otherwise an array.
@@ -140,10 +62,6 @@ class Kernel(BaseEstimator, ABC):
         return Nystroem(self, rank, seed)
 
 
-def root_mean_square(values: Tensor) -> float:
-    return float(values.double().square().mean().sqrt())
-
-
 class Binary(Kernel):
     """Two kernels, combined entry by entry."""
 
@@ -166,7 +84,18 @@ class Binary(Kernel):
         return self.k1.rounds_only_its_values and self.k2.rounds_only_its_values
 
     def adapted(self, samples: Samples) -> Self:
-        return type(self)(self.k1.adapted(samples), self.k2.adapted(samples))
+        return replace(self, k1=self.k1.adapted(samples), k2=self.k2.adapted(samples))
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return self.k1.learns_from_samples or self.k2.learns_from_samples
+
+    def settled(self, samples: Samples) -> Self | None:
+        first = self.k1.settled(samples)
+        second = self.k2.settled(samples)
+        if first is None or second is None:
+            return None
+        return replace(self, k1=first, k2=second)
 
     def check(self, samples: Samples) -> None:
         self.k1.check(samples)
@@ -193,6 +122,7 @@ class Binary(Kernel):
         return root_mean_square(shifted - self.combine(first, second))
 
 
+@saved_as("Sum")
 class Sum(Binary):
     """k1(x, z) + k2(x, z)."""
 
@@ -206,6 +136,7 @@ class Sum(Binary):
         return self.k1.scores(points.first, weights[0]) + self.k2.scores(points.second, weights[1])
 
 
+@saved_as("Product")
 class Product(Binary):
     """k1(x, z) * k2(x, z)."""
 
@@ -271,20 +202,32 @@ class Unary(Delegating):
 
     kernel: Kernel
 
+    def check_parameters(self) -> None:
+        """Refuse any of its own that are out of range."""
+
     def adapted(self, samples: Samples) -> Self:
+        self.check_parameters()
         return replace(self, kernel=self.kernel.adapted(samples))
 
+    @property
+    def learns_from_samples(self) -> bool:
+        return self.kernel.learns_from_samples
 
+    def settled(self, samples: Samples) -> Self | None:
+        inner = self.kernel.settled(samples)
+        return None if inner is None else replace(self, kernel=inner)
+
+
+@saved_as("Affine")
 class Affine(Unary):
     """scale * k(x, z) + offset."""
 
     scale: float = 1.0
     offset: float = 0.0
 
-    def adapted(self, samples: Samples) -> Self:
+    def check_parameters(self) -> None:
         require(self, "scale", least=0)
         require(self, "offset", least=0)
-        return super().adapted(samples)
 
     def apply(self, values: Tensor) -> Tensor:
         return values * self.scale + self.offset
@@ -296,14 +239,14 @@ class Affine(Unary):
         return self.scale * self.kernel.scores(points, weights[0]) + self.offset * weights[1]
 
 
+@saved_as("Power")
 class Power(Unary):
     """k(x, z) ** exponent."""
 
     exponent: int
 
-    def adapted(self, samples: Samples) -> Self:
+    def check_parameters(self) -> None:
         require(self, "exponent", whole=True, least=0)
-        return super().adapted(samples)
 
     def apply(self, values: Tensor) -> Tensor:
         return values**self.exponent
@@ -312,8 +255,14 @@ class Power(Unary):
         return super().costs(samples).of_entries_only()
 
 
+@saved_as("Normalized")
 class Normalized(Unary):
     """k(x, z) / sqrt(k(x, x) k(z, z))."""
+
+    # It embeds and compares in a way of its own, so it has to make these promises again.
+    learns_from_samples = Unary.learns_from_samples
+    settled = Unary.settled
+    rounds_only_its_values = Unary.rounds_only_its_values
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> PointsPair:
         points = self.kernel.embed(samples, dtype)
@@ -341,10 +290,14 @@ class Normalized(Unary):
         return 2 * self.kernel.rounding(points.first) / (root_mean_square(self.kernel.sizes(points.first)) or 1)
 
 
+@saved_as("OnColumns")
 class OnColumns(Unary):
     """k(x[columns], z[columns])."""
 
     columns: Any
+
+    learns_from_samples = Unary.learns_from_samples
+    rounds_only_its_values = Unary.rounds_only_its_values
 
     @property
     def reads_numbers(self) -> bool:
@@ -353,6 +306,11 @@ class OnColumns(Unary):
     def adapted(self, samples: Samples) -> Self:
         positions = column_positions(self.columns, samples, as_matrix=self.kernel.reads_numbers)
         return replace(self, kernel=self.kernel.adapted(samples.select(positions)), columns=positions)
+
+    def settled(self, samples: Samples) -> Self | None:
+        positions = column_positions(self.columns, samples, as_matrix=self.kernel.reads_numbers)
+        inner = self.kernel.settled(samples.select(positions))
+        return None if inner is None else replace(self, kernel=inner)
 
     def check(self, samples: Samples) -> None:
         if self.reads_text:
@@ -365,8 +323,11 @@ class OnColumns(Unary):
         return self.kernel.embed(samples.select(self.columns), dtype)
 
 
+@saved_as("Nystroem")
 class Nystroem(Kernel):
     """k(x, L) k(L, L)⁻¹ k(L, z), for `rank` landmarks L that `seed` draws from the training samples."""
+
+    _saved_state = ("landmarks",)
 
     kernel: Kernel
     rank: int

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples, to_numpy
+from torchsvm.features.names import positions as names_at
 
 
 def column_positions(columns: Any, samples: Samples, *, as_matrix: bool) -> int | NDArray[np.int64]:
@@ -35,5 +36,4 @@ def _positions_of_names(names: list[Any], samples: Samples) -> NDArray[np.int64]
         raise ValueError(f".on(...) names {len(missing)} column(s) that X lacks, such as {missing[:5]}.")
     if repeated := [name for name in names if counts[name] > 1]:
         raise ValueError(f".on(...) names {repeated[:5]}, which X has more than once. Make the names unique.")
-    position = {name: place for place, name in enumerate(samples.column_names)}
-    return np.array([position[name] for name in names])
+    return names_at(names, samples.column_names)

@@ -11,21 +11,29 @@ from torchsvm.kernels.base import Delegating
 from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.trees import Trees
 from torchsvm.kernels.vectors import Linear
-from torchsvm.runtime import CPU
+from torchsvm.runtime import CPU, saved_as
 
 _A_TREE = 20  # In multiply-adds at the speed of a matrix product.
 
 
+@saved_as("Forest")
 class Forest(Delegating):
     """k(x, z) = the share of a forest's trees in which x and z reach the same leaf.
 
     A forest that is not fitted yet is grown on the samples and classes of each fit, as cross-validation needs.
     """
 
+    # The constructor freezes a forest that has been fitted since, and a saved kernel has to come back as it was.
+    _saved_state = ("forest",)
+
     forest: Any = None
 
     def __post_init__(self) -> None:
         self.forest, self.kernel = Trees.of(self.forest) or self.forest, Linear()
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return Trees.of(self.forest) is None
 
     def adapted(self, samples: Samples) -> Self:
         if Trees.of(self.forest):

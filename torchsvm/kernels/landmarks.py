@@ -1,7 +1,7 @@
 """Nystroem's approximation: samples are known only by their kernel values against a few landmarks."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -10,11 +10,9 @@ from torch import Tensor
 
 from torchsvm.features import Rows, Samples, to_numpy
 from torchsvm.features.dense import DenseFeatures
+from torchsvm.kernels.contract import KernelContract
 from torchsvm.kernels.tiles import fastest_tile, fill, whole_matrix
-from torchsvm.runtime import empty, require_memory, spans
-
-if TYPE_CHECKING:
-    from torchsvm.kernels.base import Kernel
+from torchsvm.runtime import empty, require_memory, saved_as, spans
 
 _LEAST_EIGENVALUE = 1e-8  # Of the largest. Below it, the rounding of a float32 kernel value would outweigh the value.
 _MOST_IN_FLOAT64 = 1 << 24
@@ -52,13 +50,14 @@ class Likenesses:
         return DenseFeatures(self.values).times(weights)
 
 
+@saved_as("Landmarks")
 @dataclass(eq=False)
 class Landmarks:
     samples: Samples
     whitening: NDArray[np.float64]  # Its product with its transpose inverts the landmarks' kernel matrix.
 
     @classmethod
-    def drawn(cls, kernel: "Kernel", samples: Samples, count: int, seed: int) -> Self:
+    def drawn(cls, kernel: KernelContract, samples: Samples, count: int, seed: int) -> Self:
         count, device = min(count, len(samples)), samples.device
         size = 4 * len(samples) * count / (samples.team.size if samples.team else 1) + 32 * count**2
         require_memory(size, device, f"Rank {count:,} on {len(samples):,} samples", "Lower the rank.")
@@ -70,7 +69,7 @@ class Landmarks:
         is_kept = values >= _LEAST_EIGENVALUE * values[-1]
         return cls(chosen, to_numpy(vectors[:, is_kept] * values[is_kept].rsqrt().nan_to_num(0, 0)))
 
-    def likenesses(self, kernel: "Kernel", samples: Samples, dtype: torch.dtype) -> Likenesses:
+    def likenesses(self, kernel: KernelContract, samples: Samples, dtype: torch.dtype) -> Likenesses:
         """Many are held as float32 whatever `dtype` is. They then define the kernel, and products are still exact."""
         device, shape = samples.device, (len(samples), len(self.samples))
         held = torch.float32 if shape[0] * shape[1] > _MOST_IN_FLOAT64 else dtype

@@ -1,21 +1,19 @@
 """The kernel matrix that calling a kernel gives."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from torchsvm.features import Samples, to_numpy
+from torchsvm.kernels.contract import KernelContract
 from torchsvm.kernels.tiles import fastest_tile, fill, fill_symmetric
 from torchsvm.runtime import CPU, DeviceLike, choose_device, empty, own_settings, require_memory
-
-if TYPE_CHECKING:
-    from torchsvm.kernels.base import Kernel
 
 _REMEDY = "Give the kernel itself to the estimator, which does not need the whole matrix."
 
 
-def kernel_matrix(kernel: "Kernel", X: Any, Z: Any, device: DeviceLike) -> Any:
+def kernel_matrix(kernel: KernelContract, X: Any, Z: Any, device: DeviceLike) -> Any:
     given = [Samples.of(data, numeric=kernel.reads_numbers) for data in ([X] if Z is None else [X, Z])]
     if given[0].width != given[-1].width:
         raise ValueError(f"X has {given[0].width} columns, but Z has {given[-1].width}.")
@@ -41,7 +39,7 @@ def kernel_matrix(kernel: "Kernel", X: Any, Z: Any, device: DeviceLike) -> Any:
     return matrix.to(X.device) if isinstance(X, Tensor) else to_numpy(matrix)
 
 
-def entry_cost(kernel: "Kernel", samples: Samples) -> float:
+def entry_cost(kernel: KernelContract, samples: Samples) -> float:
     """What one value takes, for choosing the device before the kernel has been adapted there."""
     if not kernel.reads_text:
         return samples.entry_cost

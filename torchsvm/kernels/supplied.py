@@ -13,7 +13,7 @@ from torch import Tensor
 from torchsvm.features import Rows, Samples, to_numpy
 from torchsvm.features.pieces import Pieces
 from torchsvm.kernels.base import Kernel
-from torchsvm.runtime import spans
+from torchsvm.runtime import saved_as, spans
 
 _DIAGONAL_TILE = 64
 
@@ -44,6 +44,10 @@ class Function(Kernel):
     @property
     def rounds_only_its_values(self) -> bool:
         return True
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return False
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> RawPoints:
         if isinstance(samples.data, Tensor):
@@ -89,12 +93,32 @@ class MatrixRows:
         return replace(self, rows=self.rows[rows], columns=self.columns[rows])
 
 
+@saved_as("Precomputed")
 class Precomputed(Kernel):
     """X is the kernel matrix: a row for each sample, a column for each training sample."""
 
     @property
     def rounds_only_its_values(self) -> bool:
         return True
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return False
+
+    @property
+    def is_pairwise(self) -> bool:
+        return True
+
+    def for_training(self, samples: Samples) -> Samples:
+        self.check(samples)
+        if samples.width != len(samples):
+            n_rows, n_columns = samples.features.shape  # As in scikit-learn, a NaN is reported first.
+            raise ValueError(f"A precomputed kernel must be a square matrix, not {n_rows} x {n_columns}.")
+        return samples
+
+    def check(self, samples: Samples) -> None:
+        if sparse.issparse(samples.data):
+            raise TypeError("Sparse precomputed kernels are not supported. Call .toarray() on it.")
 
     def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
         return samples.select(slice(0)).take(rows).on_host()  # Their row numbers say it all.

@@ -12,11 +12,12 @@ from scipy import sparse
 import torchsvm_ops as ops
 from torchsvm.features import Samples
 from torchsvm.kernels.parameters import Frozen
-from torchsvm.runtime import spans
+from torchsvm.runtime import saved_as, spans
 
 _ENTRIES_AT_ONCE = 1 << 22
 
 
+@saved_as("Trees")
 @dataclass(eq=False, repr=False)
 class Trees(Frozen):
     """The trees' nodes end to end. A sample goes left if its value, as float32, is at most the threshold."""
@@ -50,6 +51,20 @@ class Trees(Frozen):
         numbers = (roots.astype(np.int32), np.c_[columns, children].astype(np.int32), joined("threshold"))
         contents = (joined("value")[:, 0], joined("n_node_samples").astype(np.int32))
         return cls(*numbers, *contents, used, model.n_features_in_, getattr(model, "feature_names_in_", None))
+
+    def _restore(self) -> None:
+        """A compiled loop will trust these numbers."""
+        n = len(self.nodes)
+        columns = self.nodes[:, 0]
+        children = self.nodes[:, 1:]
+        is_sound = (
+            (self.nodes.shape, self.thresholds.shape, len(self.values)) == ((n, 4), (n,), n)
+            and np.all((np.arange(n)[:, None] <= children) & (children < n))
+            and np.all((columns >= 0) & (columns < len(self.used)))
+            and np.all((self.roots >= 0) & (self.roots < n))
+        )
+        if not is_sound:
+            raise ValueError("the parts of Trees do not fit together")
 
     def __repr__(self) -> str:
         return f"<{len(self.roots):,} fitted trees>"

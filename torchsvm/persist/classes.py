@@ -1,76 +1,133 @@
-"""The classes that a model file may hold. Loading makes these and sets their attributes, and runs nothing else."""
+"""Takes an object apart into its parameters and its state, and builds it again through its constructor."""
 
+import importlib
+import inspect
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
 from sklearn import model_selection
+from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
-from torchsvm import kernels
-from torchsvm.estimators import multiclass
-from torchsvm.estimators.calibration import Calibration
-from torchsvm.estimators.fisher import FisherDiscriminant
-from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
-from torchsvm.estimators.linear_svc import LinearSVC
-from torchsvm.estimators.logistic import LogisticRegression
-from torchsvm.estimators.multiple_kernels import MultipleKernelSVC
-from torchsvm.estimators.neighbours import KNeighborsClassifier
-from torchsvm.estimators.one_class import OneClassSVM
-from torchsvm.estimators.svc import SVC, NuSVC
-from torchsvm.estimators.svr import SVR, NuSVR
-from torchsvm.estimators.transductive import TransductiveSVC
-from torchsvm.estimators.trees import DecisionTreeClassifier, RandomForestClassifier
-from torchsvm.features import Samples
-from torchsvm.gram import Expansion, Neighbours
-from torchsvm.kernels import base
-from torchsvm.kernels.graphs import Network
-from torchsvm.kernels.landmarks import Landmarks
-from torchsvm.kernels.strings import tables
-from torchsvm.kernels.strings.alphabet import Alphabet
-from torchsvm.kernels.strings.base import Comparison
-from torchsvm.kernels.strings.gapped import GappedSums
-from torchsvm.kernels.supplied import Precomputed
-from torchsvm.kernels.trees import Trees
-from torchsvm.search import GridSearchCV
-from torchsvm.study.expression import ExpressionClassifier
-from torchsvm.study.fitted import Fitted
-from torchsvm.study.novelty import Novelty
-from torchsvm.study.preparation import Preparation
-from torchsvm.study.scales import Scale
-from torchsvm.study.scaling import GeneScaler
-from torchsvm.study.selection import SelectGenes
+from torchsvm.runtime import registry
 
-_ESTIMATORS = (
-    *(SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LogisticRegression, KernelLogisticRegression),
-    *(FisherDiscriminant, KNeighborsClassifier, MultipleKernelSVC, TransductiveSVC),
-    *(DecisionTreeClassifier, RandomForestClassifier),
-    *(ExpressionClassifier, GridSearchCV, SelectGenes),
-    *(Pipeline, SelectKBest, StandardScaler, MinMaxScaler, MaxAbsScaler),
-)
-_KERNELS = (
-    *(kernels.Linear, kernels.Polynomial, kernels.RBF, kernels.Sigmoid, kernels.Exponential, Precomputed),
-    *(kernels.Spectrum, kernels.Mismatch, kernels.GappedKmer, GappedSums),
-    *(kernels.Diffusion, kernels.RegularizedLaplacian, kernels.Forest, base.Nystroem),
-    *(base.Sum, base.Product, base.Affine, base.Power, base.Normalized, base.OnColumns),
-)
-_PARTS = (
-    *(Expansion, Samples, Calibration, multiclass.TwoClasses, multiclass.OneVsOne, multiclass.OneVsRest),
-    *(Alphabet, Comparison, tables.Table, tables.FoldedTable, tables.Vocabulary),
-    *(Landmarks, Neighbours, Network, Trees),
-    *(Fitted, GeneScaler, Novelty, Preparation, Scale),
-)
-_SPLITTERS = (
-    "KFold",
-    "StratifiedKFold",
-    "GroupKFold",
-    "StratifiedGroupKFold",
-    "ShuffleSplit",
-    "StratifiedShuffleSplit",
-    "GroupShuffleSplit",
-    "LeaveOneOut",
-    "LeaveOneGroupOut",
-)
-
-# A file knows each by this name, and its attributes by theirs. To change either takes a new version and a migration.
-CLASSES: dict[str, type] = {kind.__name__: kind for kind in (*_ESTIMATORS, *_KERNELS, *_PARTS)}
-CLASSES |= {name: getattr(model_selection, name) for name in _SPLITTERS}
 FUNCTIONS = {function.__name__: function for function in (f_classif, f_regression)}
+
+# scikit-learn's classes cannot declare their own state.
+_THEIR_STATE: dict[type, tuple[str, ...]] = {
+    Pipeline: (),
+    SelectKBest: ("scores_", "pvalues_"),
+    StandardScaler: ("mean_", "var_", "scale_", "n_samples_seen_"),
+    MinMaxScaler: ("min_", "scale_", "data_min_", "data_max_", "data_range_", "n_samples_seen_"),
+    MaxAbsScaler: ("scale_", "max_abs_", "n_samples_seen_"),
+    model_selection.KFold: (),
+    model_selection.StratifiedKFold: (),
+    model_selection.GroupKFold: (),
+    model_selection.StratifiedGroupKFold: (),
+    model_selection.ShuffleSplit: (),
+    model_selection.StratifiedShuffleSplit: (),
+    model_selection.GroupShuffleSplit: (),
+    model_selection.LeaveOneOut: (),
+    model_selection.LeaveOneGroupOut: (),
+}
+_THEIR_CLASSES = {kind.__name__: kind for kind in _THEIR_STATE}
+_STATE_OF_ANY_ESTIMATOR = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
+_ALWAYS_FINITE = ("biases", "coefficients", "weights", "coef_", "intercept_", "slopes", "offsets", "whitening")
+
+
+class UnknownPart(LookupError):
+    """A class, a parameter or an attribute that a file names, and that this program lacks."""
+
+
+class Parts(NamedTuple):
+    name: str
+    parameters: dict[str, Any]
+    state: dict[str, Any]
+
+
+def name_of(kind: type) -> str | None:
+    """None if a model file cannot hold this class."""
+    return kind.__name__ if kind in _THEIR_STATE else registry.saved_name(kind)
+
+
+def class_named(name: str) -> type:
+    kind = _THEIR_CLASSES.get(name) or registry.class_named(name)
+    if kind is None:
+        _define_own_classes()
+        kind = registry.class_named(name)
+    if kind is None:
+        raise UnknownPart(f"the class {name[:60]!r}")
+    return kind
+
+
+@cache
+def parameter_names(kind: type) -> tuple[str, ...]:
+    """The constructor's, less any that the class lists in `_not_saved`."""
+    left_out = getattr(kind, "_not_saved", ())
+    return tuple(name for name in inspect.signature(kind).parameters if name not in left_out)
+
+
+def state_names(kind: type) -> tuple[str, ...]:
+    declared = _THEIR_STATE[kind] if kind in _THEIR_STATE else registry.saved_state(kind)
+    return (*_STATE_OF_ANY_ESTIMATOR, *declared) if issubclass(kind, BaseEstimator) else declared
+
+
+def state_of(value: Any) -> dict[str, Any]:
+    return {name: vars(value)[name] for name in state_names(type(value)) if name in vars(value)}
+
+
+def taken_apart(value: Any, name: str) -> Parts:
+    kind: Any = type(value)
+    parameters = {parameter: getattr(value, parameter) for parameter in parameter_names(kind)}
+    state = state_of(value)
+    if not kind.__module__.startswith(("torchsvm.", "sklearn.")):  # The tests hold ours to this.
+        _require_declared(value, vars(kind(**parameters)) | state)
+    return Parts(name, parameters, state)
+
+
+def built(parts: Parts) -> Any:
+    """A parameter that the file lacks, because it was added since, gets its default."""
+    kind = class_named(parts.name)
+    parameters = parts.parameters
+    if kind in _THEIR_STATE:  # Their parameters come and go with their releases, and the fitted state decides.
+        parameters = {name: value for name, value in parameters.items() if name in parameter_names(kind)}
+    unknown = (parameters.keys() - parameter_names(kind)) | (parts.state.keys() - state_names(kind))
+    if unknown:
+        raise UnknownPart(f"{min(unknown)[:60]!r} in a {parts.name}")
+    _require_finite(parts.name, parameters | parts.state)
+
+    value = kind(**parameters)
+    for name, state in parts.state.items():
+        setattr(value, name, state)
+    if hasattr(value, "_restore"):
+        value._restore()
+    return value
+
+
+def _require_declared(value: Any, kept: dict[str, Any]) -> None:
+    if lost := vars(value).keys() - kept.keys():
+        raise ValueError(
+            f"This {type(value).__name__} has the attribute {min(lost)!r}, which a model file would lose. "
+            "List it in the class's `_saved_state`."
+        )
+
+
+def _require_finite(class_name: str, fields: dict[str, Any]) -> None:
+    """A checksum shows that a file is undamaged, and not who wrote it."""
+    for name in fields.keys() & _ALWAYS_FINITE:
+        values = fields[name].data if sparse.issparse(fields[name]) else fields[name]
+        if isinstance(values, np.ndarray) and not np.isfinite(values).all():
+            raise ValueError(f"{class_name}.{name} is not finite")
+
+
+@cache
+def _define_own_classes() -> None:
+    """Every class that the package exports. It imports them only when they are asked for."""
+    package = importlib.import_module("torchsvm")
+    for name in package.__all__:
+        if name[0].isupper() or name == "kernels":
+            getattr(package, name)

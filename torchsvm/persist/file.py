@@ -11,9 +11,12 @@ from zlib_ng import zlib_ng
 
 import torchsvm
 from torchsvm.io.files import PathName, replacing
-from torchsvm.persist.tree import Encoder, decode
+from torchsvm.persist.classes import UnknownPart
+from torchsvm.persist.migrations import MIGRATIONS
+from torchsvm.persist.tree import Decoder, Encoder
 
-FORMAT, VERSION = "torchsvm", 1
+FORMAT = "torchsvm"
+VERSION = 2
 
 
 def save(model: Any, path: PathName) -> None:
@@ -43,7 +46,15 @@ def load(path: PathName) -> Any:
     if metadata.get("crc32") != _checksum(arrays):
         raise ValueError(f"{path} is damaged: its contents do not match their checksum.")
     try:
-        return decode(json.loads(arrays["tree"].tobytes()), arrays)
+        tree = json.loads(arrays["tree"].tobytes())
+        for version in range(int(metadata["version"]), VERSION):
+            tree = MIGRATIONS[version](tree)
+        return Decoder(arrays).decode(tree)
+    except UnknownPart as error:
+        raise ValueError(
+            f"{path} is damaged, or needs what this program lacks: it holds something that no model does here, "
+            f"{error}. If a newer torchsvm wrote it, upgrade. If that is a class of your own, define it first."
+        ) from error
     except (KeyError, ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RuntimeError) as error:
         raise ValueError(f"{path} is damaged: it holds something that no model does ({error!r:.200}).") from error
 

@@ -9,118 +9,119 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from torchsvm.features import to_numpy
-from torchsvm.persist import soundness
-from torchsvm.persist.classes import CLASSES, FUNCTIONS
+from torchsvm.persist import classes
 from torchsvm.runtime import CPU
-from torchsvm.search import GridSearchCV
 
-_WORKED_OUT_AGAIN = ("_placed", "_costs", "features", "text", "scorer_", "_checked_cv_orig")
 _DTYPES = {"torch.float32": torch.float32, "torch.float64": torch.float64}
+_LONGEST_LIST_AS_JSON = 16  # Of strings. A longer one goes into an array.
 
 
 class Encoder:
+    """`encode` gives the tree, and leaves in `arrays` those that it names. A subclass may add kinds of node."""
+
     def __init__(self) -> None:
         self.arrays: dict[str, NDArray] = {}
-        self._stored: dict[int, tuple[Any, Any]] = {}  # What a model holds twice is stored once.
+        self._seen: dict[int, tuple[Any, Any]] = {}  # What a model holds twice is stored once.
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, np.generic):
             return self.encode(value.item())
         if value is None or isinstance(value, bool | int | float | str):
             return value
-        if id(value) not in self._stored:
-            self._stored[id(value)] = value, dict([self._node(value)])
-        return self._stored[id(value)][1]
+        if id(value) not in self._seen:
+            kind, content = self.node(value)
+            self._seen[id(value)] = value, {kind: content}  # The value is kept alive, so that its id is not reused.
+        return self._seen[id(value)][1]
 
-    def _node(self, value: Any) -> tuple[str, Any]:
-        kind, name = type(value), getattr(value, "__name__", None)
-        if CLASSES.get(kind.__name__) is kind:
-            fields = value._asdict() if hasattr(value, "_asdict") else vars(value)
-            state = {key: self.encode(own) for key, own in fields.items() if key not in _WORKED_OUT_AGAIN}
-            return "object", [kind.__name__, state]
-        if isinstance(value, list) and len(value) > 16 and set(map(type, value)) <= {str, np.str_}:
-            return "strings", self._all(*_joined(value))
-        if kind in (list, tuple):
-            return kind.__name__, self._all(*value)
-        if isinstance(value, np.ma.MaskedArray):
-            return "masked", self._all(value.data, np.ma.getmaskarray(value))
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            self.arrays[key := str(len(self.arrays))] = np.require(value, value.dtype.newbyteorder("<"), "C")
-            return "array", key
-        if isinstance(value, np.ndarray) and value.dtype.kind in "OUS":
-            return "objects", self._all(value.ravel().tolist(), value.dtype.kind, value.shape)
-        if sparse.issparse(value):
-            rows = value.tocsr()
-            return "sparse", self._all(rows.data, rows.indices, rows.indptr, rows.shape, sparse.isspmatrix(value))
+    def each(self, *values: Any) -> list[Any]:
+        return [self.encode(value) for value in values]
+
+    def fields(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
+
+    def node(self, value: Any) -> tuple[str, Any]:
+        """The kind and the content of a value that is not plain."""
+        if name := classes.name_of(type(value)):
+            parts = classes.taken_apart(value, name)
+            return "object", [name, self.fields(parts.parameters), self.fields(parts.state)]
         match value:
+            case list() if len(value) > _LONGEST_LIST_AS_JSON and set(map(type, value)) <= {str, np.str_}:
+                return "strings", self.each(*_joined(value))
+            case _ if type(value) in (list, tuple):
+                return type(value).__name__, self.each(*value)
+            case np.ma.MaskedArray():
+                return "masked", self.each(value.data, np.ma.getmaskarray(value))
+            case np.ndarray() if value.dtype.kind in "biuf":
+                key = str(len(self.arrays))
+                self.arrays[key] = np.require(value, value.dtype.newbyteorder("<"), "C")
+                return "array", key
+            case np.ndarray() if value.dtype.kind in "OUS":
+                return "objects", self.each(value.ravel().tolist(), value.dtype.kind, value.shape)
+            case _ if sparse.issparse(value):
+                rows = value.tocsr()
+                return "sparse", self.each(rows.data, rows.indices, rows.indptr, rows.shape, sparse.isspmatrix(value))
             case dict():
-                return "dict", [self._all(*item) for item in value.items()]
+                return "dict", [self.each(*item) for item in value.items()]
             case bytes():
                 return "bytes", value.hex()
             case slice() | range():
-                return kind.__name__, self._all(value.start, value.stop, value.step)
+                return type(value).__name__, self.each(value.start, value.stop, value.step)
             case torch.Tensor():
-                return "tensor", self._all(to_numpy(value))
+                return "tensor", self.each(to_numpy(value))
             case torch.dtype() | torch.device():
-                return kind.__name__, str(value)
+                return type(value).__name__, str(value)
             case np.random.RandomState():
-                return "random", self._all(value.get_state())
+                return "random", self.each(value.get_state())
             case pd.DataFrame():
-                return "frame", self._all([np.asarray(own) for _, own in value.items()], value.columns)
+                return "frame", self.each([np.asarray(column) for _, column in value.items()], value.columns)
             case pd.Series():
-                return "series", self._all(np.asarray(value), value.index)
+                return "series", self.each(np.asarray(value), value.index)
             case pd.Index():
-                return "index", self._all(np.asarray(value))
-        if name in FUNCTIONS and FUNCTIONS[name] is value:
-            return "function", name
+                return "index", self.each(np.asarray(value))
+            case _ if any(value is function for function in classes.FUNCTIONS.values()):
+                return "function", value.__name__
+        return self.other_node(value)
+
+    def other_node(self, value: Any) -> tuple[str, Any]:
         raise ValueError(
-            f"This model holds a {kind.__name__}, which a model file cannot: it stores no code. Build the model from "
-            "torchsvm's own estimators and kernels, or use pickle."
+            f"This model holds a {type(value).__name__}, which a model file cannot: it stores no code. Build the model "
+            "from torchsvm's own estimators and kernels, give your kernel a name with `saved_as`, or use pickle."
         )
 
-    def _all(self, *values: Any) -> list[Any]:
-        return [self.encode(value) for value in values]
 
+class Decoder:
+    """Undoes an `Encoder`. It builds only the classes that have declared a name, and runs nothing else."""
 
-def decode(node: Any, arrays: dict[str, NDArray]) -> Any:
-    if not isinstance(node, dict):
-        return node
-    [(kind, content)] = node.items()
-    match kind:
-        case "object":
-            return _object(CLASSES[content[0]], {name: decode(own, arrays) for name, own in content[1].items()})
-        case "array":
-            return arrays[content]
-        case "dict":
-            return {decode(key, arrays): decode(own, arrays) for key, own in content}
-    if isinstance(content, str):
-        return {
-            "bytes": bytes.fromhex,
-            "dtype": _DTYPES.__getitem__,
-            "device": torch.device,
-            "function": FUNCTIONS.__getitem__,
-        }[kind](content)
-    return _BUILDERS[kind](*(decode(own, arrays) for own in content))
+    def __init__(self, arrays: dict[str, NDArray]) -> None:
+        self.arrays = arrays
 
+    def decode(self, node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        [(kind, content)] = node.items()
+        return self.value(kind, content)
 
-def _object(kind: type, state: dict[str, Any]) -> Any:
-    if issubclass(kind, tuple):
-        return kind(**state)
-    made: Any = object.__new__(kind)
-    vars(made).update(state)
-    if "_placed" in getattr(kind, "__dataclass_fields__", ()):
-        made._placed = {}
-    soundness.check(made)
-    if isinstance(made, GridSearchCV) and "cv_results_" in state:
-        scorers = made._get_scorers()[0]
-        made.scorer_ = scorers._scorers if made.multimetric_ else scorers
-    return made
+    def fields(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(node) for name, node in nodes.items()}
+
+    def value(self, kind: str, content: Any) -> Any:
+        match kind:
+            case "object":
+                name, parameters, state = content
+                return classes.built(classes.Parts(name, self.fields(parameters), self.fields(state)))
+            case "array":
+                return self.arrays[content]
+            case "dict":
+                return {self.decode(key): self.decode(value) for key, value in content}
+        if isinstance(content, str):
+            return _FROM_TEXT[kind](content)
+        return _FROM_PARTS[kind](*map(self.decode, content))
 
 
 def _joined(strings: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """Their UTF-8 end to end, and where each ends."""
     text = "".join(strings)
-    parts: list = strings if text.isascii() else [own.encode(errors="surrogatepass") for own in strings]
+    parts: list = strings if text.isascii() else [string.encode(errors="surrogatepass") for string in strings]
     ends = np.fromiter(map(len, parts), np.int64, len(parts)).cumsum()
     return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8), ends
 
@@ -128,18 +129,24 @@ def _joined(strings: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
 def _strings(joined: NDArray[np.uint8], ends: NDArray[np.int64]) -> list[str]:
     if np.any(np.diff(ends, prepend=0) < 0):
         raise ValueError("strings overlap")
-    text, stops = joined.tobytes(), ends.tolist()
-    whole: Any = text.decode() if text.isascii() else text
-    parts = [whole[start:stop] for start, stop in zip([0, *stops], stops, strict=False)]
-    return [own.decode(errors="surrogatepass") for own in parts] if whole is text else parts
+    data = joined.tobytes()
+    stops = ends.tolist()
+    limits = zip([0, *stops], stops, strict=False)
+    if data.isascii():  # Then it can be decoded all at once, which is quicker.
+        text = data.decode()
+        return [text[start:stop] for start, stop in limits]
+    return [data[start:stop].decode(errors="surrogatepass") for start, stop in limits]
 
 
 def _objects(values: list[Any], kind: str, shape: tuple[int, ...]) -> NDArray:
-    return (np.fromiter(values, object, len(values)) if kind == "O" else np.array(values, kind)).reshape(shape)
+    if kind == "O":
+        return np.fromiter(values, object, len(values)).reshape(shape)
+    return np.array(values, kind).reshape(shape)
 
 
 def _sparse(values: NDArray, columns: NDArray, starts: NDArray, shape: tuple[int, int], is_matrix: bool) -> Any:
-    matrix = (sparse.csr_matrix if is_matrix else sparse.csr_array)((values, columns, starts), shape=shape)
+    container = sparse.csr_matrix if is_matrix else sparse.csr_array
+    matrix = container((values, columns, starts), shape=shape)
     matrix.check_format()  # Compiled loops will trust these indices.
     return matrix
 
@@ -150,7 +157,13 @@ def _random(state: Any) -> np.random.RandomState:
     return random
 
 
-_BUILDERS: dict[str, Any] = {
+_FROM_TEXT: dict[str, Any] = {
+    "bytes": bytes.fromhex,
+    "dtype": _DTYPES.__getitem__,
+    "device": torch.device,
+    "function": classes.FUNCTIONS.__getitem__,
+}
+_FROM_PARTS: dict[str, Any] = {
     "list": lambda *values: list(values),
     "tuple": lambda *values: values,
     "strings": _strings,

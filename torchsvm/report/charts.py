@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from sklearn.metrics import roc_curve
 
-from torchsvm.study.results import Evaluation
+from torchsvm.evaluation.results import Evaluation
 
 _INK, _MARK = "#0072b2", "#d55e00"
 _LONGEST_NAME = 24

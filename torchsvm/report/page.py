@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import torchsvm
+from torchsvm.evaluation.results import TITLES, Comparison, Evaluation
 from torchsvm.io.files import PathName, writing
 from torchsvm.report import charts
-from torchsvm.study.results import TITLES, Comparison, Evaluation
 
 _TOP_GENES = 20
 # A dollar sign in a label is no formula, and the browser's fonts know more alphabets than matplotlib's.

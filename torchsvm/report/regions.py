@@ -13,15 +13,14 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 
-from torchsvm.estimators.transductive import is_unlabelled, labels_of
+from torchsvm.estimators.svm.transductive import is_unlabelled, labels_of
+from torchsvm.evaluation.cross_validation import named
+from torchsvm.evaluation.permutations import predict
+from torchsvm.evaluation.samples import in_order, sample_names
+from torchsvm.evaluation.unlabelled import is_transductive, last_step
 from torchsvm.features import Samples, is_anndata
 from torchsvm.kernels.columns import column_positions
 from torchsvm.search.trial import n_rows
-from torchsvm.study.evaluation import named
-from torchsvm.study.permutations import predict
-from torchsvm.study.preparation import sample_names
-from torchsvm.study.samples import in_order
-from torchsvm.study.unlabelled import is_transductive, last_step
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _RESOLUTION = 250

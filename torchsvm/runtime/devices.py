@@ -9,12 +9,10 @@ from typing import Any
 
 import torch
 
+from torchsvm.runtime import thresholds
+
 CPU = torch.device("cpu")
 DeviceLike = str | int | torch.device
-
-# Multiply-adds that two CPU cores do in about 50 ms. It stands until `torchsvm bench` has measured the break-even.
-_LEAST_WORK_FOR_CUDA = 5e9
-_NEVER_WORTH_CUDA = 1e7  # Asking for the GPU's name would take longer.
 
 
 def choose_device(requested: DeviceLike, *, work: float, data_device: torch.device = CPU) -> torch.device:
@@ -22,7 +20,7 @@ def choose_device(requested: DeviceLike, *, work: float, data_device: torch.devi
     if requested == "auto":
         if data_device.type == "cuda":
             return data_device
-        is_worth_it = work > _NEVER_WORTH_CUDA and _has_cuda() and work >= _threshold()
+        is_worth_it = work > thresholds.NEVER_WORTH_CUDA and _has_cuda() and work >= _threshold()
         return _working(torch.device("cuda")) if is_worth_it else CPU
     device = _parse(requested)
     if device.type == "cuda" and _is_forked_from_cuda():
@@ -91,7 +89,7 @@ def _threshold() -> float:
     try:
         return float(_threshold_file().read_text())
     except (OSError, ValueError):
-        return _LEAST_WORK_FOR_CUDA
+        return thresholds.LEAST_WORK_FOR_CUDA
 
 
 def _threshold_file() -> Path:

@@ -3,20 +3,30 @@
 Only the leader runs a solver. So processes whose arithmetic differs in the last bit cannot part ways.
 """
 
-import io
-import pickle
 import weakref
 from collections.abc import Callable
 from itertools import count
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from torchsvm.runtime.devices import CPU
 from torchsvm.runtime.settings import own_settings
+
+Function = TypeVar("Function", bound=Callable)
+TASKS: dict[str, Callable] = {}
+
+
+def task(function: Function) -> Function:
+    """Let a leader ask for this function. A message can name no other."""
+    TASKS[task_name(function)] = function
+    return function
+
+
+def task_name(function: Callable) -> str:
+    return f"{function.__module__}.{function.__qualname__}"
 
 
 class Held:
@@ -26,15 +36,37 @@ class Held:
         self.number = number
 
 
-class Team:
-    """Its methods are for the leader, while the others `follow`. A function and its arguments have to pickle."""
+class Link(Protocol):
+    """How a team's processes reach each other. All of them make each call together."""
 
-    def __init__(self, given: Any) -> None:
-        self.rank, self.size = dist.get_rank(), dist.get_world_size()
-        self.given, self.itself = Held(0), Held(1)
-        self._held: dict[int, Any] = {0: given, 1: self}
-        self._numbers, self._released = count(2), list[int]()
+    rank: int
+    size: int
+
+    def broadcast(self, message: Any, held: dict[int, Any], source: int = 0) -> Any:
+        """The source's message, with each `Held` replaced by what this process holds under its number."""
+
+    def sum_everywhere(self, tensor: Tensor) -> Tensor: ...
+
+    def sum_at_leader(self, tensor: Tensor) -> Tensor: ...
+
+    def stack_at_leader(self, tensor: Tensor, lengths: list[int]) -> Tensor | None: ...
+
+    def wait_for_all(self) -> None: ...
+
+
+class Team:
+    """Its methods are for the leader, while the others `follow`. Each function has to be a `task`."""
+
+    def __init__(self, link: Link, given: Any) -> None:
+        self.link = link
+        self.rank = link.rank
+        self.size = link.size
+        self.given = Held(0)
+        self.itself = Held(1)
         self.is_whole = True  # False during an exchange, and so after one that broke off.
+        self._held: dict[int, Any] = {0: given, 1: self}
+        self._numbers = count(2)
+        self._released: list[int] = []
 
     def share(self, length: int) -> slice:
         """This process's run of so many things."""
@@ -58,104 +90,60 @@ class Team:
     def dismiss(self, outcome: Any) -> None:
         """`follow` returns this."""
         if self.is_whole:
-            self._send((None, None, outcome, []))
+            self._exchange((None, None, outcome, []))
             self._part()
 
     def follow(self) -> Any:
         while True:
-            message: list = [None]
-            self.is_whole = False
-            dist.broadcast_object_list(message, 0, device=CPU)
-            what, function, arguments, released = _Reader(message[0], self._held, None).load()
-            if what is None:
+            use, function, arguments, released = self._exchange(None)
+            if use is None:
                 self._part()
                 return arguments
-            self._do(what, function, arguments, released)
+            self._do(use, function, arguments, released)
             del arguments
 
     def _part(self) -> None:
-        dist.barrier()  # A gloo group that is destroyed while it still holds a tensor can deadlock.
+        self.link.wait_for_all()  # A gloo group that is destroyed while it still holds a tensor can deadlock.
         self.is_whole = True
 
-    def _ask(self, what: int | str, function: Callable[..., Any], arguments: tuple) -> Any:
+    def _ask(self, use: int | str, function: Callable[..., Any], arguments: tuple) -> Any:
+        """`use` is what becomes of the results: "sum", "stack", or the number to hold them under."""
         released = [self._released.pop() for _ in range(len(self._released))]
-        message = self._send((what, function, arguments, released))
-        error, result = self._do(*message)
+        error, result = self._do(*self._exchange((use, function, arguments, released)))
         if error:
             raise error
         return result
 
-    def _send(self, message: tuple) -> tuple:
-        writer = _Writer(file := io.BytesIO())
-        writer.dump(message)
+    def _exchange(self, message: tuple | None) -> tuple:
         self.is_whole = False
-        dist.broadcast_object_list([file.getvalue()], 0, device=CPU)
-        return _Reader(file.getvalue(), self._held, writer.tensors).load()
+        try:
+            return self.link.broadcast(message, self._held)
+        except ValueError:  # It could not be encoded, so nothing has been sent.
+            self.is_whole = self.rank == 0
+            raise
 
-    def _do(self, what: int | str, function: Callable, arguments: tuple, released: list[int]) -> tuple[Any, Any]:
+    def _do(self, use: int | str, function: Callable, arguments: tuple, released: list[int]) -> tuple[Any, Any]:
         for number in released:
             self._held.pop(number, None)
-        error = result = None
+        error = None
+        result: Any = None
+        lengths = torch.zeros(self.size, dtype=torch.int64, device=CPU)  # Of what is to be stacked, or -1 for an error.
         try:
             with own_settings(CPU):
                 result = function(*arguments)
+            lengths[self.rank] = len(result) if use == "stack" else 0
         except Exception as raised:
             error = raised
-        lengths = torch.zeros(self.size, dtype=torch.int64, device=CPU)
-        lengths[self.rank] = -1 if error else len(result) if what == "stack" else 0  # type: ignore[arg-type]
-        dist.all_reduce(lengths)
+            lengths[self.rank] = -1
+        self.link.sum_everywhere(lengths)
         if lengths.min() < 0:
-            errors: list = [None] * self.size
-            dist.all_gather_object(errors, error)
-            error = error or next(filter(None, errors))
-        elif what == "sum":
-            result = tree_map(_summed, result)
-        elif what == "stack":
-            result = self._stacked(result, lengths.tolist())  # type: ignore[arg-type]
+            first_error = self.link.broadcast(error, self._held, source=int(lengths.argmin()))
+            error = error or first_error
+        elif use == "sum":
+            result = tree_map(self.link.sum_at_leader, result)
+        elif use == "stack":
+            result = self.link.stack_at_leader(result, lengths.tolist())
         else:
-            self._held[int(what)] = result
+            self._held[int(use)] = result
         self.is_whole = True
         return error, result
-
-    def _stacked(self, own: Tensor, lengths: list[int]) -> Tensor | None:
-        padded = torch.cat([own, own.new_zeros(max(lengths) - len(own), *own.shape[1:])]).contiguous()
-        parts = None if self.rank else [torch.empty_like(padded) for _ in lengths]
-        dist.gather(padded, parts, 0)
-        return torch.cat([part[:length] for part, length in zip(parts, lengths, strict=True)]) if parts else None
-
-
-def _summed(own: Tensor) -> Tensor:
-    dist.reduce(own := own.contiguous(), 0)
-    return own
-
-
-class _Writer(pickle.Pickler):
-    """Tensors travel apart, from device to device. A device stands for each process's own of that type."""
-
-    def __init__(self, file: io.BytesIO) -> None:
-        super().__init__(file)
-        self.tensors: list[Tensor] = []
-
-    def persistent_id(self, value: Any) -> tuple | None:
-        if isinstance(value, Tensor):
-            self.tensors.append(value.detach().contiguous())
-            return "tensor", tuple(value.shape), value.dtype, value.device.type
-        if isinstance(value, torch.device):
-            return "device", value.type
-        return ("held", value.number) if isinstance(value, Held) else None
-
-
-class _Reader(pickle.Unpickler):
-    def __init__(self, message: bytes, held: dict[int, Any], tensors: list[Tensor] | None) -> None:
-        super().__init__(io.BytesIO(message))
-        self.held, self.tensors = held, tensors
-
-    def persistent_load(self, key: tuple) -> Any:
-        match key:
-            case "tensor", shape, dtype, device:
-                tensor = torch.empty(shape, dtype=dtype, device=device) if self.tensors is None else self.tensors.pop(0)
-                dist.broadcast(tensor, 0)
-                return tensor
-            case "device", kind:
-                return torch.device(kind)
-        return self.held[key[1]]

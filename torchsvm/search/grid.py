@@ -16,17 +16,31 @@ from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params
 
 from torchsvm.features import to_numpy
+from torchsvm.runtime import saved_as
 from torchsvm.search.running import is_shareable, run, verdicts
 from torchsvm.search.sharing import SharedSamples
+from torchsvm.search.splits import as_positions
 from torchsvm.search.trial import Outcome, Trial, n_rows, rows_of
 
 
+@saved_as("GridSearchCV")
 class GridSearchCV(model_selection.GridSearchCV):
     """scikit-learn's grid search, with its parameters, attributes and scores, sharing all that can be shared exactly.
 
     That takes an estimator of torchsvm's, or a `Pipeline` that ends in one, and scorers that are named or come from
     `make_scorer`. Anything else is searched by scikit-learn. Shared time is split evenly in `cv_results_`.
     """
+
+    _saved_state = (
+        "cv_results_",
+        "best_estimator_",
+        "best_index_",
+        "best_params_",
+        "best_score_",
+        "n_splits_",
+        "multimetric_",
+        "refit_time_",
+    )
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Search, and refit with the best parameters. `groups` goes to the splitter, and the rest to each fit."""
@@ -41,9 +55,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             _check_method_params(X, params={k: to_numpy(v) for k, v in params.items()})
         )
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
-        splits = [
-            tuple(map(np.asarray, split)) for split in cv.split(np.empty((n_rows(X), 0)), y, **routed.splitter.split)
-        ]
+        splits = as_positions(cv.split(X, y, **routed.splitter.split), n_rows(X))
         if not splits:
             raise ValueError("No fits were performed. Was the CV iterator empty?")
         if self.verbose:
@@ -63,7 +75,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         _warn_or_raise_about_fit_failures(records, self.error_score)
 
         self.n_splits_, self.multimetric_ = len(splits), isinstance(scorers, _MultimetricScorer)
-        self.scorer_ = scorers._scorers if self.multimetric_ else scorers
+        self._keep_scorer(scorers)
         self.cv_results_ = self._format_results(candidates, len(splits), records)
         if self.refit or not self.multimetric_:
             self.best_index_ = self._select_best_index(self.refit, refit_metric, self.cv_results_)
@@ -73,6 +85,14 @@ class GridSearchCV(model_selection.GridSearchCV):
         if self.refit:
             self._refit(shared, y, fit_params)
         return self
+
+    def _keep_scorer(self, scorers: Any) -> None:
+        self.scorer_ = scorers._scorers if self.multimetric_ else scorers
+
+    def _restore(self) -> None:
+        """A scorer is code, so a model file holds only its name."""
+        if hasattr(self, "cv_results_"):
+            self._keep_scorer(self._get_scorers()[0])
 
     def _with(self, candidate: dict[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(candidate, safe=False))

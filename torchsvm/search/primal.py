@@ -7,98 +7,84 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import torch
 
-from torchsvm.estimators.logistic import LogisticRegression
 from torchsvm.features import Samples, to_numpy
-from torchsvm.features.stored import left_on_disk
-from torchsvm.gram import Demand, Precision, SharedDots, bind
-from torchsvm.gram.stored import StoredGram
-from torchsvm.kernels import Kernel, Linear
-from torchsvm.runtime import choose_device, own_settings
+from torchsvm.features.on_disk import left_on_disk
+from torchsvm.gram import whole_gram
+from torchsvm.kernels import Kernel
+from torchsvm.runtime import choose_device, own_settings, thresholds
 from torchsvm.search.sharing import SharedSamples, by_kernel
 from torchsvm.search.trial import Jobs, Outcome, Trial, fit_alone, fitting, grouped, parameters
-
-_MOST_SAMPLES = 3000  # Past it, eigenvectors or a float64 matrix cost more than they save.
-_LARGEST_ROUNDING = 1e-3  # A bound on it in a score, which is far from reached.
+from torchsvm.solvers.primal import narrowed
 
 
 def linear_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     """A job for each path: the trials on one fold that differ only in C."""
-    on_ridge = [trial.estimator for trial in trials if _has_only_a_ridge(trial.estimator)]
+    on_ridge = [trial.estimator for trial in trials if _may_be_narrowed(trial.estimator)]
     narrow = shared.X
     if len(on_ridge) > 1:
         with fitting():  # Whatever is wrong with X, the fits will say.
-            narrow = _in_own_span(shared.X, on_ridge[0].device, max(estimator.C for estimator in on_ridge))
+            narrow = _narrowed(shared.X, on_ridge[0].device, max(estimator.C for estimator in on_ridge))
 
-    def key(t: int) -> tuple:
+    def path_key(t: int) -> tuple:
         trial = trials[t]
         return trial.train, trial.scored, id(trial.y), type(trial.estimator), parameters(trial.estimator, but="C")
 
-    for path in grouped(range(len(trials)), key):
-        path.sort(key=lambda t: C if isinstance(C := trials[t].estimator.C, Real) else 0)
-        is_rotatable = all(_has_only_a_ridge(trials[t].estimator) for t in path)
-        yield path, partial(_follow, [trials[t] for t in path], narrow if is_rotatable else shared.X)
+    def cost(t: int) -> Any:
+        C = trials[t].estimator.C
+        return C if isinstance(C, Real) else 0
+
+    for path in grouped(range(len(trials)), path_key):
+        path.sort(key=cost)
+        X = narrow if all(_may_be_narrowed(trials[t].estimator) for t in path) else shared.X
+        yield path, partial(_follow, [trials[t] for t in path], X)
 
 
 def kernel_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     return by_kernel(trials, shared, _fit_on_one_matrix, ("cache_size", "device"))
 
 
-def _has_only_a_ridge(estimator: Any) -> bool:
-    is_l2 = estimator.penalty == "l2" or (estimator.penalty == "deprecated" and not estimator.l1_ratio)
-    return is_l2 and isinstance(estimator.C, Real) and np.isfinite(float(estimator.C))
+def _may_be_narrowed(estimator: Any) -> bool:
+    return estimator._has_only_a_ridge() and isinstance(estimator.C, Real) and np.isfinite(float(estimator.C))
 
 
-def _in_own_span(X: Any, device: Any, largest_C: float) -> Any:
-    """Wide X turned so that it has only as many columns as rows. Dot products stay, and so a ridge's optimum does."""
+def _narrowed(X: Any, device: Any, largest_C: float) -> Any:
     samples = Samples.of(X, numeric=True)
-    if not len(samples) <= min(_MOST_SAMPLES, samples.entry_cost / 2):
+    if len(samples) > min(thresholds.MOST_SAMPLES_FOR_ONE_MATRIX, samples.entry_cost / 2):
         return X
     samples = samples.to(choose_device(device, work=samples.cost_against(len(samples)), data_device=samples.device))
     with own_settings(samples.device):
-        samples = samples.with_origin()  # So that the data can be centred for precision, and then put back.
-        if (dots := _matrix(Linear().centred_on(samples), samples, None, None)) is None:
-            return X
-        values, vectors = torch.linalg.eigh(dots)
-        if float(values[-1]) * np.finfo(float).eps * largest_C > _LARGEST_ROUNDING:
-            return X
-        turned = vectors * values.clamp_min(0).sqrt()
-        return to_numpy((turned[:-1] - turned[-1]).contiguous())
+        turned = narrowed(samples, largest_C)
+    return X if turned is None else turned
 
 
 def _follow(trials: list[Trial], X: Any) -> list[Outcome]:
     """From the smallest C up, each fit starting where the last one ended."""
-    first, outcomes, X = trials[0], [], left_on_disk(X)
+    first = trials[0]
+    X = left_on_disk(X)
     training, *scored = (first.part(X, rows) for rows in (first.train, *first.scored))
+    outcomes = [Outcome() for _ in trials]
     last = None
-    for trial in trials:
-        outcomes.append(outcome := Outcome())
-        estimator = trial.estimator
+    for trial, outcome in zip(trials, outcomes, strict=True):
         with fitting(outcome):
-            if isinstance(last, LogisticRegression):
-                estimator.warm_start, estimator.classes_ = True, last.classes_
-                estimator.coef_, estimator.intercept_ = last.coef_, last.intercept_
-            last = estimator.fit(training, *trial.targets)
-        outcome.judge(trial, estimator, scored)
+            if last is not None:
+                trial.estimator._start_from(last)
+            last = trial.estimator.fit(training, *trial.targets)
+        outcome.judge(trial, trial.estimator, scored)
     return outcomes
 
 
 def _fit_on_one_matrix(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
-    first, X = trials[0].estimator, shared.X
+    first = trials[0].estimator
     samples = shared.read_as(first)
-    if len(samples) <= _MOST_SAMPLES and first.kernel != "precomputed":
+    matrix = None
+    if len(samples) <= thresholds.MOST_SAMPLES_FOR_ONE_MATRIX and not kernel.is_pairwise:
         with fitting(), own_settings(samples.device):
             kernel = kernel.adapted(samples)
             kernel.check(samples)
-            if (matrix := _matrix(kernel, samples, first.cache_size, shared.dots)) is not None:
-                X = to_numpy(matrix)
-                trials = [replace(own, estimator=own.estimator.set_params(kernel="precomputed")) for own in trials]
-    return [outcome for trial in trials for outcome in fit_alone(trial, X)]
-
-
-def _matrix(kernel: Kernel, samples: Samples, cache_size: float | None, dots: SharedDots | None) -> torch.Tensor | None:
-    """The whole kernel matrix in float64, if it fits."""
-    demand = Demand(np.array([len(samples)]), dots=dots)
-    gram = bind(kernel, samples, Precision.FLOAT64, demand, cache_size, factored=False)
-    return gram.matrix if isinstance(gram, StoredGram) else None
+            matrix = whole_gram(kernel, samples, first.cache_size, shared.dots)
+    if matrix is None:
+        return [outcome for trial in trials for outcome in fit_alone(trial, shared.X)]
+    trials = [replace(trial, estimator=trial.estimator.set_params(kernel="precomputed")) for trial in trials]
+    values = to_numpy(matrix)
+    return [outcome for trial in trials for outcome in fit_alone(trial, values)]

@@ -11,17 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
-from torchsvm.estimators.fisher import FisherDiscriminant
-from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
-from torchsvm.estimators.linear_svc import LinearSVC
-from torchsvm.estimators.logistic import LogisticRegression
-from torchsvm.estimators.multiple_kernels import MultipleKernelSVC
-from torchsvm.estimators.neighbours import KNeighborsClassifier
-from torchsvm.estimators.one_class import OneClassSVM
-from torchsvm.estimators.svc import SVC, NuSVC
-from torchsvm.estimators.svr import SVR, NuSVR
-from torchsvm.estimators.transductive import TransductiveSVC
-from torchsvm.estimators.trees import DecisionTreeClassifier, RandomForestClassifier
+from torchsvm.estimators.base.sharing import Sharing, sharing_of
 from torchsvm.search import pipelines, primal, svms
 from torchsvm.search.sharing import SharedSamples
 from torchsvm.search.trial import Jobs, Outcome, Trial, alone, grouped
@@ -31,13 +21,10 @@ def _alone(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     return alone(trials, shared.X)
 
 
-_ROUTES: dict[type, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
-    **dict.fromkeys((SVC, NuSVC, SVR, NuSVR, OneClassSVM), svms.jobs),
-    **dict.fromkeys((LogisticRegression, LinearSVC), primal.linear_jobs),
-    KernelLogisticRegression: primal.kernel_jobs,
-    # These share only a pipeline's first steps.
-    **dict.fromkeys((FisherDiscriminant, KNeighborsClassifier, MultipleKernelSVC, TransductiveSVC), _alone),
-    **dict.fromkeys((DecisionTreeClassifier, RandomForestClassifier), _alone),
+_ROUTES: dict[Sharing | None, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
+    Sharing.DUALS: svms.jobs,
+    Sharing.PATH: primal.linear_jobs,
+    Sharing.MATRIX: primal.kernel_jobs,
 }
 
 
@@ -84,15 +71,15 @@ def _scores(estimator: Any, inputs: list[Any]) -> NDArray[np.float64]:
 
 
 def is_shareable(estimator: Any) -> bool:
-    """Whether its fits can share work. A subclass cannot, as it may fit in a way of its own."""
-    return type(estimator[-1] if type(estimator) is Pipeline else estimator) in _ROUTES
+    """Whether its fits can share work."""
+    return sharing_of(estimator[-1] if type(estimator) is Pipeline else estimator) is not None
 
 
 def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     def route(trial: Trial) -> Callable[[Sequence[Trial], SharedSamples], Jobs]:
         if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
             return _in_pipelines
-        own = _ROUTES.get(type(trial.estimator), _alone)
+        own = _ROUTES.get(sharing_of(trial.estimator), _alone)
         return _alone if trial.is_whole and own is not svms.jobs else own
 
     for kind in grouped(range(len(trials)), lambda t: route(trials[t])):

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from torchsvm.estimators.mixins import RawScores
-from torchsvm.estimators.svm import Plan
+from torchsvm.estimators.base.mixins import RawScores
+from torchsvm.estimators.svm.base import Plan
 from torchsvm.features import Samples
-from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels import Kernel
 from torchsvm.runtime import CPU, own_settings
 from torchsvm.search.sharing import SharedSamples, by_kernel
 from torchsvm.search.trial import Jobs, Outcome, Trial, fitting
@@ -38,8 +38,8 @@ def _fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> li
         with own_settings(samples.device):
             adapted = kernel = kernel.adapted(samples)
             kernel.check(samples)
-            if isinstance(kernel, Linear) and first._is_balanced:
-                kernel = kernel.centred_on(samples)
+            if first._is_balanced:
+                kernel = kernel.centred(samples)
             work = _together([(trials[t], plan) for t, plan in plans.items()], len(samples))
             result = solve_duals(kernel, samples, **work, **first._solver_options(), dots=shared.dots)
     if solved[0].error:

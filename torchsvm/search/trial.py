@@ -14,6 +14,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing, get_tags
 from torch import Tensor
 
@@ -136,6 +137,13 @@ def _fingerprint(value: Any) -> Any:
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, list | tuple | dict):
         return type(value), *map(_fingerprint, value.items() if isinstance(value, dict) else value)
-    if hasattr(value, "get_params"):
-        return type(value), _fingerprint(value.get_params(deep=False))
+    if _is_only_its_parameters(value):
+        output = getattr(value, "_sklearn_output_config", None)  # What `set_output` chose, which a clone keeps too.
+        return type(value), _fingerprint(value.get_params(deep=False)), _fingerprint(output)
     return id(value)
+
+
+def _is_only_its_parameters(value: Any) -> bool:
+    """One that clones itself in a way of its own, as `FrozenEstimator` does, may carry what it has learned."""
+    usual = BaseEstimator.__sklearn_clone__
+    return hasattr(value, "get_params") and getattr(type(value), "__sklearn_clone__", usual) is usual

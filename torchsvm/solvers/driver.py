@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,14 +15,12 @@ from torchsvm.gram import (
     Gram,
     Precision,
     SharedDots,
-    bind,
     can_be_factored,
+    climb,
     is_cheaper_factored,
-    precisions,
-    shrinking,
 )
 from torchsvm.kernels import Kernel
-from torchsvm.kernels.base import root_mean_square
+from torchsvm.kernels.contract import root_mean_square
 from torchsvm.runtime import require_memory
 from torchsvm.solvers import audit, projected_gradient, smo
 from torchsvm.solvers.problem import Dual, Problem, Solution, Status, aligned
@@ -90,24 +89,18 @@ def solve_duals(
         duals, places = aligned(duals, len(samples))
     result = Result.starting(duals)
     run = _Run(duals, expected, result, tol, max_steps, report)
-    grams = [] if held is None else held
-    ladder = precisions(kernel, samples, tol, factored=factored)
-    if dots:  # What many kernels share is a small part of the work, and has to serve the most exacting of them.
-        ladder = [precision for precision in ladder if precision is not Precision.ONE_PASS]
 
-    def finish(megabytes: float | None) -> None:
-        """What an earlier try has solved stays solved."""
-        if megabytes != cache_size:
-            grams.clear()
-        for precision in ladder:
-            if not grams or grams[0].precision < precision:
-                grams.clear()  # Before the next one takes the same budget.
-                grams.append(bind(kernel, samples, precision, expected, megabytes, factored=factored))
-            if grams[0].precision == precision and run.is_precise_enough(grams[0], attempts):
-                return run.probe(grams[0], probes)
-        return None
+    def solve(gram: Gram) -> bool:
+        """What an earlier Gram has solved stays solved."""
+        if not run.is_precise_enough(gram, attempts):
+            return False
+        run.probe(gram, probes)
+        return True
 
-    shrinking(finish, cache_size, samples.device)
+    # What many kernels share is a small part of the work, and has to serve the most exacting of them.
+    lowest = Precision.THREE_PASSES if dots else Precision.ONE_PASS
+    options: dict[str, Any] = {"tol": tol, "cache_size": cache_size, "factored": factored, "held": held}
+    climb(kernel, samples, expected, solve, lowest=lowest, **options)
     if places:
         result.coefs, result.sizes = [coef[own] for coef, own in zip(result.coefs, places, strict=True)], sizes
     return result
@@ -133,8 +126,6 @@ class _Run:
         result = self.result
         result.dtype = gram.dtype
         result.kernel_scale = gram.expected_rounding / torch.finfo(gram.dtype).eps
-        if not np.isfinite(gram.rounding):
-            return False
         if gram.precision.is_on_tensor_cores and gram.rounding * self._expected_norm(gram) > self._allowed_noise(gram):
             return False  # Before any more kernel values are spent on it.
         result.status[result.status != Status.CONVERGED] = Status.RUNNING

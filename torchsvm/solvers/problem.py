@@ -31,16 +31,34 @@ class Dual(NamedTuple):
     ridge: NDArray[np.float64] | float = 0.0
 
 
+def tube_dual(targets: NDArray[np.float64], bounds: NDArray[np.float64], epsilon: float) -> Dual:
+    """Regression's. Each sample is listed twice: once to pull the fit up, and once to pull it down."""
+    zeros = np.zeros(len(bounds))
+    return Dual(
+        sample=np.tile(np.arange(len(bounds)), 2),
+        linear=np.r_[epsilon - targets, -epsilon - targets],
+        lower=np.r_[zeros, -bounds],
+        upper=np.r_[bounds, zeros],
+    )
+
+
+def margin_dual(sample: NDArray[np.int64], signs: NDArray[np.float64], bounds: NDArray[np.float64]) -> Dual:
+    """Classification's. A coefficient has its sample's sign, and is no larger than its bound."""
+    return Dual(sample, linear=-signs, lower=np.minimum(signs * bounds, 0), upper=np.maximum(signs * bounds, 0))
+
+
 def aligned(duals: Sequence[Dual], n_samples: int) -> tuple[list[Dual], list[NDArray[np.int64]]]:
     """The duals on one common list of variables, and where their own lie in it. The added ones have no room to move.
 
-    What projected gradient learns of K on one then holds for the next. A sample may be listed at most twice.
+    What projected gradient learns of K on one then holds for the next.
     """
     places = []
     for dual in duals:
-        is_repeat = np.ones(len(dual.sample), bool)
-        is_repeat[np.unique(dual.sample, return_index=True)[1]] = False
-        places.append(dual.sample + n_samples * is_repeat)
+        order = np.argsort(dual.sample, kind="stable")
+        in_order = dual.sample[order]
+        earlier_listings = np.empty_like(order)
+        earlier_listings[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+        places.append(dual.sample + n_samples * earlier_listings)
     everything = np.unique(np.concatenate(places))
     places = [np.searchsorted(everything, own) for own in places]
 

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 import torchsvm as t
 from tests.support.reference import blobs
@@ -29,7 +31,7 @@ from torchsvm.kernels import (
 )
 
 FOLDER = Path(__file__).parent
-ANSWERS = FOLDER / "answers.json"
+ANSWERS = FOLDER / "answers.json"  # For each file, its SHA-256 and a `record` of each model.
 
 
 def cases():
@@ -41,6 +43,7 @@ def cases():
     edges = pd.DataFrame({"source": range(18), "target": np.arange(1, 19) % 18, "weight": X[:, 0] ** 2})
     networks = {"near": Diffusion(edges).on("node"), "far": RegularizedLaplacian(sparse.eye_array(18, k=3)).on("node")}
     forest = t.RandomForestClassifier(3, random_state=0)
+    shuffled = StratifiedShuffleSplit(2, test_size=6, random_state=0)
     return {
         "svc": (t.SVC(probability=True), frame, y),
         "linear": (t.SVC(kernel="linear", multiclass="ovr"), sparse.csr_matrix(X), y),
@@ -71,4 +74,44 @@ def cases():
         "expression": (t.ExpressionClassifier(C=10), np.exp(frame + 4), y),
         "expression, kernel": (t.ExpressionClassifier(kernel="rbf", n_genes=3, C=10), np.exp(frame).round(), y),
         "expression, regression": (t.ExpressionClassifier(C=1), frame, X[:, 0]),
+        "linear svr": (t.LinearSVR(epsilon=0.1), frame, X[:, 0] + codes),
+        "ridge": (t.KernelRidge([0.1, 1], kernel="rbf"), X, X[:, :2] ** 2),
+        "ridge, laplacian": (t.KernelRidge(kernel="laplacian"), X, X[:, 0]),
+        "scikit-learn's steps": (make_pipeline(MinMaxScaler(), MaxAbsScaler(), SelectKBest(k=3), t.SVC()), frame, y),
+        "tables between steps": (
+            make_pipeline(StandardScaler().set_output(transform="pandas"), t.LinearSVC()),
+            frame,
+            y,
+        ),
+        "search with a splitter": (
+            t.GridSearchCV(t.SVC(), {"C": [1, 9]}, cv=shuffled, scoring=["accuracy", "f1_macro"], refit="accuracy"),
+            frame,
+            y,
+        ),
+    }
+
+
+def answers(model, X):
+    return np.asarray(getattr(model, "decision_function", getattr(model, "predict_proba", model.predict))(X))
+
+
+def described(value):
+    """A parameter as plain data, which no library's `repr` has a hand in."""
+    if hasattr(value, "get_params"):
+        return {type(value).__name__: {name: described(each) for name, each in value.get_params(deep=False).items()}}
+    if isinstance(value, dict):
+        return {str(name): described(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [described(each) for each in value]
+    is_plain = value is None or isinstance(value, int | str) or (isinstance(value, float) and value == value)
+    return value if is_plain else type(value).__name__
+
+
+def record(model, X):
+    """What has to stay true of a released model."""
+    predictions = model.predict(X)
+    return {
+        "scores": answers(model, X).round(9).tolist(),
+        "predictions": (predictions.round(9) if predictions.dtype.kind == "f" else predictions).tolist(),
+        "parameters": described(model),
     }

@@ -1,19 +1,19 @@
+import hashlib
 import json
 
 import torchsvm
-from tests.files.released import ANSWERS, FOLDER, cases
-from tests.files.test_model_file import answers
+from tests.files.released import ANSWERS, FOLDER, cases, record
 from torchsvm.persist.file import VERSION
 
 known = json.loads(ANSWERS.read_text())
-own = [key for key in known if key.partition(".")[0] == str(VERSION)]
-new = {name: case for name, case in cases().items() if not any(name in known[key] for key in own)}
+current = [key for key in known if key.partition(".")[0] == str(VERSION)]
+new = {name: case for name, case in cases().items() if not any(name in known[key]["models"] for key in current)}
 if not new:
     raise SystemExit(f"Every case has a file of version {VERSION} already.")
-key, fitted = (
-    f"{VERSION}.{len(own)}".removesuffix(".0"),
-    {name: (model.fit(X, y), X) for name, (model, X, y) in new.items()},
-)
-torchsvm.save(fitted, FOLDER / f"version-{key}.tsvm")
-known[key] = {name: answers(*both).round(9).tolist() for name, both in fitted.items()}
+key = f"{VERSION}.{len(current)}".removesuffix(".0")
+fitted = {name: (model.fit(X, y), X) for name, (model, X, y) in new.items()}
+path = FOLDER / f"version-{key}.tsvm"
+torchsvm.save(fitted, path)
+records = {name: record(model, X) for name, (model, X) in fitted.items()}
+known[key] = {"sha256": hashlib.sha256(path.read_bytes()).hexdigest(), "models": records}
 ANSWERS.write_text(json.dumps(known) + "\n")

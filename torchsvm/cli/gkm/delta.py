@@ -20,7 +20,7 @@ def weights(
     Example: torchsvm gkm weights nanog.model.txt nanog.weights.txt
     """
     from torchsvm.io.files import writing
-    from torchsvm.study.variants import word_weights
+    from torchsvm.sequences.variants import word_weights
 
     check_output(output, model_file)
     model = run.model(model_file)
@@ -42,8 +42,8 @@ def delta(
     Example: torchsvm gkm delta ref.fa alt.fa nanog.model.txt variants.txt
     """
     from torchsvm.io.files import reading, writing
-    from torchsvm.io.sequences import read_fasta, read_valued
-    from torchsvm.study.variants import WordWeights, delta_svm
+    from torchsvm.io.genomes.fasta import read_fasta, read_valued
+    from torchsvm.sequences.variants import WordWeights, delta_svm
 
     check_output(output, reference, alternative, weights_file)
     first, second = read_fasta(reference), read_fasta(alternative)

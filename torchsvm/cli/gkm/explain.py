@@ -26,7 +26,7 @@ def explain(
     Example: torchsvm gkm explain -m 1 test.fa nanog.model.txt hypothetical.txt
     """
     from torchsvm.io.files import writing
-    from torchsvm.study.attribution import hypothetical_scores, importance_scores, mutation_effects
+    from torchsvm.sequences.attribution import hypothetical_scores, importance_scores, mutation_effects
 
     check_output(output, sequences, model_file)
     model = run.model(model_file)

@@ -11,7 +11,7 @@ from torchsvm.cli.console import say
 from torchsvm.cli.options import Device
 
 if TYPE_CHECKING:
-    from torchsvm.io.sequences import Records
+    from torchsvm.io.genomes.fasta import Records
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Run:
             say([message])
 
     def model(self, path: Path) -> Any:
-        from torchsvm.io.lsgkm import read_lsgkm
+        from torchsvm.io.models.lsgkm import read_lsgkm
 
         if path.suffix == ".tsvm":
             raise ValueError(f"{path} is not in LS-GKM's format. For a model of DNA: torchsvm export --format lsgkm.")
@@ -43,7 +43,7 @@ class Run:
         return model
 
     def fasta(self, length: int, *paths: Path) -> list["Records"]:
-        from torchsvm.io.sequences import read_fasta
+        from torchsvm.io.genomes.fasta import read_fasta
 
         return self.checked(length, [(path, read_fasta(path)) for path in paths])
 

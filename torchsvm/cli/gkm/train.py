@@ -55,7 +55,7 @@ def train_svr(
     Example: torchsvm gkm train-svr -c 1 activity.tsv enhancers
     """
     from torchsvm import SVR
-    from torchsvm.io.sequences import read_valued
+    from torchsvm.io.genomes.fasta import read_valued
 
     check_output(output := training.output(prefix), data)
     model = SVR(C=cost, epsilon=epsilon, **_settings(comparing, training, run))
@@ -72,7 +72,7 @@ def _settings(comparing: options.Comparing, training: options.Training, run: Run
 
 
 def _fit(run: Run, model: Any, sequences: list[str], targets: Any, output: Path) -> None:
-    from torchsvm.io.lsgkm import write_lsgkm
+    from torchsvm.io.models.lsgkm import write_lsgkm
 
     model.set_params(verbose=run.verbosity >= 2 and is_watched()).fit(sequences, targets)
     write_lsgkm(model, output)
@@ -94,7 +94,7 @@ def _cross_validate(
     from sklearn.metrics import r2_score, roc_auc_score
 
     from torchsvm.io.files import writing
-    from torchsvm.io.lsgkm_folds import lsgkm_folds
+    from torchsvm.io.models.lsgkm_folds import lsgkm_folds
     from torchsvm.search import held_out_scores
 
     only = training.fold

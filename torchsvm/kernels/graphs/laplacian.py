@@ -12,9 +12,9 @@ from scipy.special import ive
 from torch import Tensor
 
 from torchsvm.features import Features, Samples
+from torchsvm.kernels.linear_systems import conjugate_gradients
 
 _NEGLIGIBLE = 1e-15
-_RESIDUAL_LEFT = 1e-13
 _MOST_TERMS = 20_000
 _TOO_LARGE = "beta={:g} is too large for a network with such weights. Lower it, or use normalize=True."
 
@@ -74,20 +74,14 @@ class Laplacian:
 
     def solve(self, beta: float, vectors: Tensor) -> Tensor:
         """(1 + beta L)⁻¹ @ vectors, by conjugate gradients. Dividing by the diagonal takes the sting out of hubs."""
-        diagonal = 1 + beta * self.diagonal[:, None]
-        solution, residual, search = torch.zeros_like(vectors), vectors.clone(), vectors / diagonal
-        size = (residual * search).sum(0)
-        enough = _RESIDUAL_LEFT**2 * size
-        for _ in range(_MOST_TERMS):
-            if not (is_going := size > enough).any():
-                return solution
-            product = torch.add(search, self._rows.times(search), alpha=beta)
-            length = torch.where(is_going, size / (search * product).sum(0), 0.0)
-            solution.addcmul_(search, length)
-            scaled = residual.addcmul_(product, -length) / diagonal
-            size, last_size = (residual * scaled).sum(0), size
-            search = scaled.addcmul_(search, torch.where(is_going, size / last_size, 0.0))
-        raise ValueError(_TOO_LARGE.format(beta))
+
+        def times(block: Tensor) -> Tensor:
+            return torch.add(block, self._rows.times(block), alpha=beta)
+
+        solution, is_solved = conjugate_gradients(times, vectors, 1 + beta * self.diagonal[:, None])
+        if not is_solved:
+            raise ValueError(_TOO_LARGE.format(beta))
+        return solution
 
     @cached_property
     def diagonal(self) -> Tensor:

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from torchsvm.features import Samples, to_numpy
+from torchsvm.features.names import positions
 from torchsvm.kernels.graphs.laplacian import Laplacian
 from torchsvm.kernels.parameters import Frozen
+from torchsvm.runtime import saved_as
 
 
+@saved_as("Network")
 @dataclass(eq=False, repr=False)
 class Network(Frozen):
     adjacency: sparse.csr_array  # Symmetric, with no loops.
@@ -84,10 +87,8 @@ class Network(Frozen):
         if self.names is None:
             numbers = np.array([int(own) if own.isdecimal() and len(own) < 19 else -1 for own in wanted], np.int64)
             found = np.where(numbers < len(self), numbers, -1)
-        elif (found := self.names.get_indexer(wanted)).min(initial=0) < 0:
-            folded = pd.Series(self.names.str.casefold()).drop_duplicates(keep=False)
-            again = pd.Series(folded.index, folded).reindex(wanted.str.casefold(), fill_value=-1)
-            found = np.where(found < 0, again, found)
+        else:
+            found = positions(wanted, self.names, str.casefold, may_share=True)
         if len(unknown := wanted[found < 0].unique()):
             known = f"0 to {len(self) - 1}" if self.names is None else f"named like {self.names[:3].tolist()}"
             raise ValueError(

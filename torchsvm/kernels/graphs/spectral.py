@@ -13,9 +13,8 @@ from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.graphs.laplacian import Laplacian
 from torchsvm.kernels.graphs.network import Network
 from torchsvm.kernels.parameters import require
-from torchsvm.runtime import CPU, spans
+from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
-MOST_DENSE_NODES = 3000
 _COLUMNS_AT_ONCE = 32
 # In multiply-adds at the speed of a matrix product: an edge for one vector, an edge for one of many, and a look-up.
 _AN_EDGE, _AN_EDGE_IN_A_BLOCK, _A_LOOK_UP = 60, 15, 100
@@ -76,6 +75,10 @@ class GraphKernel(Kernel):
     def rounds_only_its_values(self) -> bool:
         return True
 
+    @property
+    def learns_from_samples(self) -> bool:
+        return False
+
     def adapted(self, samples: Samples) -> Self:
         require(self, "beta", least=0)
         return replace(self)
@@ -125,7 +128,7 @@ class GraphKernel(Kernel):
 
     @property
     def _is_dense(self) -> bool:
-        return len(self.graph) <= MOST_DENSE_NODES
+        return len(self.graph) <= thresholds.MOST_DENSE_NODES
 
     def _laplacian(self, device: torch.device) -> Laplacian:
         return self.graph.laplacian(device, normalize=bool(self.normalize))
@@ -138,6 +141,7 @@ class GraphKernel(Kernel):
         return self.weights(Nodes(positions, identity.dtype), identity)
 
 
+@saved_as("Diffusion")
 class Diffusion(GraphKernel):
     """K = exp(-beta L): how much of what starts at one node has spread to another by time `beta`."""
 
@@ -154,6 +158,7 @@ class Diffusion(GraphKernel):
         return len(laplacian.series(self.beta))
 
 
+@saved_as("RegularizedLaplacian")
 class RegularizedLaplacian(GraphKernel):
     """K = (I + beta L)⁻¹, which reaches further than diffusion does."""
 

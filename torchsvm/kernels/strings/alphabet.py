@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchsvm.features import Text
+from torchsvm.runtime import saved_as
 
 DNA, PROTEIN = "ACGT", "ACDEFGHIKLMNPQRSTVWY"
 _NAMED = {"dna": DNA, "protein": PROTEIN}
 _SHARE_TO_RECOGNISE = 0.95
 
 
+@saved_as("Alphabet")
 @dataclass(frozen=True)
 class Alphabet:
     """`others` says what any other character does: its words are skipped, or it is a new letter, or the first one."""

@@ -20,7 +20,7 @@ from torchsvm.kernels.strings.hamming import ball
 from torchsvm.kernels.strings.tables import LARGEST_TABLE, FoldedTable, Table
 from torchsvm.kernels.strings.words import Words
 from torchsvm.kernels.tiles import fastest_tile
-from torchsvm.runtime import empty, spans
+from torchsvm.runtime import empty, saved_as, spans
 
 # In multiply-adds at the speed of a matrix product: comparing two words, weighing a near pair, spreading one entry of
 # a table, adding or looking up a word, and doing so for one more table that lies beside the first.
@@ -29,6 +29,7 @@ _A_LONG_SEQUENCE = 2000
 _LETTERS_AT_ONCE = 1 << 20  # Adding the other strand takes 48 bytes a letter.
 
 
+@saved_as("Comparison")
 class Comparison(NamedTuple):
     """How words are compared."""
 
@@ -40,6 +41,8 @@ class Comparison(NamedTuple):
 
 class WordKernel(Kernel):
     """k(x, z) = the sum, over every word of x and every word of z, of `by_mismatches[letters that differ]`."""
+
+    _saved_state = ("comparison", "table")
 
     # No fields: a subclass declares `method` last among its own, and `adapted` sets the others.
     method = "auto"

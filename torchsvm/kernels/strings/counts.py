@@ -1,5 +1,8 @@
 """Kernels that count words, over any alphabet."""
 
+from dataclasses import replace
+from typing import Self
+
 import torch
 from torch import Tensor
 
@@ -11,10 +14,12 @@ from torchsvm.kernels.strings.hamming import shared_neighbours
 from torchsvm.kernels.strings.tables import Table, Vocabulary
 from torchsvm.kernels.strings.unknown import report_unknown
 from torchsvm.kernels.strings.words import Words
+from torchsvm.runtime import saved_as
 
 _TABLE_BEATS_VOCABULARY = 1 << 24
 
 
+@saved_as("Spectrum")
 class Spectrum(WordKernel):
     """The number of pairs of equal words of length `k`, one from each string.
 
@@ -26,6 +31,10 @@ class Spectrum(WordKernel):
     alphabet: str | None = None
     case_sensitive: bool = False
     method: str = "auto"
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return False  # A letter that it has not seen counts as any other does.
 
     def compare(self, samples: Samples) -> Comparison:
         require(self, "k", whole=True, least=1)
@@ -45,7 +54,7 @@ class Spectrum(WordKernel):
             return table
         if table.size >= 2**63:
             return None
-        return Vocabulary(table.n_letters, table.length, self.embed(samples, torch.float64))
+        return Vocabulary.of(table, self.embed(samples, torch.float64))
 
     def tile_by_table(self, left: Words, right: Words) -> Tensor:
         return self.counts(left).dots(self.counts(right))
@@ -62,6 +71,7 @@ class Spectrum(WordKernel):
         return codes[is_word].unique(return_counts=True, dim=0 if codes.ndim > 1 else None)[1].square().sum()
 
 
+@saved_as("Mismatch")
 class Mismatch(WordKernel):
     """Each word of length `k` counts for every word within `m` mismatches of it; the kernel is the counts' dot product.
 
@@ -75,6 +85,16 @@ class Mismatch(WordKernel):
     alphabet: str | None = None
     case_sensitive: bool = False
     method: str = "auto"
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return self.alphabet is None
+
+    def settled(self, samples: Samples) -> Self | None:
+        if self.alphabet is not None:
+            return self
+        letters = self.compare(samples).alphabet.letters
+        return replace(self, alphabet=letters) if len(set(letters.upper())) > 1 else None
 
     def compare(self, samples: Samples) -> Comparison:
         require(self, "m", whole=True, least=0)

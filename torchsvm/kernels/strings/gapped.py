@@ -15,6 +15,7 @@ from torchsvm.kernels.strings import hamming
 from torchsvm.kernels.strings.alphabet import DNA, Alphabet
 from torchsvm.kernels.strings.base import Comparison, WordKernel
 from torchsvm.kernels.strings.unknown import report_unknown
+from torchsvm.runtime import saved_as
 
 _LONGEST_WORD, _HIGHEST_PEAK = 64, 255
 
@@ -37,6 +38,7 @@ KERNEL_TYPES = (
 )
 
 
+@saved_as("GappedKmer")
 class GappedKmer(Delegating):
     """Compares DNA by its words of length `l` with `k` informative positions, up to `d` mismatches. It is normalised.
 
@@ -51,6 +53,8 @@ class GappedKmer(Delegating):
         the first four as A, as LS-GKM does.
     method : "auto", "table" or "convolution", which give the same values.
     """
+
+    _saved_state = ("kernel",)
 
     l: int = 11  # noqa: E741
     k: int = 7
@@ -78,6 +82,10 @@ class GappedKmer(Delegating):
     @property
     def reads_text(self) -> bool:
         return True
+
+    @property
+    def learns_from_samples(self) -> bool:
+        return False
 
     def adapted(self, samples: Samples) -> Self:
         require(self, "l", whole=True, least=2, most=_LONGEST_WORD)
@@ -114,6 +122,7 @@ class GappedKmer(Delegating):
         return ((values - 1) * self.gamma).exp_() if self.variant.is_rbf else values
 
 
+@saved_as("GappedSums")
 class GappedSums(WordKernel):
     """A `GappedKmer` before it is normalised."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Self
 
 import numpy as np
 import torch
@@ -9,21 +10,34 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import torchsvm_ops as ops
+from torchsvm.features import to_numpy
 from torchsvm.kernels.strings.hamming import eigenvalues
 from torchsvm.kernels.strings.words import Words, within
 from torchsvm.kernels.tiles import fastest_tile
-from torchsvm.runtime import spans
+from torchsvm.runtime import saved_as, spans
 
 LARGEST_TABLE = 1 << 26
+_LONGEST_WORD = 64
 
 
+@saved_as("Table")
 class Table:
     """A word's place is its letters, read as the digits of a number."""
 
     def __init__(self, n_letters: int, length: int, by_mismatches: Sequence[float] = (1.0,)) -> None:
-        self.n_letters, self.length, self.by_mismatches = n_letters, length, tuple(by_mismatches)
-        self.size = n_letters**length
+        self.n_letters = n_letters
+        self.length = length
+        self.by_mismatches = tuple(by_mismatches)
         self.is_exact_match = self.by_mismatches == (1.0,)
+
+    @property
+    def size(self) -> int:
+        return self.n_letters**self.length
+
+    def _restore(self) -> None:
+        """A compiled loop will trust the places that follow from these."""
+        if not (0 < self.length <= _LONGEST_WORD and self.n_letters > 0 and self.size > 0):
+            raise ValueError(f"the parts of {type(self).__name__} do not fit together")
 
     def entries(self, words: Words) -> tuple[Tensor, Tensor]:
         """The place and the weight of the word that starts at each letter."""
@@ -51,6 +65,7 @@ class Table:
         return _weighted(letters, [self.n_letters**power for power in reversed(range(self.length))])
 
 
+@saved_as("FoldedTable")
 class FoldedTable(Table):
     """DNA words, each standing also for its reverse complement.
 
@@ -60,8 +75,13 @@ class FoldedTable(Table):
 
     def __init__(self, length: int, by_mismatches: Sequence[float]) -> None:
         super().__init__(4, length, by_mismatches)
-        self.half, self.n_planes = length // 2, 1 + length % 2
-        self.size, self.is_exact_match = self.n_planes * 16**self.half, False
+        self.half = length // 2
+        self.n_planes = 1 + length % 2
+        self.is_exact_match = False
+
+    @property
+    def size(self) -> int:
+        return self.n_planes * 16**self.half
 
     def spread(self, tables: Tensor) -> Tensor:
         halves, side = (self.half, self.half), 4**self.half
@@ -84,14 +104,25 @@ class FoldedTable(Table):
         return torch.minimum(own, other)
 
 
+@saved_as("Vocabulary")
 class Vocabulary(Table):
     """Only the words of some sequences. That is all that exact matches with those sequences need."""
 
-    def __init__(self, n_letters: int, length: int, words: Words) -> None:
+    def __init__(self, n_letters: int, length: int, codes: NDArray) -> None:
         super().__init__(n_letters, length)
-        codes, weights = super().entries(words)
-        self.codes = torch.cat([codes.new_zeros(1), codes[weights > 0]]).unique().cpu().numpy()
-        self.size = len(self.codes)
+        self.codes = codes
+
+    @classmethod
+    def of(cls, whole: Table, words: Words) -> Self:
+        """The part of a table that these words use."""
+        codes, weights = whole.entries(words)
+        return cls(
+            whole.n_letters, whole.length, to_numpy(torch.cat([codes.new_zeros(1), codes[weights > 0]]).unique())
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.codes)
 
     def entries(self, words: Words) -> tuple[Tensor, Tensor]:
         codes, weights = super().entries(words)

@@ -1,19 +1,24 @@
 """Minimises a loss of the scores X W + b, or K A + b, plus a penalty on the weights."""
 
-from torchsvm.solvers.primal.driver import Fitted, fit_kernel, fit_linear
+from torchsvm.solvers.primal.driver import fit_linear
 from torchsvm.solvers.primal.goal import Goal, Penalty
-from torchsvm.solvers.primal.losses import CrammerSinger, Hinge, Logistic, Loss, Multinomial, SquaredHinge
+from torchsvm.solvers.primal.losses import CrammerSinger, Hinge, Kinked, Logistic, Loss, Multinomial, SquaredHinge
+from torchsvm.solvers.primal.minimising import Weights
+from torchsvm.solvers.primal.span import fit_kernel
+from torchsvm.solvers.primal.wide import narrowed
 
 __all__ = [
     "CrammerSinger",
-    "Fitted",
     "Goal",
     "Hinge",
+    "Kinked",
     "Logistic",
     "Loss",
     "Multinomial",
     "Penalty",
     "SquaredHinge",
+    "Weights",
     "fit_kernel",
     "fit_linear",
+    "narrowed",
 ]

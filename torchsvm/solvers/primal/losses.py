@@ -4,9 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
+
+from torchsvm.solvers.problem import Dual, margin_dual
 
 
 class Local(NamedTuple):
@@ -34,6 +38,7 @@ class Loss(ABC):
     targets: Tensor  # (samples, outputs): +1 or -1 or, if coupled, 1 at the sample's class and 0 elsewhere.
     weights: Tensor  # (samples, 1) or (samples, outputs)
     is_coupled: ClassVar[bool] = False
+    has_dual: ClassVar[bool] = False
 
     @abstractmethod
     def terms(self, scores: Tensor) -> Tensor:
@@ -54,6 +59,10 @@ class Loss(ABC):
     @abstractmethod
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
         """See `Local`. It follows from the gradient in fewer operations than a second backward pass takes."""
+
+    def dual(self, targets: NDArray[np.float64], costs: NDArray[np.float64]) -> Dual:
+        """If it `has_dual`: the SVM dual of one output, given each sample's weight over the L2 penalty."""
+        raise NotImplementedError
 
     def eased(self, sharpness: float) -> "Loss":
         """An equivalent loss whose kinks start out no sharper than this."""
@@ -83,6 +92,13 @@ class Multinomial(Loss):
 
 
 class SquaredHinge(Loss):
+    has_dual = True
+
+    def dual(self, targets: NDArray[np.float64], costs: NDArray[np.float64]) -> Dual:
+        # Nothing bounds a coefficient, but none can exceed this without costing more than w = 0 does.
+        bounds = 2 * np.sqrt(costs * costs.sum())
+        return margin_dual(np.arange(len(targets)), targets, bounds)._replace(ridge=1 / (2 * costs))
+
     def terms(self, scores: Tensor) -> Tensor:
         return (1 - self.targets * scores).relu().square()
 
@@ -138,6 +154,11 @@ class Kinked(Loss):
 
 
 class Hinge(Kinked):
+    has_dual = True
+
+    def dual(self, targets: NDArray[np.float64], costs: NDArray[np.float64]) -> Dual:
+        return margin_dual(np.arange(len(targets)), targets, costs)
+
     def shortfall(self, scores: Tensor) -> Tensor:
         return 1 - self.targets * scores
 
@@ -145,6 +166,7 @@ class Hinge(Kinked):
 class _KinkedSquaredHinge(Hinge):
     """The squared hinge, for where it is so steep beside the penalty that it might as well have a kink."""
 
+    has_dual = False
     pull_cost, strongest_pull = 0.5, torch.inf
 
 

@@ -42,6 +42,7 @@ def _balanced(loss: Loss, vector: Tensor) -> Tensor:
 def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accuracy: Tensor) -> Tensor:
     """Solve Hessian @ direction = -gradient, each problem to its own `accuracy`."""
     precondition, rough = space.preconditioner(local.diagonal), space.allows_rough
+    curved, local = space.where_curved(local)
     if rough:
         local = local._replace(
             curvature=local.curvature.float(), shares=local.shares if local.shares is None else local.shares.float()
@@ -51,7 +52,7 @@ def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accurac
     size = loss.by_problem(space.inner(residual, search))
     enough, is_going = accuracy**2 * size, size > 0
     for _ in range(_MOST_PRODUCTS):
-        product = space.pull_back(local.bend(space.scores(search, rough=rough))).add_(space.ridge(search))
+        product = curved.pull_back(local.bend(curved.scores(search, rough=rough))).add_(space.ridge(search))
         bend = loss.by_problem(space.inner(search, product))
         is_going &= bend > 0
         length = torch.where(is_going, size / bend, 0.0)

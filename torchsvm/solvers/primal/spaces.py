@@ -2,20 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from torchsvm.features import Features
+from torchsvm.features.pieces import Pieces
 from torchsvm.gram import Gram
+from torchsvm.runtime import thresholds
 from torchsvm.solvers.primal.goal import Penalty
+from torchsvm.solvers.primal.losses import Local
 
 Preconditioner = Callable[[Tensor], Tensor]
-_LEAST_ENTRIES_FOR_FLOAT32 = 200_000
 _LEADING_DIRECTIONS = 64
-_MOST_WORK_FOR_HESSIANS = 2e7  # Multiply-adds. Up to it, forming them takes less than the products that they save.
 
 
 class Space(ABC):
@@ -45,6 +48,10 @@ class Space(ABC):
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
         """An approximate inverse of the Hessian, given the loss's diagonal (samples, outputs)."""
 
+    def where_curved(self, local: Local) -> tuple[Self, Local]:
+        """For products with the Hessian: both without the samples that add nothing to it, if that saves time."""
+        return self, local
+
     def ridge(self, vector: Tensor) -> Tensor:
         """The gradient of the L2 penalty."""
         gradient = self.penalty.l2 * vector
@@ -57,11 +64,11 @@ class ColumnSpace(Space):
 
     def __init__(self, features: Features, penalty: Penalty, *, allows_rough: bool = True) -> None:
         super().__init__(penalty)
-        if features.n_entries < _LEAST_ENTRIES_FOR_FLOAT32 and features.dtype != torch.float64:
+        if features.n_entries < thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY and features.dtype != torch.float64:
             features = features.prepared(torch.float64, None)  # Once, and not in every product.
         self.features, self.n_rows = features, features.shape[1] + 1
         self.means, self.variances = (moment[:, None] for moment in features.column_moments())
-        self.allows_rough = allows_rough and features.n_entries >= _LEAST_ENTRIES_FOR_FLOAT32
+        self.allows_rough = allows_rough and features.n_entries >= thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY
         if self.allows_rough:
             centre = features.centre
             self._rough = features.prepared(torch.float32, centre)
@@ -81,6 +88,20 @@ class ColumnSpace(Space):
             weights = self._rough.transposed_times(by_score) + self._centre * total
         return torch.cat([weights, total * self.penalty.has_intercept])
 
+    def where_curved(self, local: Local) -> tuple[Self, Local]:
+        if isinstance(self.features, Pieces) or self.features.n_entries < thresholds.LEAST_ENTRIES_TO_SKIP_ROWS:
+            return self, local
+        rows = local.curvature.any(1).nonzero()[:, 0]
+        if not 0 < len(rows) <= thresholds.MOST_CURVED_ROWS * len(self.features):
+            return self, local
+        space = copy(self)
+        if self.allows_rough:
+            space._rough = self._rough.take(rows)
+        else:
+            space.features = self.features.take(rows)
+        shares = None if local.shares is None else local.shares[rows]
+        return space, local._replace(curvature=local.curvature[rows], shares=shares)
+
     def inner(self, first: Tensor, second: Tensor) -> Tensor:
         return (first * second).sum(0)
 
@@ -92,7 +113,7 @@ class ColumnSpace(Space):
         total = curvature.sum(0).clamp_min(1e-100)
         for_intercept = total + self.penalty.on_intercept[1]
         freedom = total / for_intercept * self.penalty.has_intercept
-        if sum(self.features.shape) * self.n_rows**2 * len(total) <= _MOST_WORK_FOR_HESSIANS:
+        if sum(self.features.shape) * self.n_rows**2 * len(total) <= thresholds.MOST_WORK_FOR_HESSIANS:
             means, for_weights = self._inverse_hessians(curvature, total, 1 - freedom)
         else:
             spreads = self.variances + self.means.square() * (1 - freedom + 1e-14)

@@ -1,0 +1,1 @@
+"""One fit across the processes that `torchrun` starts."""

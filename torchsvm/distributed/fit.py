@@ -1,0 +1,115 @@
+"""One fit across the processes that `torchrun` starts."""
+
+import os
+import zlib
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from scipy import sparse
+
+from torchsvm.distributed.link import Link
+from torchsvm.distributed.messages import Given
+from torchsvm.features import Samples
+from torchsvm.features.sharded import WithTeam
+from torchsvm.persist.classes import state_of
+from torchsvm.runtime.team import Team
+
+Estimator = TypeVar("Estimator")
+_ROWS_COMPARED = 16
+
+
+def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: Any = None) -> Estimator:
+    """Fit one model with all the processes of a `torchrun` job. Outside `torchrun` it is a plain fit.
+
+    Every process makes this call, with the same arguments. They exchange tensors and plain data, and never code. With
+    GPUs, each process takes one. A process group that the caller has started, with any back end, is left as it is.
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of the five kernel SVMs, `LinearSVC`, `LinearSVR`, `LogisticRegression` or `KernelLogisticRegression`. Its
+        `cache_size` is for each process.
+    X : array-like of shape (n_samples, n_features), or sequence of n_samples strings
+        All the samples. A `numpy.memmap` or a backed AnnData is best, since each process reads only what it needs.
+    y : array-like of shape (n_samples,), default=None
+        The classes or the target.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Each sample's weight.
+
+    Returns
+    -------
+    estimator : estimator
+        The one that was given, fitted, in every process.
+
+    Raises
+    ------
+    ConnectionError
+        If another process ends before the fit does.
+
+    Examples
+    --------
+    >>> import torchsvm
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> model = torchsvm.fit_distributed(torchsvm.SVC(kernel="linear"), X, y)
+    >>> model.score(X_test, y_test)
+    0.9
+    """
+    model: Any = estimator
+    if not vars(type(model)).get("_can_be_distributed"):
+        raise ValueError(
+            "fit_distributed takes SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, LogisticRegression and "
+            f"KernelLogisticRegression, and not {type(model).__name__}."
+        )
+    if not dist.is_initialized():
+        if "WORLD_SIZE" not in os.environ:
+            return model.fit(X, y, sample_weight)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+
+    is_numeric = not hasattr(model, "kernel") or model._kernel_object().reads_numbers
+    samples = Samples.of(X, numeric=is_numeric)
+    link = Link(Given(model, X))
+    team = Team(link, samples)
+    try:
+        if str(model.device) != "cpu":
+            link.take_gpus()
+        _check_agreement(link, samples)
+        if team.rank == 0:
+            _lead(team, model, WithTeam(X, team), y, sample_weight)
+        else:
+            _follow(team, model)
+    except RuntimeError as error:
+        if team.is_whole:
+            raise
+        raise ConnectionError(f"Another process of this fit has ended, or cannot be reached: {error}") from error
+    finally:
+        if team.is_whole:
+            link.close()
+    return estimator
+
+
+def _lead(team: Team, model: Any, *data: Any) -> None:
+    try:
+        team.dismiss(state_of(model.fit(*data)))
+    except Exception as error:
+        team.dismiss(error)
+        raise
+
+
+def _follow(team: Team, model: Any) -> None:
+    outcome = team.follow()
+    if isinstance(outcome, Exception):
+        raise outcome
+    vars(model).update(outcome)
+
+
+def _check_agreement(link: Link, samples: Samples) -> None:
+    some = samples.take(np.linspace(0, len(samples) - 1, _ROWS_COMPARED).astype(np.int64)).on_host().data
+    values = some.data if sparse.issparse(some) else np.asarray(some, object)
+    fingerprints = link.from_everyone((len(samples), samples.width, zlib.crc32(repr(values.tolist()).encode())))
+    if len(set(fingerprints)) > 1:
+        raise ValueError("The processes were given different X. Each needs the whole of it, and takes its own share.")
+    if len(samples) < 2 * link.size:
+        raise ValueError(f"{len(samples)} samples are too few to share among {link.size} processes.")

@@ -1,0 +1,1 @@
+"""What the estimators share: reading input, scoring, several classes, and calibration."""

@@ -1,0 +1,66 @@
+"""A fitted model as a torch module."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from torchsvm.features import Samples
+from torchsvm.gram import Expansion
+
+Head = Callable[[Tensor], Tensor]
+
+
+class ScoreModule(torch.nn.Module):
+    """Maps (samples, columns) to the model's scores, differentiably. It has buffers, and no parameters.
+
+    It computes in its buffers' precision, float64 until `.float()` is called, and returns the input's.
+    """
+
+    support: Tensor
+    coefficients: Tensor
+    biases: Tensor
+
+    def __init__(self, expansion: Expansion, head: Head, n_columns: int) -> None:
+        super().__init__()
+        self.kernel, self.head, self.n_columns = expansion.kernel, head, n_columns
+        self.row_numbers = expansion.support.row_numbers
+        support = expansion.support.data
+        if expansion.support.width and len(expansion.support):
+            support = Samples.of(support, numeric=True).on_host().data
+        arrays = {"support": support, "coefficients": expansion.coefficients, "biases": expansion.biases}
+        for name, array in arrays.items():
+            dense = array.toarray() if sparse.issparse(array) else array
+            self.register_buffer(name, torch.tensor(dense, dtype=torch.float64, device="cpu"))
+
+    def forward(self, X: Tensor) -> Tensor:
+        if X.ndim != 2 or X.shape[1] != self.n_columns:
+            raise ValueError(f"The input has shape {tuple(X.shape)}, but the model takes (samples, {self.n_columns}).")
+        dtype, device = self.support.dtype, self.support.device
+        support = Samples(self.support, self.row_numbers, device=device, is_numeric=True)
+        queries = replace(Samples.of(X.to(dtype), numeric=True), device=device)
+        with torch.autocast(device.type, enabled=False):
+            values = self.kernel.tile(self.kernel.embed(support, dtype), self.kernel.embed(queries, dtype))
+            scores = self.head((self.coefficients @ values).T + self.biases)
+        return scores.to(X.dtype) if X.is_floating_point() else scores
+
+
+class LinearModule(torch.nn.Module):
+    """The same for a model that is its weights."""
+
+    weights: Tensor
+    biases: Tensor
+
+    def __init__(self, weights: NDArray[np.float64], biases: NDArray[np.float64], head: Head) -> None:
+        super().__init__()
+        self.head = head
+        self.register_buffer("weights", torch.tensor(weights, device="cpu"))
+        self.register_buffer("biases", torch.tensor(biases, device="cpu"))
+
+    def forward(self, X: Tensor) -> Tensor:
+        scores = self.head(X.to(self.weights.dtype) @ self.weights.T + self.biases)
+        return scores.to(X.dtype) if X.is_floating_point() else scores

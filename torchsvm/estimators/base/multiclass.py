@@ -1,0 +1,140 @@
+"""How binary machines add up to a classifier. Scores are (samples, machines)."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from torchsvm.estimators.base.probabilities import as_logits
+from torchsvm.runtime import saved_as
+
+_LARGEST_LOG_ODDS = 300
+Sides = tuple[NDArray[np.int64], NDArray[np.float64]]  # A machine's samples, and +1 or -1 for each.
+
+
+@dataclass(frozen=True)
+class Scheme(ABC):
+    n_classes: int
+
+    @abstractmethod
+    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]: ...
+
+    @abstractmethod
+    def class_scores(self, scores: Tensor) -> Tensor:
+        """What `decision_function` returns."""
+
+    @abstractmethod
+    def winners(self, scores: Tensor) -> Tensor: ...
+
+    @property
+    def signs(self) -> NDArray[np.float64]:
+        """(machines, classes): the side that each class is on, and 0 where it takes no part."""
+        classes = np.arange(self.n_classes)
+        return np.array([np.bincount(members, signs, self.n_classes) for members, signs in self.splits(classes)])
+
+    def logits(self, log_odds: Tensor) -> Tensor:
+        """Each class's log probability, up to a constant, from each machine's log-odds."""
+        return as_logits(log_odds)
+
+    def strata(self, labels: NDArray[np.int64]) -> NDArray[np.int64] | None:
+        """The sets of samples that enter machines together, if that is not all of them."""
+        return None
+
+    def dual_coef(self, coefficients: sparse.csr_array, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        """The machines' coefficients on support samples of these labels, laid out as scikit-learn does."""
+        return coefficients.toarray()
+
+
+@saved_as("TwoClasses")
+class TwoClasses(Scheme):
+    """One machine, positive for the second class."""
+
+    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]:
+        yield np.arange(len(labels)), 2.0 * labels - 1
+
+    def class_scores(self, scores: Tensor) -> Tensor:
+        return scores[:, 0]
+
+    def winners(self, scores: Tensor) -> Tensor:
+        return (scores[:, 0] > 0).long()
+
+
+@saved_as("OneVsRest")
+class OneVsRest(Scheme):
+    """A machine for each class, positive for that class."""
+
+    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]:
+        for label in range(self.n_classes):
+            yield np.arange(len(labels)), np.where(labels == label, 1.0, -1.0)
+
+    def class_scores(self, scores: Tensor) -> Tensor:
+        return scores
+
+    def winners(self, scores: Tensor) -> Tensor:
+        return scores.argmax(1)
+
+
+@saved_as("OneVsOne")
+class OneVsOne(Scheme):
+    """A machine for each pair of classes, (0, 1), (0, 2) and so on, positive for the first."""
+
+    @property
+    def pairs(self) -> NDArray[np.int64]:
+        return _pairs(self.n_classes)
+
+    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]:
+        members = [np.flatnonzero(labels == label) for label in range(self.n_classes)]
+        for first, second in self.pairs.T:
+            samples = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
+            yield samples, np.where(labels[samples] == first, 1.0, -1.0)
+
+    def class_scores(self, scores: Tensor) -> Tensor:
+        """The votes, with the summed scores squeezed into (-1/3, 1/3) so that they only ever break ties."""
+        confidence = self._by_class(scores, -scores)
+        return self._votes(scores) + confidence / (3 * (confidence.abs() + 1))
+
+    def winners(self, scores: Tensor) -> Tensor:
+        return self._votes(scores).argmax(1)
+
+    def logits(self, log_odds: Tensor) -> Tensor:
+        """1 / p_i is the sum over j of p_j / p_i, and each machine gives one such ratio."""
+        odds = log_odds.clamp(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS).double().exp()
+        return -self._by_class(1 / odds, odds).log1p().to(log_odds.dtype)
+
+    def strata(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        return labels
+
+    def dual_coef(self, coefficients: sparse.csr_array, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        """A column for each support sample, and in it a row for each of the other classes."""
+        terms = coefficients.tocoo()
+        own = labels[terms.col]
+        other = self.pairs.sum(0)[terms.row] - own
+        packed = np.zeros((self.n_classes - 1, len(labels)))
+        packed[other - (other > own), terms.col] = terms.data
+        return packed
+
+    def _votes(self, scores: Tensor) -> Tensor:
+        first_wins = (scores > 0).to(scores.dtype)
+        return self._by_class(first_wins, 1 - first_wins)
+
+    def _by_class(self, for_first: Tensor, for_second: Tensor) -> Tensor:
+        first, second = torch.from_numpy(self.pairs).to(for_first.device)
+        totals = for_first.new_zeros(self.n_classes, len(for_first))
+        return totals.index_add(0, first, for_first.T).index_add(0, second, for_second.T).T
+
+
+@cache
+def _pairs(n_classes: int) -> NDArray[np.int64]:
+    return np.stack(np.triu_indices(n_classes, 1))
+
+
+def scheme_for(n_classes: int, multiclass: str) -> Scheme:
+    if n_classes == 2:
+        return TwoClasses(2)
+    return OneVsOne(n_classes) if multiclass == "ovo" else OneVsRest(n_classes)

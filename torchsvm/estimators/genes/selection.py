@@ -1,0 +1,119 @@
+"""Gene selection, as a step that a pipeline fits inside each fold."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.feature_selection import SelectKBest
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.base.inputs import keep_parameters, read_samples, read_target
+from torchsvm.estimators.base.multiclass import scheme_for
+from torchsvm.estimators.genes import rankings
+from torchsvm.estimators.svm.svc import SVC
+from torchsvm.estimators.svm.svr import SVR
+from torchsvm.features import Samples, to_numpy
+from torchsvm.runtime import DeviceLike, choose_device, own_settings, saved_as, thresholds
+
+
+@saved_as("SelectGenes")
+class SelectGenes(SelectKBest):
+    """Keeps the `k` best columns, or "all". Put it in a `Pipeline`, so that it sees only each fold's training samples.
+
+    Parameters
+    ----------
+    method : "f" ranks by the F statistic between classes or, for a target with fractions, of a regression.
+        "correlation" always takes the second. "rfe" fits a linear SVM again and again, dropping the lightest genes.
+    step : how many genes each round of "rfe" drops, or what share of those that are left.
+    C : that SVM's.
+
+    Attributes
+    ----------
+    scores_ : each gene's F or, with "rfe", the number of genes that it outlasted.
+    ranking_ : each gene's place, from 1.
+    direction_ : the class in which each gene is highest or, for a numeric target, the sign of its correlation.
+    """
+
+    _saved_state: ClassVar[tuple[str, ...]] = ("scores_", "ranking_", "direction_")
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "k": [StrOptions({"all"}), Interval(Integral, 1, None, closed="left")],
+        "method": [StrOptions({"f", "correlation", "rfe"})],
+        "step": [Interval(Integral, 1, None, closed="left"), Interval(Real, 0, 1, closed="neither")],
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "device": [str, Integral, torch.device],
+    }
+
+    def __init__(
+        self, k: int | str = 50, *, method: str = "f", step: float = 0.2, C: float = 1.0, device: DeviceLike = "auto"
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Rank every gene, so that `k` can be changed afterwards."""
+        self._validate_params()
+        samples = read_samples(self, X, numeric=True, reset=True)
+        target = read_target(self, y, len(samples))
+        is_numeric = type_of_target(target, "y", raise_unknown=True) == "continuous" or self.method == "correlation"
+        classes, labels = np.unique(target, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class or value, {classes.tolist()[0]!r}, which no gene can tell apart.")
+        work = samples.cost_against(len(samples) if self.method == "rfe" else thresholds.PRODUCTS_IN_A_RANKING)
+        samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
+        with own_settings(samples.device):
+            moments, codes = rankings.Moments(samples.features), torch.from_numpy(labels[None]).to(samples.device)
+            everyone = torch.ones_like(codes, dtype=torch.bool)
+            if is_numeric:
+                centred = torch.from_numpy(target.astype(float) - target.astype(float).mean()).to(samples.device)
+                contrasts = torch.stack([torch.ones_like(centred), centred])[None]
+                self.direction_ = to_numpy(moments.sums(centred[None])[0].sign()).astype(int)
+            else:
+                contrasts = rankings.class_contrasts(codes, everyone, len(classes))
+                means = moments.sums(contrasts / contrasts.sum(2, keepdim=True))[0]
+                self.direction_ = classes[to_numpy(means.max(0).indices)]
+            if self.method == "rfe":
+                weights = self._weigher(samples, target, None if is_numeric else codes, len(classes))
+                order = rankings.eliminate(weights, 1, samples.width, self.step, samples.device)[0]
+                scores = order.flip(0).argsort().double()
+            else:
+                scores = moments.f_statistics(contrasts, everyone)[0]
+                order = rankings.best_first(scores[None], samples.width)[0]
+            self.scores_, self.ranking_ = to_numpy(scores), to_numpy(order.argsort() + 1)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns, in their own order: sparse if X is, and a tensor if it is one."""
+        check_is_fitted(self)
+        samples = read_samples(self, X, numeric=True, reset=False)
+        _ = samples.features  # Refuses NaN.
+        return samples.select(np.flatnonzero(self._get_support_mask())).data
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self)
+        return self.ranking_ <= (len(self.ranking_) if self.k == "all" else self.k)
+
+    def _weigher(self, samples: Samples, target: NDArray, labels: Tensor | None, n_classes: int) -> Any:
+        if labels is not None and len(samples) <= thresholds.MOST_SAMPLES_TO_STACK:
+            signs = rankings.machine_signs(scheme_for(n_classes, "ovo"), labels, torch.ones_like(labels))
+            return partial(rankings.stacked_weights, rankings.centred(by_gene(samples)), self.C * signs)
+        model = (SVR if labels is None else SVC)(kernel="linear", C=self.C, tol=rankings.SVM_TOL, device=samples.device)
+
+        def squared_weights(genes: Tensor) -> Tensor:
+            weights = Samples.of(model.fit(samples.select(to_numpy(genes[0])).data, target).coef_, numeric=True)
+            return weights.to(genes.device).features.squared().transposed_times(_ones(len(weights), genes)).T
+
+        return squared_weights
+
+
+def by_gene(samples: Samples) -> Tensor:
+    """(1, genes, samples), dense and float64."""
+    return samples.features.dense_columns(torch.arange(samples.width, device=samples.device)).contiguous()[None]
+
+
+def _ones(length: int, like: Tensor) -> Tensor:
+    return like.new_ones(length, 1, dtype=torch.float64)

@@ -1,0 +1,1 @@
+"""The linear models, whose weights are the whole model."""

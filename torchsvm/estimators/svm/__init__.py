@@ -1,0 +1,1 @@
+"""The kernel SVMs, which are solved in the dual."""

@@ -1,0 +1,178 @@
+"""What `SVC` and `NuSVC` share: machines for several classes, and calibrated probabilities."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import Hidden, StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from torchsvm.estimators.base.calibration import Calibration, assign_folds, to_score
+from torchsvm.estimators.base.inputs import Labelled, read_labelled
+from torchsvm.estimators.base.mixins import ScoringClassifier
+from torchsvm.estimators.base.module import Head
+from torchsvm.estimators.base.multiclass import OneVsOne, Scheme, Sides, scheme_for
+from torchsvm.estimators.base.probabilities import log_odds
+from torchsvm.estimators.svm.base import KernelSVM, Plan, held_like
+from torchsvm.features import Samples
+from torchsvm.gram import Expansion
+from torchsvm.kernels import Kernel
+from torchsvm.runtime import CPU, own_settings
+from torchsvm.solvers import Dual, Result
+
+
+@dataclass(kw_only=True)
+class ClassPlan(Plan):
+    data: Labelled
+    scheme: Scheme
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    if not estimator.probability or estimator.probability == "deprecated":
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class Classifier(ScoringClassifier, KernelSVM):
+    _saved_state: ClassVar[tuple[str, ...]] = ("_scheme", "_calibration", "class_weight_", "margin_")
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelSVM._parameter_constraints,
+        "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],  # The last is scikit-learn's own default.
+        "class_weight": [StrOptions({"balanced"}), dict, None],
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+        "multiclass": [StrOptions({"ovo", "ovr"})],
+    }
+
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    multiclass: str
+
+    @abstractmethod
+    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
+        """One machine's dual. A member of weight 0 is held out."""
+
+    def _expected_support(self) -> float:
+        """The share of the samples whose kernel rows a machine will need."""
+        return 0.15
+
+    def _check_feasible(self, data: Labelled, splits: list[Sides]) -> None:
+        """Refuse machines that have no solution."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its bound."""
+        return self._fit(X, y, sample_weight)
+
+    def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> ClassPlan:
+        if self.multiclass == "ovr" and self.decision_function_shape == "ovo":
+            raise ValueError("multiclass='ovr' fits no class pairs, so decision_function_shape cannot be 'ovo'.")
+        data = read_labelled(self, samples, y, sample_weight)
+        scheme = scheme_for(len(data.classes), self.multiclass)
+        splits = list(scheme.splits(data.labels))
+        self._check_feasible(data, splits)
+        plan = ClassPlan(
+            samples=data.samples,
+            duals=[self._dual(members, signs, data.weights[members]) for members, signs in splits],
+            n_machines=len(splits),
+            support_share=self._expected_support(),
+            strata=scheme.strata(data.labels),
+            data=data,
+            scheme=scheme,
+        )
+        if hasattr(self, "predict_proba"):  # Every machine is solved again without each fold, and scores that fold.
+            folds = assign_folds(data.labels, data.classes, self.random_state)
+            scored = to_score(folds, len(splits))
+            plan.probes = probes = [scored[:0]] * len(splits)
+            for fold in np.unique(folds[scored]):
+                weights = data.weights * (folds != fold)
+                plan.duals += [self._dual(members, signs, weights[members]) for members, signs in splits]
+                probes += [scored[folds[scored] == fold]] * len(splits)
+        return plan
+
+    def _conclude(self, plan: ClassPlan, result: Result) -> None:
+        super()._conclude(plan, result)
+        self.classes_, self.class_weight_, self._scheme = plan.data.classes, plan.data.class_weight, plan.scheme
+        self._calibration = self._calibrated_on_folds(plan, result) if plan.probes else None
+
+    def _calibrated_on_folds(self, plan: ClassPlan, result: Result) -> Calibration:
+        data, scored = plan.data, np.unique(np.concatenate(plan.probes[:: plan.n_machines]))
+        scores, biases, heights = np.empty((len(scored), plan.n_machines)), result.biases, self._margin_heights(result)
+        for p in range(plan.n_machines, len(plan.duals)):
+            rows = np.searchsorted(scored, plan.probes[p])
+            scores[rows, p % plan.n_machines] = (result.probed[p] + biases[p]) / heights[p]
+        labels = data.labels[scored]
+        with own_settings(CPU):  # A class's weight moves the boundary, but does not make the class more frequent.
+            return Calibration.fit(plan.scheme, scores, labels, data.weights[scored] / data.class_weight[labels])
+
+    def _keep_machines(self, plan: ClassPlan, kernel: Kernel, result: Result) -> None:
+        own = slice(plan.n_machines)
+        heights, labels = self._margin_heights(result)[own], plan.data.labels
+        coefficients = result.by_sample(plan.duals[own], len(labels))
+        coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
+        support = np.unique(coefficients.indices).astype(np.int64)
+        support = support[np.argsort(labels[support], kind="stable")]
+        coefficients, biases = coefficients[:, support], result.biases[own] / heights
+        self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, biases, result.dtype))
+        self.n_support_ = np.bincount(labels[support], minlength=plan.scheme.n_classes).astype(np.int32)
+        self.n_iter_ = result.steps[own]
+        self.dual_coef_ = held_like(plan.samples, plan.scheme.dual_coef(coefficients, labels[support]))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.margin_ = 2 * heights / np.sqrt(result.squared_norm[own])
+
+    def _adopt(self, support: Samples, coefficients: NDArray[np.float64], bias: float) -> None:
+        super()._adopt(support, coefficients, bias)
+        self.classes_, self._scheme, self._calibration = np.array([-1, 1]), scheme_for(2, self.multiclass), None
+        self.n_support_ = np.bincount(coefficients > 0, minlength=2).astype(np.int32)
+
+    def predict(self, X: Any) -> NDArray:
+        """Each sample's class: with `probability=True`, the most probable."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return super().predict(X)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Any:
+        """Calibrated probabilities, in the order of `classes_`."""
+        calibration = self._fitted_calibration()
+        return self._scores_like(X, lambda scores: calibration.logits(scores).softmax(1))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Any:
+        calibration = self._fitted_calibration()
+        return self._scores_like(X, lambda scores: calibration.logits(scores).log_softmax(1))
+
+    def _fitted_calibration(self) -> Calibration:
+        check_is_fitted(self)
+        if self._calibration is None:
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._calibration
+
+    def _winners(self, scores: Tensor) -> Tensor:
+        if self._calibration:
+            return self._calibration.logits(scores).argmax(1)
+        if self.break_ties and isinstance(self._scheme, OneVsOne):
+            return self._scheme.class_scores(scores).argmax(1)
+        return self._scheme.winners(scores)
+
+    def _head(self) -> Head:
+        wants_pairs = self.decision_function_shape == "ovo" and isinstance(self._scheme, OneVsOne)
+        if self._calibration:
+            return partial(_calibrated, self._calibration, wants_pairs)
+        return torch.clone if wants_pairs else self._scheme.class_scores
+
+
+def _calibrated(calibration: Calibration, wants_pairs: bool, scores: Tensor) -> Tensor:
+    logits = calibration.logits(scores)
+    if not wants_pairs:
+        return log_odds(logits)
+    first, second = torch.triu_indices(logits.shape[1], logits.shape[1], 1, device=logits.device)
+    return logits[:, first] - logits[:, second]

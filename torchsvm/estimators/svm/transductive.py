@@ -1,0 +1,194 @@
+"""An SVM that also learns from samples with no label."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
+from sklearn.utils import column_or_1d
+from sklearn.utils._param_validation import Interval
+
+from torchsvm.estimators.base.inputs import keep_parameters, read_labelled
+from torchsvm.estimators.base.multiclass import scheme_for
+from torchsvm.estimators.base.progress import progress
+from torchsvm.estimators.base.sharing import Sharing
+from torchsvm.estimators.svm.assignment import apportion, exchange
+from torchsvm.estimators.svm.svc import SVC
+from torchsvm.features import Samples, to_numpy
+from torchsvm.gram import Gram, Neighbours
+from torchsvm.kernels import Kernel
+from torchsvm.runtime import DeviceLike, own_settings, saved_as
+from torchsvm.solvers import Dual, solve_duals
+
+_STAGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # Shares of their full weight that the guessed labels have.
+_ROUNDS_A_STAGE = 8
+_N_NEIGHBOURS, _POWER_OF_A_HOP = 40, 8
+
+
+def is_unlabelled(y: Any) -> NDArray[np.bool_]:
+    """-1 or None. NaN, and the "-1" that an array of strings makes of it, count too."""
+    values = pd.Series(np.asarray(column_or_1d(to_numpy(y)), object))
+    return (values.isna() | values.isin([-1, "-1"])).to_numpy()
+
+
+def labels_of(y: Any, rows: NDArray) -> NDArray:
+    """Those rows of y, as the type that they would have without the others."""
+    labels = column_or_1d(to_numpy(y), warn=True)[rows]
+    return (
+        labels if labels.dtype != object or not len(labels) or isinstance(labels[0], str) else np.array(labels.tolist())
+    )
+
+
+@saved_as("TransductiveSVC")
+class TransductiveSVC(SVC):
+    """An `SVC` whose margin keeps clear of unlabelled samples too. Their y is -1, or None among strings.
+
+    It looks for the labels that give the widest margin, with each class's share of them fixed. That is a hard search,
+    so the result is the better of two local optima. Several classes are each set against the rest.
+
+    Parameters
+    ----------
+    C : higher by default than `SVC`'s, because a soft margin does not seek out gaps.
+    unlabelled_weight : what an unlabelled sample's C is, relative to a labelled one's.
+    priors : each class's share of the unlabelled samples. By default, its share of the labelled ones.
+
+    Attributes
+    ----------
+    transduction_ : every training sample's label, given or found.
+    """
+
+    _sharing = Sharing.FIRST_STEPS_ONLY
+    _saved_state: ClassVar[tuple[str, ...]] = ("transduction_",)
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SVC._parameter_constraints,
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "unlabelled_weight": [Interval(Real, 0, None, closed="neither")],
+        "priors": ["array-like", None],
+    }
+    multiclass, decision_function_shape, break_ties, probability = "ovr", "ovr", False, False
+
+    def __init__(
+        self,
+        *,
+        C: float = 10.0,
+        unlabelled_weight: float = 1.0,
+        priors: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: str = "auto",
+        device: DeviceLike = "auto",
+    ) -> None:
+        keep_parameters(self, locals())
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        """Fit to whatever the kernel takes."""
+        self._validate_params()
+        samples = self._read_training(X)
+        if y is None or len(is_open := is_unlabelled(y)) != len(samples) or not is_open.any():
+            self._carry_out(self._plan(samples, y, None))
+            self.transduction_ = labels_of(y, np.arange(len(samples)))
+            return self
+        if len(pd.unique(given := labels_of(y, ~is_open))) < 2:
+            raise ValueError("The labelled samples must hold two classes or more. In y, -1 and None mean no label.")
+        known = read_labelled(self, samples.take(np.flatnonzero(~is_open)), given, None)
+        labels = np.full(len(samples), -1)
+        labels[~is_open] = known.labels
+        labels[is_open] = np.repeat(np.arange(len(known.classes)), apportion(self._shares(known.labels), is_open.sum()))
+        with own_settings(samples.device), progress("Labelling", is_shown=bool(self.verbose)) as report:
+            search = _Search(self, self._adapted_kernel(samples, is_balanced=True), samples, is_open)
+            labels = search.best_labels(labels, report)
+        self.transduction_, weights = known.classes[labels], np.where(is_open, self.unlabelled_weight, 1.0)
+        return self._carry_out(self._plan(samples, self.transduction_, weights), held=search.held)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the samples that have a label."""
+        is_known = ~is_unlabelled(y)
+        weights = None if sample_weight is None else np.asarray(to_numpy(sample_weight))[is_known]
+        return float(np.average(self.predict(X)[is_known] == labels_of(y, is_known), weights=weights))
+
+    def _shares(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        shares = np.asarray(np.bincount(labels) if self.priors is None else self.priors, float)
+        if shares.shape != (labels.max() + 1,) or not (shares.min() >= 0 < shares.sum() < np.inf):
+            raise ValueError(f"priors={self.priors!r} must be a share for each of the {labels.max() + 1} classes.")
+        return shares
+
+
+@dataclass
+class _Search:
+    """Fits machines to the guessed labels, swaps those that fit worst, and gives them more and more weight."""
+
+    model: TransductiveSVC
+    kernel: Kernel
+    samples: Samples
+    is_open: NDArray[np.bool_]
+    held: list[Gram] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.everyone = np.arange(len(self.samples))
+
+    def best_labels(self, labels: NDArray[np.int64], report: Any) -> NDArray[np.int64]:
+        """One start is the supervised SVM's. It stays misled where clusters are long, so another follows those."""
+        self.signs = scheme_for(labels.max() + 1, "ovr").signs
+        starts = [(self._solve(labels, 0, None)[1], _STAGES), (self._path_lengths(labels), _STAGES[-1:])]
+        ends, n_done = [], 0
+        for costs, stages in starts:
+            guess, coef = self._exchanged(labels, costs), None
+            for share in stages:
+                for _ in range(_ROUNDS_A_STAGE):
+                    coef, costs, objective = self._solve(guess, share, coef)
+                    guess, last = self._exchanged(guess, costs), guess
+                    if np.array_equal(guess, last):
+                        break
+                report((n_done := n_done + 1) / sum(len(own) for _, own in starts))
+            ends.append((objective, guess))
+        return min(ends, key=lambda end: end[0])[1]
+
+    def _exchanged(self, labels: NDArray[np.int64], costs: NDArray[np.float64]) -> NDArray[np.int64]:
+        labels = labels.copy()
+        labels[self.is_open] = exchange(costs[self.is_open], labels[self.is_open])
+        return labels
+
+    def _solve(self, labels: NDArray[np.int64], share: float, last: NDArray | None) -> tuple[NDArray, NDArray, float]:
+        """The coefficients (machines, samples), each sample's hinge loss in each class, and the objective."""
+        weights = np.where(self.is_open, share * self.model.unlabelled_weight, 1.0)
+        duals = [self.model._dual(self.everyone, signs, weights) for signs in self.signs[:, labels]]
+        if last is not None:
+            duals = [_started_near(dual, coef) for dual, coef in zip(duals, last, strict=True)]
+        options: dict = self.model._solver_options() | {"probes": [self.everyone] * len(duals), "held": self.held}
+        result = solve_duals(self.kernel, self.samples, duals, support_share=1.0, **options)
+        scores = np.stack([result.probed[p] for p in range(len(duals))], 1) + result.biases
+        if_in, if_out = np.maximum(1 - scores, 0), np.maximum(1 + scores, 0)
+        costs = np.einsum("sm,mc->sc", if_in - if_out, self.signs > 0) + if_out.sum(1, keepdims=True)
+        loss = self.model.C * np.sum(weights * costs[self.everyone, labels])
+        return np.array(result.coefs), costs, result.squared_norm.sum() / 2 + loss
+
+    def _path_lengths(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(samples, classes): how far each class's labelled samples are, by paths on which a long hop counts most."""
+        n, count = len(labels), min(_N_NEIGHBOURS, len(labels))
+        runs = Neighbours(self.kernel, self.samples, None).nearest(self.samples, count, self.model.cache_size)
+        hops, ends = (to_numpy(torch.cat(parts)).ravel() for parts in zip(*runs, strict=True))
+        lengths = (hops / (hops.max() or 1)) ** _POWER_OF_A_HOP + 1e-100
+        graph = sparse.csr_matrix((lengths, ends, np.arange(n + 1) * count), (n, n))
+        seeds = (np.flatnonzero(~self.is_open & (labels == label)) for label in range(labels.max() + 1))
+        paths = [dijkstra(graph, directed=False, indices=own, min_only=True) for own in seeds]
+        return np.log(np.clip(np.transpose(paths), 1e-100, n))
+
+
+def _started_near(dual: Dual, coef: NDArray[np.float64]) -> Dual:
+    """From the last solution, brought within the new bounds and back to a sum of zero."""
+    coef = np.clip(coef, dual.lower, dual.upper)
+    is_heavier = coef * coef.sum() > 0
+    if is_heavier.any():
+        coef[is_heavier] *= max(1 - coef.sum() / coef[is_heavier].sum(), 0)
+    return dual._replace(start=coef)

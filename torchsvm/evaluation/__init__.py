@@ -1,0 +1,1 @@
+"""`evaluate`: folds, measures, permutations and results."""

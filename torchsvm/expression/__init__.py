@@ -1,0 +1,1 @@
+"""`ExpressionClassifier`: scales, gene names, tuning and novelty."""

@@ -1,0 +1,66 @@
+"""Finds names among others: samples' ids, genes, nodes and columns."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_NOT_A_LETTER = re.compile(r"\W")
+_ENSEMBL = re.compile(r"(ENS[A-Z]*[GT])\d{6,}(\.\d+)?", re.IGNORECASE)
+
+
+def positions(
+    wanted: Iterable[Any], among: Iterable[Any], key: Callable[[str], str] | None = None, *, may_share: bool = False
+) -> NDArray[np.int64]:
+    """Where each wanted name first stands among the others, or -1. Names are compared as text.
+
+    A name that is not there as it is written is looked for by its `key`, which overlooks some differences. That finds
+    it only where just one name could be meant and, unless they `may_share` it, where no other wanted name could too.
+    """
+    wanted_names = _as_text(wanted)
+    names = _as_text(among)
+    places = dict(zip(reversed(names), reversed(range(len(names))), strict=True))
+    if key is not None and not places.keys() >= set(wanted_names):
+        keys = {name: key(name) for name in places}
+        counts = Counter(keys.values())
+        by_key = {keys[name]: place for name, place in places.items() if counts[keys[name]] == 1}
+        wanted_keys = {name: key(name) for name in set(wanted_names)}
+        rivals = Counter(wanted_keys.values())
+        for name, wanted_key in wanted_keys.items():
+            if may_share or rivals[wanted_key] == 1:
+                places.setdefault(name, by_key.get(wanted_key, -1))
+    return np.array([places.get(name, -1) for name in wanted_names], np.int64)
+
+
+def sample_key(name: str) -> str:
+    """Overlooks letter case, and R's renaming, which makes "S.1" of "S-1" and "X7" of "7"."""
+    key = _NOT_A_LETTER.sub(".", name.strip().casefold())
+    return key[1:] if key[:1] == "x" and key[1:2].isdecimal() else key
+
+
+def gene_key(name: str) -> str:
+    """Overlooks letter case, and an Ensembl id's version."""
+    unversioned = name.partition(".")[0] if ensembl_prefix(name) else name
+    return unversioned.strip().casefold()
+
+
+def ensembl_prefix(name: str) -> str:
+    """What an Ensembl id starts with, which tells its species. It is empty for any other name."""
+    match = _ENSEMBL.fullmatch(name)
+    return match[1].upper() if match else ""
+
+
+def listed(names: Iterable[Any], most: int = 5) -> str:
+    """The first few, for a message. They are quoted, so that no control character reaches a terminal."""
+    everything = [str(name) for name in names]
+    shown = ", ".join(repr(name[:60]) for name in everything[:most])
+    if len(everything) > most:
+        return f"{shown} and {len(everything) - most:,} more"
+    return shown
+
+
+def _as_text(names: Any) -> list[str]:
+    return list(map(str, names.tolist() if hasattr(names, "tolist") else names))

@@ -1,0 +1,112 @@
+"""A matrix that is read only as its rows are wanted: a `numpy.memmap`, or the X of a backed AnnData."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from torchsvm.runtime import CPU, require_memory, spans
+
+_ALWAYS_LOADED = 1 << 22  # Entries.
+_ENTRIES_AT_ONCE = 1 << 22
+_WORTH_A_SWEEP = 8  # Rows this close together are read with all those between them.
+
+
+@dataclass(frozen=True, eq=False)
+class DiskMatrix:
+    """Some rows and columns of `source`, which is also any array or CSR matrix. Row -1 is one of zeros."""
+
+    source: Any
+    rows: NDArray[np.int64]
+    columns: Any = field(default_factory=lambda: slice(None))
+
+    @classmethod
+    def of(cls, source: Any) -> Self:
+        return cls(source, np.arange(source.shape[0]))
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        is_run = isinstance(self.columns, slice)
+        return len(self.rows), len(range(self.source.shape[1])[self.columns] if is_run else self.columns)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """Of what `load` gives. Float32 holds the narrower types exactly."""
+        return np.dtype(np.float32 if np.can_cast(self.source.dtype, np.float32) else np.float64)
+
+    @property
+    def is_sparse(self) -> bool:
+        return hasattr(self.source, "format")
+
+    @property
+    def row_entries(self) -> int:
+        """How many a row stores, on average."""
+        if not self.is_sparse:
+            return self.shape[1]
+        stored = self.source.nnz if sparse.issparse(self.source) else len(self.source.group["data"])
+        return stored // self.source.shape[0] + 1
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: slice | NDArray) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def select(self, columns: slice | NDArray) -> Self:
+        return replace(self, columns=np.arange(self.source.shape[1])[self.columns][columns])
+
+    def with_zeros(self) -> Self:
+        return replace(self, rows=np.r_[self.rows, -1])
+
+    def load(self) -> Any:
+        """An array or a CSR matrix. A run of rows that need no conversion is not even copied."""
+        size = len(self) * self.row_entries * (self.dtype.itemsize + 4 * self.is_sparse)
+        require_memory(size, CPU, f"Loading {len(self):,} rows from disk", "This job cannot stream them.")
+        if len(self) and self.rows[0] >= 0 and np.all(np.diff(self.rows) == 1) and isinstance(self.columns, slice):
+            return self._converted(self.source[int(self.rows[0]) : int(self.rows[-1]) + 1])
+        wanted, places = np.unique(self.rows, return_inverse=True)
+        has_zeros = int(len(wanted) > 0 and wanted[0] < 0)
+        zeros = (sparse.csr_array if self.is_sparse else np.zeros)((has_zeros, self.shape[1]), dtype=self.dtype)
+        wanted, a_row = wanted[has_zeros:], replace(self, columns=slice(None)).row_entries
+        parts = [zeros, *(self._read(wanted[some]) for some in spans(len(wanted), _ENTRIES_AT_ONCE // a_row))]
+        whole = sparse.vstack(parts, format="csr") if self.is_sparse else np.concatenate(parts)
+        return whole if np.array_equal(places, np.arange(len(self))) else whole[places]
+
+    def _read(self, rows: NDArray[np.int64]) -> Any:
+        first, span = int(rows[0]), int(rows[-1] - rows[0]) + 1
+        if span <= _WORTH_A_SWEEP * len(rows) and not sparse.issparse(self.source):
+            return self._converted(self.source[first : first + span][rows - first])
+        return self._converted(self.source[rows])
+
+    def _converted(self, part: Any) -> Any:
+        part = part if self.shape[1] == part.shape[1] and isinstance(self.columns, slice) else part[:, self.columns]
+        if not self.is_sparse:
+            return np.asarray(part, self.dtype)
+        part = sparse.csr_array(part, dtype=self.dtype)
+        part.sum_duplicates()
+        return part
+
+
+def left_on_disk(X: Any) -> Any:
+    """A large memmap or backed AnnData as a `DiskMatrix`, a small one as its values, and anything else as it is."""
+    if getattr(X, "isbacked", False):
+        whole = X._adata_ref if X.is_view else X
+        if getattr(whole.X, "format", "csr") != "csr":  # Compressed columns have no rows to read.
+            return X.to_memory().X
+        matrix = DiskMatrix.of(whole.X)
+        matrix = matrix[X._oidx].select(X._vidx) if X.is_view else matrix
+        return matrix if len(matrix) * matrix.row_entries > _ALWAYS_LOADED else matrix.load()
+    # joblib maps what it sends to its workers. That was in memory, and must give the same results there.
+    is_mapped = isinstance(X, np.memmap) and X.filename is not None and "joblib_memmapping" not in str(X.filename)
+    is_large_matrix = is_mapped and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > _ALWAYS_LOADED
+    return DiskMatrix.of(X) if is_large_matrix else X
+
+
+def rows_of_anndata(data: Any, rows: slice | NDArray[np.int64]) -> Any:
+    """A view, also of a backed view, which AnnData itself refuses."""
+    if not (data.isbacked and data.is_view):
+        return data[rows]
+    return data._adata_ref[np.arange(data._adata_ref.n_obs)[data._oidx][rows], data._vidx]

@@ -1,0 +1,1 @@
+"""The model files of LIBSVM and LS-GKM."""

@@ -1,0 +1,23 @@
+"""The scores that choose between candidates, and that permutations are tested by.
+
+`predicted` may have leading axes, for many candidates at once. scikit-learn's own take a millisecond each.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def accuracy(truth: NDArray, predicted: NDArray) -> Any:
+    return (predicted == truth).sum(-1) / len(truth)
+
+
+def balanced_accuracy(truth: NDArray, predicted: NDArray) -> Any:
+    """The mean of the sensitivities, over the classes that are present."""
+    return np.mean([np.mean(predicted[..., truth == label] == label, -1) for label in np.unique(truth)], 0)
+
+
+def r_squared(truth: NDArray, predicted: NDArray, variance: float | None = None) -> Any:
+    """Against the truth's own variance, unless another is given."""
+    return 1 - np.mean((predicted - truth) ** 2, -1) / (truth.var() if variance is None else variance)

@@ -1,0 +1,58 @@
+"""A splitter's splits, as plain positions."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import StratifiedKFold
+
+from torchsvm.features import to_numpy
+
+
+class Split(NamedTuple):
+    train: NDArray[np.int64]
+    test: NDArray[np.int64]
+
+
+def as_positions(splits: Iterable[tuple[Any, Any]], n_samples: int) -> list[Split]:
+    """From whatever NumPy takes as an index: masks, lists, and positions counted from the end."""
+    everyone = np.arange(n_samples)
+
+    def rows(index: Any) -> NDArray[np.int64]:
+        return everyone[np.asarray(to_numpy(index))] if len(index) else everyone[:0]
+
+    return [Split(rows(train), rows(test)) for train, test in splits]
+
+
+class QuickSplitter:
+    """A splitter for thousands of labellings. A seeded `StratifiedKFold` is asked once for each list of class sizes.
+
+    It deals out each class's samples in order, taking the classes as they first appear, so nothing else matters to it.
+    """
+
+    def __init__(self, splitter: Any) -> None:
+        self.splitter = splitter
+        self._folds: dict[bytes, NDArray[np.int64]] = {}
+
+    @property
+    def may_read_samples(self) -> bool:
+        """scikit-learn's own splitters only count them."""
+        return not type(self.splitter).__module__.startswith("sklearn.")
+
+    def split(self, X: Any, y: NDArray, groups: NDArray | None) -> list[Split]:
+        """X may be None, unless it `may_read_samples`."""
+        splitter = self.splitter
+        if type(splitter) is not StratifiedKFold or isinstance(splitter.random_state, np.random.RandomState):
+            samples = X if self.may_read_samples else np.empty((len(y), 0))
+            return as_positions(splitter.split(samples, y, groups), len(y))
+        _, firsts, codes = np.unique(y, return_index=True, return_inverse=True)
+        order = np.argsort(firsts[codes], kind="stable")
+        by_class = np.argsort(np.argsort(firsts))[codes[order]]
+        key = by_class.tobytes()
+        if key not in self._folds:
+            tests = [test for _, test in splitter.split(by_class, by_class)]
+            numbers = np.repeat(np.arange(len(tests)), list(map(len, tests)))
+            self._folds[key] = numbers[np.argsort(np.concatenate(tests))]
+        folds = self._folds[key][np.argsort(order)]
+        return [Split((folds != fold).nonzero()[0], (folds == fold).nonzero()[0]) for fold in range(splitter.n_splits)]

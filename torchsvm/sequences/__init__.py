@@ -1,0 +1,1 @@
+"""Explanations of models on strings, and the scores of variants."""

@@ -1,0 +1,31 @@
+"""Minimises a loss in one space, by the method that the penalty calls for."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchsvm.solvers.primal import newton, proximal
+from torchsvm.solvers.primal.goal import Goal
+from torchsvm.solvers.primal.losses import Kinked, Loss
+from torchsvm.solvers.primal.spaces import Space
+
+
+class Weights(NamedTuple):
+    """What a primal solve finds."""
+
+    weights: Tensor  # (columns, outputs) or, with a kernel, (samples, outputs).
+    intercept: Tensor
+    dtype: torch.dtype = torch.float64  # Of the kernel values.
+
+
+def minimise(space: Space, loss: Loss, goal: Goal, start: Tensor | None = None) -> Tensor:
+    """The best vector found. A loss with kinks is solved again and again, each time with sharper ones."""
+    method: Callable = proximal.minimise if space.penalty.l1 else newton.minimise
+    vector = loss.targets.new_zeros(space.n_rows, loss.targets.shape[1]) if start is None else start
+    while True:
+        goal.restart()
+        vector, scores = method(space, loss, vector, goal)
+        if not (isinstance(loss, Kinked) and goal.is_met and loss.tighten(scores) > goal.tol):
+            return vector
