@@ -7,23 +7,23 @@ import torchsvm
 from bench import data
 from bench.job import Contender, Job
 from bench.linear import ours
-from torchsvm.datasets import Split, make_expression
+from torchsvm.datasets import TrainTest, make_expression
 
 LDA = "sklearn.discriminant_analysis.LinearDiscriminantAnalysis"
 BRUTE_FORCE = Contender("scikit-learn", "sklearn.neighbors.KNeighborsClassifier", {"algorithm": "brute"})
 
 
 @cache
-def large_network() -> tuple[Any, Split]:
+def large_network() -> tuple[Any, TrainTest]:
     return data.communities(20_000, 1_000_000, 5000)
 
 
-def score(model: Any, split: Split) -> dict[str, float]:
+def score(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": model.score(split.X_test, split.y_test)}
 
 
 def on_network(name: str, kind: str, **parameters: Any) -> Job:
-    def kernel(_: Split) -> dict[str, Any]:
+    def kernel(_: TrainTest) -> dict[str, Any]:
         return {"kernel": getattr(torchsvm.kernels, kind)(large_network()[0], **parameters)}
 
     svc = Contender("torchsvm", "torchsvm.SVC", {"device": "cpu"}, kernel)

@@ -13,7 +13,7 @@ from scipy import io, sparse
 from sklearn.datasets import load_svmlight_files
 
 import torchsvm
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 DATA = Path(os.environ.get("TORCHSVM_DATA") or Path(__file__).parents[2] / "shared" / "data")
 FASHION_MNIST = Path(os.environ.get("FASHION_MNIST") or "/usr/share/datasets/fashion-mnist")
@@ -30,12 +30,12 @@ def located(name: str) -> Path:
     return DATA / name
 
 
-def _every_fifth_held_out(X: NDArray | sparse.csr_array, y: NDArray) -> Split:
+def _every_fifth_held_out(X: NDArray | sparse.csr_array, y: NDArray) -> TrainTest:
     held_out = np.arange(len(y)) % 5 == 0
-    return Split(X[~held_out], y[~held_out], X[held_out], y[held_out])
+    return TrainTest(X[~held_out], y[~held_out], X[held_out], y[held_out])
 
 
-def fashion_mnist(n_samples: int, n_test: int = 2000) -> Split:
+def fashion_mnist(n_samples: int, n_test: int = 2000) -> TrainTest:
     """The first images of each part, as float32 in [0, 1]."""
     if not FASHION_MNIST.exists():
         raise Unavailable("Fashion-MNIST is not in the folder that FASHION_MNIST names")
@@ -47,16 +47,16 @@ def fashion_mnist(n_samples: int, n_test: int = 2000) -> Split:
     for part, count in (("train", n_samples), ("t10k", n_test)):
         arrays.append(read(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:count] / np.float32(255))
         arrays.append(read(f"{part}-labels-idx1-ubyte.gz", 8)[:count].astype(np.int64))
-    return Split(*arrays)
+    return TrainTest(*arrays)
 
 
-def svmlight(name: str, dtype: type = np.float64) -> Split:
+def svmlight(name: str, dtype: type = np.float64) -> TrainTest:
     """heart_scale, a1a, a9a or splice, sparse. The first has no test part, and is its own."""
     files = [name, name] if name == "heart_scale" else [f"{name}.gz", f"{name}.t.gz"]
-    return Split(*load_svmlight_files([located(f"svmlight/{file}") for file in files], dtype=dtype))
+    return TrainTest(*load_svmlight_files([located(f"svmlight/{file}") for file in files], dtype=dtype))
 
 
-def golub() -> Split:
+def golub() -> TrainTest:
     """Raw intensities: 38 training and 34 independent samples."""
     labels = pd.read_table(located("golub/samples.tsv"), dtype=str).set_index("sample")["label"]
     arrays = []
@@ -64,37 +64,37 @@ def golub() -> Split:
         table = pd.read_table(located(f"golub/data_set_ALL_AML_{part}.txt.gz"), index_col=False)
         ids = [column for column in table.columns if column.isdigit()]
         arrays += [np.ascontiguousarray(table[ids].to_numpy(float).T), labels[ids].to_numpy(str)]
-    return Split(*arrays)
+    return TrainTest(*arrays)
 
 
-def khan() -> Split:
+def khan() -> TrainTest:
     samples = pd.read_table(located("khan/samples.tsv"))
     X = np.log(pd.read_table(located("khan/khan_ratios.tsv.gz"))[samples["sample"]].to_numpy().T)
     y, is_training = samples["label"].to_numpy(str), (samples["split"] == "train").to_numpy()
-    return Split(X[is_training], y[is_training], X[~is_training], y[~is_training])
+    return TrainTest(X[is_training], y[is_training], X[~is_training], y[~is_training])
 
 
-def tumours(name: str) -> Split:
+def tumours(name: str) -> TrainTest:
     """One of `TUMOUR_SETS`, logged and standardised."""
     table = pd.read_table(located(f"tumours/{name}_database.txt.gz"), header=None, index_col=0, dtype=str)
     X = np.log2(table.iloc[1:].to_numpy(float).T)
     return _every_fifth_held_out((X - X.mean(0)) / X.std(0), table.iloc[0].to_numpy(str))
 
 
-def cervical() -> Split:
+def cervical() -> TrainTest:
     """Raw miRNA counts."""
     table = pd.read_table(located("cervical/cervical.txt.gz"), index_col=0)
     return _every_fifth_held_out(table.to_numpy(float).T, np.array([name[0] for name in table.columns]))
 
 
-def mixology() -> Split:
+def mixology() -> TrainTest:
     """The CEL-seq2 cells, as logged counts."""
     counts = pd.read_csv(located("mixology/sc_celseq2.count.csv.gz"))
     lines = pd.read_csv(located("mixology/sc_celseq2.metadata.csv.gz"))["cell_line_demuxlet"]
     return _every_fifth_held_out(np.log1p(counts.to_numpy(float).T), lines[counts.columns].to_numpy(str))
 
 
-def pbmc3k() -> Split:
+def pbmc3k() -> TrainTest:
     """Sparse log(1 + counts per 10,000)."""
     X = sparse.csr_matrix(io.mmread(located("pbmc3k/matrix.mtx.gz")).T, dtype=float)
     X.data = np.log1p(X.data * np.repeat(1e4 / np.ravel(X.sum(1)), np.diff(X.indptr)))
@@ -103,7 +103,7 @@ def pbmc3k() -> Split:
     return _every_fifth_held_out(X, types[barcodes].to_numpy(str))
 
 
-def sequences(name: str) -> Split:
+def sequences(name: str) -> TrainTest:
     """nanog, zzz3, pbde, scop-2.1 or scop-3.33: lists of strings, positives first, labelled 1 and -1."""
     if not (importlib.util.find_spec("Bio") and importlib.util.find_spec("xopen")):
         raise Unavailable("FASTA cannot be read without Biopython and xopen")
@@ -111,10 +111,10 @@ def sequences(name: str) -> Split:
     for part in ("train", "test"):
         sides = [torchsvm.read_fasta(located(f"sequences/{name}/{part}.{side}.fa.gz"))[1] for side in ("pos", "neg")]
         parts += [sides[0] + sides[1], np.repeat([1, -1], [len(side) for side in sides])]
-    return Split(*parts)
+    return TrainTest(*parts)
 
 
-def planted(n_samples: int, length: int, n_test: int = 2000, *, real: bool = True) -> Split:
+def planted(n_samples: int, length: int, n_test: int = 2000, *, real: bool = True) -> TrainTest:
     """Real sequences, shuffled in pieces of four bases, or else random ones. Half have motifs planted in them."""
     random, n = np.random.default_rng(0), n_samples + n_test
     if real:
@@ -130,7 +130,7 @@ def planted(n_samples: int, length: int, n_test: int = 2000, *, real: bool = Tru
             is_kept = random.random(len(rows)) < 0.9
             bases[rows[is_kept], columns[is_kept] + offset] = base
     X: Any = [row.tobytes().decode() for row in bases]
-    return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
+    return TrainTest(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
 
 
 def yeast() -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
@@ -141,12 +141,12 @@ def yeast() -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
     return expression.loc[classes.index], classes, pd.read_table(located("yeast/vonmering_edges.tsv.gz"))
 
 
-def communities(n_nodes: int, n_edges: int, n_labelled: int) -> tuple[sparse.csr_array, Split]:
+def communities(n_nodes: int, n_edges: int, n_labelled: int) -> tuple[sparse.csr_array, TrainTest]:
     """A random network with hubs, in two halves that keep 60 in 100 of their edges to themselves."""
     random = np.random.default_rng(0)
     appeal = random.pareto(2.5, n_nodes // 2) + 1
     halves = random.integers(2, size=n_edges) ^ np.stack([np.zeros(n_edges, int), random.random(n_edges) > 0.6])
     ends = 2 * random.choice(len(appeal), (2, n_edges), p=appeal / appeal.sum()) + halves
     nodes = np.arange(n_nodes)
-    split = Split(nodes[:n_labelled], nodes[:n_labelled] % 2, nodes[n_labelled:], nodes[n_labelled:] % 2)
+    split = TrainTest(nodes[:n_labelled], nodes[:n_labelled] % 2, nodes[n_labelled:], nodes[n_labelled:] % 2)
     return sparse.csr_array((np.ones(n_edges), tuple(ends)), (n_nodes, n_nodes)), split

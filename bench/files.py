@@ -14,7 +14,7 @@ from scipy import sparse
 
 from bench import data
 from bench.job import Contender, Job
-from torchsvm.datasets import Split, make_cells, make_expression
+from torchsvm.datasets import TrainTest, make_cells, make_expression
 
 
 class Command:
@@ -50,11 +50,11 @@ def _folder() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory()
 
 
-def _only(X: Any) -> Split:
-    return Split(X, np.zeros(0), None, np.zeros(0))
+def _only(X: Any) -> TrainTest:
+    return TrainTest(X, np.zeros(0), None, np.zeros(0))
 
 
-def text_matrix() -> Split:
+def text_matrix() -> TrainTest:
     path, values = Path(_folder().name, "matrix.tsv"), make_expression(2000, 20_000, 2).X.T
     with path.open("w") as file:
         file.write("gene" + "".join(f"\tS{i}" for i in range(2000)) + "\n")
@@ -62,12 +62,12 @@ def text_matrix() -> Split:
     return _only(path)
 
 
-def golub_training() -> Split:
+def golub_training() -> TrainTest:
     matrix, labels = (data.located(f"golub/{name}") for name in ("data_set_ALL_AML_train.txt.gz", "samples.tsv"))
     return _only(["train", matrix, "--labels", labels, "-o", Path(_folder().name, "model.tsvm")])
 
 
-def atlas_training() -> Split:
+def atlas_training() -> TrainTest:
     import anndata
 
     X, y, X_test, y_test = make_cells(50_000, 20_000, 10, n_test=2000)
@@ -75,20 +75,20 @@ def atlas_training() -> Split:
     anndata.AnnData(counts, pd.DataFrame({"label": y}, map(str, range(len(y))))).write_h5ad(
         path := Path(_folder().name, "cells.h5ad")
     )
-    return Split(["train", path, "-o", path.with_suffix(".tsvm")], y, anndata.AnnData(test), y_test)
+    return TrainTest(["train", path, "-o", path.with_suffix(".tsvm")], y, anndata.AnnData(test), y_test)
 
 
-def peak(command: Command, split: Split) -> dict[str, float]:
+def peak(command: Command, split: TrainTest) -> dict[str, float]:
     return {"peak_mb": command.peak_mb}
 
 
-def peak_and_accuracy(command: Command, split: Split) -> dict[str, float]:
+def peak_and_accuracy(command: Command, split: TrainTest) -> dict[str, float]:
     import torchsvm
 
     return peak(command, split) | {"score": torchsvm.load(split.X[-1]).score(split.X_test, split.y_test)}
 
 
-def mean_value(reader: Reader, split: Split) -> dict[str, float]:
+def mean_value(reader: Reader, split: TrainTest) -> dict[str, float]:
     return {"score": float(reader.values.mean())}
 
 

@@ -18,7 +18,7 @@ import cloudpickle
 
 from bench.data import Unavailable
 from torchsvm.benchmark.timing import time_call
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 _SLOW_ENOUGH_FOR_ONE_RUN = 20  # Seconds. Warming up is then lost in the total.
 _SETTLING_TIME = 0.2  # For the last contender's threads to stop spinning.
@@ -31,11 +31,11 @@ class Contender:
     name: str
     estimator: str
     parameters: dict[str, Any] = field(default_factory=dict)
-    from_data: Callable[[Split], dict[str, Any]] | None = None  # More parameters, that depend on the data.
+    from_data: Callable[[TrainTest], dict[str, Any]] | None = None  # More parameters, that depend on the data.
     needs: str | None = None  # The package that an adapter of ours stands in front of.
     share_run: float = 1.0  # Of the job, where the rest is more of the same. Its time is scaled up to the whole.
 
-    def build(self, data: Split) -> Any:
+    def build(self, data: TrainTest) -> Any:
         module, _, name = self.estimator.rpartition(".")
         if not importlib.util.find_spec(self.needs or module.split(".")[0]):
             raise Unavailable(f"{self.name} is not installed")
@@ -47,10 +47,10 @@ class Contender:
 @dataclass(frozen=True)
 class Job:
     name: str
-    load: Callable[[], Split]
+    load: Callable[[], TrainTest]
     ours: Contender
     peers: tuple[Contender, ...]
-    quality: Callable[[Any, Split], dict[str, float]]  # With an "objective", for which lower is better.
+    quality: Callable[[Any, TrainTest], dict[str, float]]  # With an "objective", for which lower is better.
     speed_up: float | None = None  # The target, over the fastest peer.
     seconds: float | None = None  # The target, where it is a time.
     action: str = "fit"  # Or a method to call on the test samples.

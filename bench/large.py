@@ -13,17 +13,17 @@ from bench import data
 from bench.classifiers import score
 from bench.job import Contender, Job
 from bench.linear import ours
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 RANK = 2000
 
 
-def gaussians(n_samples: int, n_columns: int, n_test: int = 20_000) -> Split:
+def gaussians(n_samples: int, n_columns: int, n_test: int = 20_000) -> TrainTest:
     """Two unit Gaussians whose means are 0.3 apart in each coordinate."""
     random, y = np.random.default_rng(0), np.arange(n_samples + n_test) % 2
     X = random.standard_normal((len(y), n_columns), np.float32)
     X += np.float32(0.3) * y[:, None].astype(np.float32)
-    return Split(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
+    return TrainTest(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])
 
 
 def nystroem_pipeline() -> Any:
@@ -31,7 +31,7 @@ def nystroem_pipeline() -> Any:
 
 
 def low_rank(rank: int = RANK, **parameters: Any) -> Contender:
-    def kernel(_: Split) -> dict[str, Any]:
+    def kernel(_: TrainTest) -> dict[str, Any]:
         return {"kernel": torchsvm.kernels.RBF().nystroem(rank)}
 
     return Contender("torchsvm", "torchsvm.SVC", {"device": "cpu", **parameters}, kernel)

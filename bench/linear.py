@@ -9,21 +9,21 @@ import numpy as np
 from bench import data, quality
 from bench.job import Contender, Job
 from bench.svc import expression
-from torchsvm.datasets import Split, make_cells
+from torchsvm.datasets import TrainTest, make_cells
 
 LOGISTIC = "sklearn.linear_model.LogisticRegression"
 LIBLINEAR = Contender("LIBLINEAR", "sklearn.svm.LinearSVC")
 L1_RATIO = 0.5
 
 
-def cells(n_types: int) -> Split:
+def cells(n_types: int) -> TrainTest:
     return make_cells(50_000, 2000, n_types, n_test=5000)
 
 
-def commonest_against_the_rest(load: Callable[[], Split]) -> Split:
+def commonest_against_the_rest(load: Callable[[], TrainTest]) -> TrainTest:
     X, y, X_test, y_test = load()
     classes, counts = np.unique(y, return_counts=True)
-    return Split(X, y == classes[counts.argmax()], X_test, y_test == classes[counts.argmax()])
+    return TrainTest(X, y == classes[counts.argmax()], X_test, y_test == classes[counts.argmax()])
 
 
 def ours(estimator: str, **parameters: Any) -> Contender:
@@ -35,7 +35,7 @@ def wide_logistic(name: str, **parameters: Any) -> Job:
     return Job(name, partial(expression, 20), ours("LogisticRegression", **parameters), (peer,), quality.logistic, 4)
 
 
-def elastic_nets(name: str, load: Callable[[], Split]) -> list[Job]:
+def elastic_nets(name: str, load: Callable[[], TrainTest]) -> list[Job]:
     model, judge = ours("LogisticRegression", l1_ratio=L1_RATIO), partial(quality.logistic, l1_ratio=L1_RATIO)
     saga = Contender("saga", LOGISTIC, {"l1_ratio": L1_RATIO, "solver": "saga", "random_state": 0})
     skglm = Contender(

@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 
 def dense(matrix: Any) -> NDArray[np.float64]:
@@ -41,7 +41,7 @@ def with_numeric_gamma(model: Any, X: Any) -> Any:
     return model
 
 
-def svc(model: Any, data: Split) -> dict[str, float]:
+def svc(model: Any, data: TrainTest) -> dict[str, float]:
     accuracy = model.score(data.X_test, data.y_test)
     model = with_numeric_gamma(model, data.X)
     duals = [
@@ -50,19 +50,19 @@ def svc(model: Any, data: Split) -> dict[str, float]:
     return {"objective": float(sum(duals)), "score": accuracy}
 
 
-def _one_machine(model: Any, data: Split) -> tuple[NDArray, float]:
+def _one_machine(model: Any, data: TrainTest) -> tuple[NDArray, float]:
     coef = dense(model.dual_coef_)[0]
     return coef, half_squared_norm(with_numeric_gamma(model, data.X), data.X, model.support_, coef)
 
 
-def svr(model: Any, data: Split) -> dict[str, float]:
+def svr(model: Any, data: TrainTest) -> dict[str, float]:
     """For `NuSVR` too, whose tube comes out of a constraint and so is not in its objective."""
     score, (coef, half_norm) = model.score(data.X_test, data.y_test), _one_machine(model, data)
     tube = model.get_params().get("epsilon", 0) * np.abs(coef).sum()
     return {"objective": half_norm + tube - coef @ data.y[model.support_], "score": score}
 
 
-def nu_form(model: Any, data: Split) -> dict[str, float]:
+def nu_form(model: Any, data: TrainTest) -> dict[str, float]:
     """`NuSVC` or `OneClassSVM`, whose coefficients are first scaled back to the sum that nu gives them."""
     is_classifier = hasattr(model, "classes_")
     score = np.mean(model.predict(data.X_test) == (data.y_test if is_classifier else 1))
@@ -70,20 +70,20 @@ def nu_form(model: Any, data: Split) -> dict[str, float]:
     return {"objective": half_norm * (model.nu * len(data.y) / np.abs(coef).sum()) ** 2, "score": float(score)}
 
 
-def probabilities(model: Any, data: Split) -> dict[str, float]:
+def probabilities(model: Any, data: TrainTest) -> dict[str, float]:
     figures = {"score": model.score(data.X_test, data.y_test)}
     if hasattr(model, "predict_proba"):
         figures["log_loss"] = log_loss(data.y_test, model.predict_proba(data.X_test))
     return figures
 
 
-def _linear_scores(model: Any, data: Split) -> tuple[NDArray, NDArray, NDArray]:
+def _linear_scores(model: Any, data: TrainTest) -> tuple[NDArray, NDArray, NDArray]:
     weights = np.atleast_2d(dense(model.coef_))
     is_own = data.y[:, None] == np.unique(data.y)
     return weights, data.X @ weights.T + model.intercept_, is_own
 
 
-def logistic(model: Any, data: Split, *, l1_ratio: float = 0.0) -> dict[str, float]:
+def logistic(model: Any, data: TrainTest, *, l1_ratio: float = 0.0) -> dict[str, float]:
     """At C=1."""
     weights, scores, is_own = _linear_scores(model, data)
     logits = np.c_[np.zeros(len(scores)), scores] if scores.shape[1] == 1 else scores
@@ -91,7 +91,7 @@ def logistic(model: Any, data: Split, *, l1_ratio: float = 0.0) -> dict[str, flo
     return {"objective": penalty - log_softmax(logits, 1)[is_own].sum(), "score": model.score(data.X_test, data.y_test)}
 
 
-def linear_svc(model: Any, data: Split) -> dict[str, float]:
+def linear_svc(model: Any, data: TrainTest) -> dict[str, float]:
     weights, scores, is_own = _linear_scores(model, data)
     shortfalls = np.maximum(1 - np.where(is_own, 1, -1)[:, -len(weights) :] * scores, 0)
     losses = shortfalls if model.loss == "hinge" else shortfalls**2

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from bench import data
 from bench.job import Contender, Job
-from torchsvm.datasets import Split, make_expression
+from torchsvm.datasets import TrainTest, make_expression
 
 SVC_GRID = {"C": [0.1, 1, 10, 100, 1000]}
 LOGISTIC_CS = np.logspace(-4, 4, 10)
@@ -64,17 +64,17 @@ class Nested:
         return self
 
 
-def best_score(model: Any, split: Split) -> dict[str, float]:
+def best_score(model: Any, split: TrainTest) -> dict[str, float]:
     if hasattr(model, "best_score_"):
         return {"score": model.best_score_}
     return {"score": next(iter(model.scores_.values())).mean(0).max()}
 
 
-def around_scale(split: Split) -> dict[str, float]:
+def around_scale(split: TrainTest) -> dict[str, float]:
     return {"unit": 1 / (split.X.shape[1] * float(split.X.var(0).mean()))}
 
 
-def logged_golub() -> Split:
+def logged_golub() -> TrainTest:
     golub = data.golub()
     return golub._replace(X=np.log10(golub.X.clip(100, 16000)))
 

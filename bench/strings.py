@@ -9,31 +9,31 @@ from sklearn.metrics import roc_auc_score
 
 from bench import data
 from bench.job import Contender, Job
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 nanog = partial(data.sequences, "nanog")
 
 
-def part_of_nanog(n_samples: int) -> Split:
+def part_of_nanog(n_samples: int) -> TrainTest:
     whole = nanog()
     rows = np.r_[: n_samples // 2, -n_samples // 2 : 0]
     return whole._replace(X=[whole.X[row] for row in rows], y=whole.y[rows])
 
 
-def with_many_to_score(n_test: int) -> Split:
+def with_many_to_score(n_test: int) -> TrainTest:
     many = data.planted(0, 200, n_test)
     return part_of_nanog(4000)._replace(X_test=many.X_test, y_test=many.y_test)
 
 
-def auc(model: Any, split: Split) -> dict[str, float]:
+def auc(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": roc_auc_score(split.y_test, model.score(split.X_test))}
 
 
-def held_out_auc(model: Any, split: Split) -> dict[str, float]:
+def held_out_auc(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": roc_auc_score(split.y, model.held_out)}
 
 
-def mean_size(model: Any, split: Split) -> dict[str, float]:
+def mean_size(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": float(np.abs(model.explain(split.X_test[:1000])).mean())}
 
 
@@ -45,7 +45,7 @@ def lite(kind: str = "Lite", **parameters: Any) -> tuple[Contender]:
     return (Contender("gkmsvm-lite", f"bench.gkm_adapters.{kind}", parameters, needs="gkmsvm"),)
 
 
-def planted(n_samples: int, *, real: bool = True) -> Callable[[], Split]:
+def planted(n_samples: int, *, real: bool = True) -> Callable[[], TrainTest]:
     return partial(data.planted, n_samples, 300, real=real)
 
 

@@ -10,32 +10,32 @@ from sklearn.datasets import load_iris
 
 from bench import data, quality
 from bench.job import Contender, Job
-from torchsvm.datasets import Split, make_expression
+from torchsvm.datasets import TrainTest, make_expression
 
 CACHE_MB = 4000
 
 
-def fashion(relabel: Callable[[NDArray], NDArray]) -> Split:
+def fashion(relabel: Callable[[NDArray], NDArray]) -> TrainTest:
     X, y, X_test, y_test = data.fashion_mnist(20_000)
-    return Split(X, relabel(y), X_test, relabel(y_test))
+    return TrainTest(X, relabel(y), X_test, relabel(y_test))
 
 
-def a9a(*, as_sparse: bool) -> Split:
+def a9a(*, as_sparse: bool) -> TrainTest:
     X, y, X_test, y_test = data.svmlight("a9a", np.float32)
     for matrix in (X, X_test):  # The peer refuses 64-bit indices.
         matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
-    return Split(X, y, X_test, y_test) if as_sparse else Split(X.toarray(), y, X_test.toarray(), y_test)
+    return TrainTest(X, y, X_test, y_test) if as_sparse else TrainTest(X.toarray(), y, X_test.toarray(), y_test)
 
 
-def expression(n_classes: int, n_samples: int = 3000) -> Split:
+def expression(n_classes: int, n_samples: int = 3000) -> TrainTest:
     return make_expression(n_samples, 20_000, n_classes, n_test=500)
 
 
-def iris() -> Split:
-    return Split(*load_iris(return_X_y=True) * 2)
+def iris() -> TrainTest:
+    return TrainTest(*load_iris(return_X_y=True) * 2)
 
 
-def on_cpu(name: str, load: Callable[[], Split], *, C: float = 10, kernel: str = "rbf", **target: Any) -> Job:
+def on_cpu(name: str, load: Callable[[], TrainTest], *, C: float = 10, kernel: str = "rbf", **target: Any) -> Job:
     parameters = {"C": C, "kernel": kernel, "cache_size": CACHE_MB}
     ours = Contender("torchsvm", "torchsvm.SVC", {**parameters, "device": "cpu"})
     return Job(
@@ -43,11 +43,11 @@ def on_cpu(name: str, load: Callable[[], Split], *, C: float = 10, kernel: str =
     )
 
 
-def on_gpu(name: str, load: Callable[[], Split], **target: Any) -> Job:
+def on_gpu(name: str, load: Callable[[], TrainTest], **target: Any) -> Job:
     return Job(name, load, Contender("torchsvm", "torchsvm.SVC", {"C": 10, "device": "cuda"}), (), accuracy, **target)
 
 
-def accuracy(model: Any, split: Split) -> dict[str, float]:
+def accuracy(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": model.score(split.X_test, split.y_test), "kkt_gap": model.kkt_gap_}
 
 

@@ -7,13 +7,19 @@ from typing import Any
 from bench import data, quality
 from bench.job import Contender, Job
 from bench.svc import CACHE_MB, expression, fashion
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 PEERS = {"scikit-learn-intelex": "sklearnex.svm", "scikit-learn": "sklearn.svm"}
 
 
 def beside(
-    peer: str, name: str, estimator: str, load: Callable[[], Split], judge: Callable, speed_up: float, **parameters: Any
+    peer: str,
+    name: str,
+    estimator: str,
+    load: Callable[[], TrainTest],
+    judge: Callable,
+    speed_up: float,
+    **parameters: Any,
 ) -> Job:
     parameters["cache_size"] = CACHE_MB
     ours = Contender("torchsvm", f"torchsvm.{estimator}", {**parameters, "device": "cpu"})

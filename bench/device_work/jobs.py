@@ -11,7 +11,7 @@ from scipy import sparse
 import torchsvm
 from bench.device_work.meter import measure
 from bench.large import gaussians
-from torchsvm.datasets import Split, make_cells, make_expression, make_sequences
+from torchsvm.datasets import TrainTest, make_cells, make_expression, make_sequences
 from torchsvm.kernels import GappedKmer
 
 _SHARE_OF_K_ON_AN_H100 = 0.027  # What its cache holds of 500,000 samples' kernel matrix.
@@ -20,7 +20,7 @@ _SHARE_OF_K_ON_AN_H100 = 0.027  # What its cache holds of 500,000 samples' kerne
 @dataclass(frozen=True)
 class Job:
     name: str
-    load: Callable[[], Split]
+    load: Callable[[], TrainTest]
     model: Callable[[], Any]
     limits: dict[str, float] = field(default_factory=dict)
     action: str = "fit"  # Or a method to call on the test samples.
@@ -42,7 +42,7 @@ class Job:
         return [name for name, limit in self.limits.items() if not counts[name] < limit]
 
 
-def cells(n_cells: int) -> Split:
+def cells(n_cells: int) -> TrainTest:
     """With a gene that every cell expresses, as real cells have."""
     data = make_cells(n_cells, 2000, 8)
     return data._replace(X=sparse.hstack([data.X, np.ones((n_cells, 1))], format="csr", dtype=np.float32))

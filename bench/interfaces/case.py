@@ -11,10 +11,10 @@ from typing import Any
 
 from bench.interfaces import inputs
 from torchsvm.benchmark.timing import time_call
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 OURS = "torchsvm"
-Calls = Callable[[Split], Iterator[tuple[str, Callable[[], Any]]]]  # Actions, of which each may need the last.
+Calls = Callable[[TrainTest], Iterator[tuple[str, Callable[[], Any]]]]  # Actions, of which each may need the last.
 _ENOUGH_SECONDS, _MOST_RUNS = 0.25, 9
 _SLOW_ENOUGH_FOR_ONE_RUN = 1.5  # Unless it is a process's first of its kind, which may have compiled.
 
@@ -23,7 +23,7 @@ _SLOW_ENOUGH_FOR_ONE_RUN = 1.5  # Unless it is a process's first of its kind, wh
 class Case:
     name: str
     contenders: dict[str, Calls]
-    load: Callable[[str], Split] = inputs.numbers
+    load: Callable[[str], TrainTest] = inputs.numbers
     sizes: tuple[str, ...] = inputs.SIZES
     ways: tuple[str, ...] = tuple(inputs.WAYS)
     outpaced: str | None = None  # A peer that is so far behind another on tall data that it sits that out.

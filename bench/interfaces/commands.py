@@ -16,7 +16,7 @@ from sklearn.model_selection import cross_val_predict
 from bench.interfaces import inputs
 from bench.interfaces.case import OURS, Case
 from bench.interfaces.estimators import expression_pipeline
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 Actions = Iterator[tuple[str, Callable[[], Any]]]
 _ON_TABLES = {
@@ -48,25 +48,25 @@ def run(line: str) -> None:
         parser().main(line.split(), standalone_mode=False)
 
 
-def write_tables(data: Split) -> None:
+def write_tables(data: TrainTest) -> None:
     for name, X in (("train", data.X), ("test", data.X_test)):
         table = pd.DataFrame(X.T).add_prefix(name).add_prefix("g", axis=0).rename_axis("gene")
         table.to_csv(f"{name}.tsv", sep="\t", float_format="%.3f")
     pd.Series(data.y, name="label").add_prefix("train").rename_axis("sample").to_csv("labels.csv")
 
 
-def write_sequences(data: Split) -> None:
+def write_sequences(data: TrainTest) -> None:
     files = {name: [data.X[i] for i in np.flatnonzero(data.y == label)] for name, label in (("pos", 1), ("neg", -1))}
     for name, own in (files | {"test": data.X_test, "other": [each[::-1] for each in data.X_test]}).items():
         Path(f"{name}.fa").write_text("".join(f">s{i}\n{each}\n" for i, each in enumerate(own)))
 
 
-def ours(write: Callable[[Split], None], commands: dict[str, str], data: Split) -> Actions:
+def ours(write: Callable[[TrainTest], None], commands: dict[str, str], data: TrainTest) -> Actions:
     write(data)
     return ((name, partial(run, f"{name} {arguments}")) for name, arguments in commands.items())
 
 
-def table_scripts(data: Split) -> Actions:
+def table_scripts(data: TrainTest) -> Actions:
     def study() -> tuple[pd.DataFrame, pd.Series]:
         X = pd.read_table("train.tsv", index_col=0).T
         return X, pd.read_csv("labels.csv", index_col=0)["label"][X.index]
@@ -86,7 +86,7 @@ def table_scripts(data: Split) -> Actions:
     yield "evaluate", lambda: cross_val_predict(expression_pipeline(data), *study(), cv=3)
 
 
-def dna_scripts(data: Split) -> Actions:
+def dna_scripts(data: TrainTest) -> Actions:
     """Explanations are not written, which flatters the peer."""
     import gkmsvm
 

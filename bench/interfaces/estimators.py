@@ -15,13 +15,13 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import torchsvm
 from bench.interfaces import inputs
 from bench.interfaces.case import OURS, Calls, Case, imported
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 GRID = {"C": [0.3, 3], "gamma": [1e-4, 1e-3]}
 
 
-def life_of(build: Callable[[Split], Any], *, is_ours: bool, method: str = "predict") -> Calls:
-    def calls(data: Split) -> Iterator[tuple[str, Callable[[], Any]]]:
+def life_of(build: Callable[[TrainTest], Any], *, is_ours: bool, method: str = "predict") -> Calls:
+    def calls(data: TrainTest) -> Iterator[tuple[str, Callable[[], Any]]]:
         model, save = build(data), torchsvm.save if is_ours else _pickle
         yield "fit", partial(model.fit, data.X, data.y)
         yield "predict", partial(getattr(model, method), data.X_test)
@@ -43,7 +43,7 @@ def _unpickle(path: Path) -> Any:
         return pickle.load(file)
 
 
-def by_path(path: str, **parameters: Any) -> Callable[[Split], Any]:
+def by_path(path: str, **parameters: Any) -> Callable[[TrainTest], Any]:
     return lambda data: imported(path)(**parameters)
 
 
@@ -61,17 +61,17 @@ def port(name: str, module: str, *, intelex: bool = True, method: str = "predict
     return case(name, by_path(f"torchsvm.{kind}", **parameters), peers, method, outpaced=outpaced)
 
 
-def discriminant(data: Split) -> Any:
+def discriminant(data: TrainTest) -> Any:
     """On wide data its only affordable solver, which does not shrink."""
     return LinearDiscriminantAnalysis(solver="svd" if data.X.shape[1] > len(data.y) else "lsqr")
 
 
-def searched(package: str) -> Callable[[Split], Any]:
+def searched(package: str) -> Callable[[TrainTest], Any]:
     searcher = torchsvm if package == "torchsvm" else model_selection
     return lambda data: searcher.GridSearchCV(imported(f"{package}.SVC")(), GRID, cv=3)
 
 
-def expression_pipeline(data: Split) -> Any:
+def expression_pipeline(data: TrainTest) -> Any:
     """The choices that `ExpressionClassifier` makes, in scikit-learn."""
     n, width = data.X.shape
     steps = [("select", feature_selection.SelectKBest()), ("scale", None), ("model", svm.LinearSVC())]
@@ -91,7 +91,7 @@ def cross_validate(path: str, X: Any, y: Any) -> Any:
     return model_selection.cross_validate(imported(path)(), X, y, scoring=["accuracy", "balanced_accuracy"])
 
 
-def one_in_ten_labelled(size: str) -> Split:
+def one_in_ten_labelled(size: str) -> TrainTest:
     data = inputs.numbers(size)
     return data._replace(y=np.where(np.arange(len(data.y)) % 10, -1, data.y))
 

@@ -19,13 +19,13 @@ from bench.gkm_adapters import Lite
 from bench.interfaces import inputs
 from bench.interfaces.case import OURS, Calls, Case, imported
 from bench.interfaces.estimators import case, life_of
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 
 _GAMMA, _K = 1e-4, 6
 _ON_TEXT: dict[str, Any] = {"load": inputs.sequences, "sizes": ("tiny", "tall"), "ways": tuple(inputs.TEXT_WAYS)}
 
 
-def matrix(compute: Callable[[Split], Any]) -> Calls:
+def matrix(compute: Callable[[TrainTest], Any]) -> Calls:
     return lambda data: iter([("matrix", partial(compute, data))])
 
 
@@ -45,7 +45,7 @@ def on_nodes(name: str, function: Callable[[Any], Any]) -> Case:
 
 
 def on_leaves(compute: Callable[[Any, Any], Any]) -> Calls:
-    def calls(data: Split) -> Iterator[tuple[str, Callable[[], Any]]]:
+    def calls(data: TrainTest) -> Iterator[tuple[str, Callable[[], Any]]]:
         plain = inputs.numbers(next(size for size in inputs.SIZES if len(inputs.numbers(size).y) == len(data.y)))
         forest = RandomForestClassifier(30, random_state=0).fit(plain.X[:500], plain.y[:500])
         yield "matrix", partial(compute, forest, data.X)
@@ -62,11 +62,11 @@ def words() -> Any:
     return CountVectorizer(analyzer="char", ngram_range=(_K, _K), dtype=float)
 
 
-def on_strings(name: str, **parameters: Any) -> Callable[[Split], Any]:
+def on_strings(name: str, **parameters: Any) -> Callable[[TrainTest], Any]:
     return lambda data: torchsvm.SVC(kernel=kernel(name, **parameters))
 
 
-def lite(data: Split) -> Iterator[tuple[str, Callable[[], Any]]]:
+def lite(data: TrainTest) -> Iterator[tuple[str, Callable[[], Any]]]:
     model = Lite()
     yield "fit", partial(model.fit, list(data.X), data.y)
     yield "predict", partial(model.score, list(data.X_test))

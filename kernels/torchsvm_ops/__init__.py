@@ -208,7 +208,10 @@ def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, val
     """table[codes[i]] += weights[i] * values[x], for each position i of each sequence x. Codes are int32."""
     # The CUDA twin's atomic sums land in no fixed order.
     needs_fixed_order = table.device.type != "cpu" and torch.are_deterministic_algorithms_enabled()
-    twins = portable if needs_fixed_order else backend(table.device.type)
+    if needs_fixed_order:
+        twins = portable
+    else:
+        twins = backend(table.device.type)
     twins.add_words(table, starts, codes, weights, values)
 
 

@@ -37,7 +37,9 @@ class CheckedOps:
 
     def tensor_core_passes(self, device: torch.device) -> tuple[int, ...]:
         passes = cards.tensor_core_passes(device)
-        return () if passes and self.fault("half_product", device, ()) else passes
+        if passes and self.fault("half_product", device, ()):
+            return ()
+        return passes
 
     def can_compute_rows(self, points: Tensor, is_rbf: bool) -> bool:
         if points.dtype == torch.float16 and not cards.triton_uses_tensor_cores(points.device):

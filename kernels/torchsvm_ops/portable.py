@@ -34,7 +34,8 @@ def transform_words(tables: Tensor, n_letters: int) -> None:
     normal[:1] -= root
     reflection = root * torch.ones_like(normal).diag() - normal.outer(normal) / (root - 1)
 
-    values, digits_left = tables, round(math.log(tables.shape[1], n_letters))
+    values = tables
+    digits_left = round(math.log(tables.shape[1], n_letters))
     while digits_left:
         digits = min(digits_left, max(int(math.log(_WIDEST_FACTOR + 1, n_letters)), 1))
         factor = reduce(torch.kron, [reflection] * digits).to(tables.dtype)
@@ -55,10 +56,12 @@ def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> Non
 
 
 def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
-    values, count = torch.cat([lowest, offsets - tile.T], 1), lowest.shape[1]
+    values = torch.cat([lowest, offsets - tile.T], 1)
+    count = lowest.shape[1]
     # topk breaks ties as it likes, so it only finds the bar.
     bar = values.topk(count, largest=False, sorted=False).values.amax(1, keepdim=True)
-    is_below, is_level = values < bar, values == bar
+    is_below = values < bar
+    is_level = values == bar
     is_kept = is_below | (is_level & (is_level.cumsum(1, dtype=torch.int32) <= count - is_below.sum(1, keepdim=True)))
     places = is_kept.byte().topk(count, sorted=False).indices.sort(1).values
     rows.copy_(torch.where(places < count, rows.gather(1, places.clamp_max(count - 1)), places - count + first_row))

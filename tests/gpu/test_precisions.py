@@ -24,10 +24,10 @@ NARROW = blobs(3000, 100, dtype=np.float32)
 @pytest.fixture
 def used(monkeypatch):
     """The precisions that were solved in, with the tensor cores open to jobs of any size."""
-    precisions, solve = [], driver._Run._solve
+    precisions, solve = [], driver._Batcher._solve
     monkeypatch.setattr(thresholds, "LEAST_WORK_FOR_TENSOR_CORES", 0)
     monkeypatch.setattr(
-        driver._Run, "_solve", lambda run, gram, *rest: precisions.append(gram.precision) or solve(run, gram, *rest)
+        driver._Batcher, "_solve", lambda run, gram, *rest: precisions.append(gram.precision) or solve(run, gram, *rest)
     )
     return precisions
 

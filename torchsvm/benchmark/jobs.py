@@ -13,11 +13,11 @@ from sklearn import linear_model, model_selection, svm
 from sklearn.metrics.pairwise import rbf_kernel
 
 import torchsvm
-from torchsvm.datasets import Split
+from torchsvm.datasets import TrainTest
 from torchsvm.features import to_numpy
 from torchsvm.kernels import RBF, GappedKmer
 
-Run = Callable[[], Any]
+Call = Callable[[], Any]
 N_CHECKED = 200
 _TIGHT = 1e-6
 
@@ -25,21 +25,24 @@ _TIGHT = 1e-6
 @dataclass(frozen=True)
 class Job:
     name: str
-    ours: Callable[[Split, str], Run]  # For the data and a device.
-    peer: Callable[[Split], Run] | None
-    answers: Callable[[Any, Split], NDArray]  # From what our run returned.
-    reference: Callable[[Split], NDArray]
+    ours: Callable[[TrainTest, str], Call]  # For the data and a device.
+    peer: Callable[[TrainTest], Call] | None
+    answers: Callable[[Any, TrainTest], NDArray]  # From what our run returned.
+    reference: Callable[[TrainTest], NDArray]
     allowed: float  # The largest difference between those two.
     is_on_strings: bool = False
 
 
-def _gamma(data: Split) -> float:
+def _gamma(data: TrainTest) -> float:
     return 0.5 / data.X.shape[1]
 
 
-def _matrix(data: Split, device: str) -> Run:
+def _matrix(data: TrainTest, device: str) -> Call:
     """With the data on the device already."""
-    X = data.X if sparse.issparse(data.X) else torch.from_numpy(data.X).to(device)
+    if sparse.issparse(data.X):
+        X = data.X
+    else:
+        X = torch.from_numpy(data.X).to(device)
     return partial(RBF(_gamma(data)), X, device=device)
 
 
@@ -59,7 +62,7 @@ def _search(searcher: type, model: Any) -> Any:
     return searcher(model, {"C": [1, 10, 100], "kernel": ["rbf", "linear"]}, cv=model_selection.KFold(3))
 
 
-def _scores(model: Any, data: Split) -> NDArray:
+def _scores(model: Any, data: TrainTest) -> NDArray:
     return model.decision_function(data.X_test)
 
 

@@ -49,5 +49,8 @@ def describe(*peers: str) -> dict[str, Any]:
 
 def _processor() -> str:
     listing = Path("/proc/cpuinfo")
-    lines = listing.read_text().splitlines() if listing.exists() else []
+    if listing.exists():
+        lines = listing.read_text().splitlines()
+    else:
+        lines = []
     return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor())

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from torchsvm.benchmark.jobs import JOBS, N_CHECKED
 from torchsvm.benchmark.timing import time_call
-from torchsvm.datasets import Split, make_expression, make_sequences
+from torchsvm.datasets import TrainTest, make_expression, make_sequences
 from torchsvm.runtime.devices import remember_threshold
 
-_N_CLASSES, _N_BASES = 4, 200
+_N_CLASSES = 4
+_N_BASES = 200
 _PATIENCE = 30  # Seconds. scikit-learn is left out where, at the square of the size, it would take longer.
 
 
@@ -31,31 +32,40 @@ class Row:
     peer_seconds: float | None  # scikit-learn's, on the CPU.
 
 
-def synthetic(n_genes: int) -> Callable[[int], Split]:
+def synthetic(n_genes: int) -> Callable[[int], TrainTest]:
     return lambda size: make_expression(size, n_genes, _N_CLASSES, n_test=N_CHECKED)
 
 
-def subsamples(X: Any, y: NDArray) -> Callable[[int], Split]:
+def subsamples(X: Any, y: NDArray) -> Callable[[int], TrainTest]:
     """Each class comes up in turn, so that a small subsample has them all."""
     shuffled = pd.Series(y).sample(frac=1, random_state=0)
     order = shuffled.index[np.argsort(shuffled.groupby(shuffled).cumcount().to_numpy(), kind="stable")].to_numpy()
 
-    def split(size: int) -> Split:
+    def split(size: int) -> TrainTest:
         rows = np.random.default_rng(0).permutation(order[:size])
-        return Split(X[rows], y[rows], X[rows[:N_CHECKED]], y[rows[:N_CHECKED]])
+        return TrainTest(X[rows], y[rows], X[rows[:N_CHECKED]], y[rows[:N_CHECKED]])
 
     return split
 
 
 def measure(
-    sizes: Sequence[int], load: Callable[[int], Split], devices: Sequence[str], repeats: int, *, strings: bool = True
+    sizes: Sequence[int],
+    load: Callable[[int], TrainTest],
+    devices: Sequence[str],
+    repeats: int,
+    *,
+    strings: bool = True,
 ) -> Iterator[Row]:
     paces: dict[str, float] = {}  # The peer's last time over the square of that size.
     for size in sizes:
         numbers = load(size)
         for job in (own for own in JOBS if strings or not own.is_on_strings):
-            data = make_sequences(size, _N_BASES, n_test=N_CHECKED) if job.is_on_strings else numbers
-            expected, peer_seconds = job.reference(data), None
+            if job.is_on_strings:
+                data = make_sequences(size, _N_BASES, n_test=N_CHECKED)
+            else:
+                data = numbers
+            expected = job.reference(data)
+            peer_seconds = None
             if job.peer and paces.get(job.name, 0) * size**2 < _PATIENCE:
                 with warnings.catch_warnings(action="ignore"):  # That it stopped early only flatters it.
                     peer_seconds = time_call(job.peer(data), repeats=1, warm_up=False).seconds

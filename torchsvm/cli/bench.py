@@ -40,8 +40,14 @@ def bench(
     console.check_output(plot, data, labelling.labels)
     if plot and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"{plot} must end in one of {', '.join(_PICTURES)}.")
-    load, sizes = _own(data, reading, labelling, sizes) if data else (scaling.synthetic(genes), sizes or _DEFAULT_SIZES)
-    devices, hardware, rows = machine.devices(), machine.describe(), []
+    if data:
+        load, sizes = _own(data, reading, labelling, sizes)
+    else:
+        load = scaling.synthetic(genes)
+        sizes = sizes or _DEFAULT_SIZES
+    devices = machine.devices()
+    hardware = machine.describe()
+    rows = []
     console.say(["No GPU was found, so only the CPU is measured."] * (devices == ["cpu"]))
     checks = {device: machine.check_ops(device) for device in devices[1:]}
     with Console(stderr=True).status("Measuring") as status:
@@ -73,7 +79,8 @@ def _own(
 
     with console.collecting_warnings():
         study = read_study(path, reading, labelling)
-    values, n = Preparation.fit(study.data, "auto", [])[1], study.data.n_obs
+    values = Preparation.fit(study.data, "auto", [])[1]
+    n = study.data.n_obs
     if len(set(study.y)) > n // 4:
         raise ValueError(
             f"The benchmark needs classes, but {study.target!r} has {len(set(study.y)):,} values in {n:,} samples."

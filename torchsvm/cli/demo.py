@@ -39,7 +39,8 @@ def demo(
         if any(output.iterdir()):
             raise ValueError(f"{output} is not empty. Name a new folder.")
     typer.echo("The first run ever also compiles the solver, which takes some seconds.", err=True)
-    (X, y, X_test, y_test), start = load_khan(), time.perf_counter()
+    (X, y, X_test, y_test) = load_khan()
+    start = time.perf_counter()
     with nullcontext(output) if output else tempfile.TemporaryDirectory() as folder, chdir(folder):
         for name, values in (("train", X), ("new", X_test)):
             table = pd.DataFrame(values.T, range(1, X.shape[1] + 1), range(1, len(values) + 1))

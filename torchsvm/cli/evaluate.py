@@ -40,7 +40,8 @@ def evaluate(
         console.check_output(path, data, labelling.labels, labelling.network)
     models = {name.strip(): modelling.build(name.strip()) for name in model.split(",")}
     with console.collecting_warnings() as warned:
-        study, notes = read_study(data, reading, labelling), list[str]()
+        study = read_study(data, reading, labelling)
+        notes = list[str]()
         scale = Preparation.fit(study.data, modelling.scale, notes)[0].scale.kind
         console.say(notes)
         for own in models.values():
@@ -63,7 +64,10 @@ def evaluate(
         console.say([f"Wrote {report}."])
     if as_json:
         summaries = {name: own.to_dict() for name, own in results.items()}
-        first = next(iter(summaries.values())) if len(results) == 1 else {"models": summaries}
+        if len(results) == 1:
+            first = next(iter(summaries.values()))
+        else:
+            first = {"models": summaries}
         console.print_json(first | {"notes": study.notes + notes, "warnings": warned + cautions})
     else:
         parts = [f"{name}: " * (len(results) > 1) + str(own) for name, own in results.items()]

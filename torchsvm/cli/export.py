@@ -30,7 +30,9 @@ def export(
     data_output = data and output.with_name(output.name + ".data")
     for path in (output, data_output):
         console.check_output(path, model_file, data)
-    model, notes, labels = load_model(model_file), list[str](), None
+    model = load_model(model_file)
+    notes = list[str]()
+    labels = None
     if format == "lsgkm":
         lsgkm.write_lsgkm(model, output)
     else:

@@ -32,7 +32,8 @@ def read_data(
     if list(getattr(model, "feature_names_in_", ())) == NO_GENES:
         return read_nodes(path)
     options = asdict(reading)
-    annotations, genes = [*columns, *(options.pop("ignore") or ())], getattr(model, "feature_names_in_", ())
+    annotations = [*columns, *(options.pop("ignore") or ())]
+    genes = getattr(model, "feature_names_in_", ())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Dropped")  # It is among the notes.
         data = read(path, labels, annotations=annotations, genes=genes, **options)
@@ -52,7 +53,8 @@ def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_targ
         say(data.uns["notes"])
     else:
         data = read_data(path, reading, labelling.labels, named)
-    before, notes = data.uns["notes"], list[str]()
+    before = data.uns["notes"]
+    notes = list[str]()
     for name, value in conditions:
         data = matching(data, column_named(data.obs, name, "--where"), value, notes)
     groups = labelling.groups and column_named(data.obs, labelling.groups, "--groups")
@@ -87,7 +89,8 @@ def warn_of_duplicates(study: Study, scale: str) -> None:
 
     if study.network:  # Its nodes tell samples apart.
         return
-    pairs, names = duplicates(Preparation.fit(study.data, scale, [])[1]), study.data.obs_names
+    pairs = duplicates(Preparation.fit(study.data, scale, [])[1])
+    names = study.data.obs_names
     if apart := [
         f"{names[i]} = {names[j]}" for i, j in pairs if study.groups is None or study.groups[i] != study.groups[j]
     ]:

@@ -22,7 +22,8 @@ def inspect(
 
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling, needs_target=False)
-        table, values = study.data, read_matrix(study.data)[0]
+        table = study.data
+        values = read_matrix(study.data)[0]
         warn_of_duplicates(study, scale := recognise(values))
     stored = entries(values)[~np.isnan(entries(values))]
     n_zeros = table.n_obs * table.n_vars - entries(values).size
@@ -38,7 +39,10 @@ def inspect(
         "target": study.target,
     }
     if as_json:
-        classes = table.obs[study.target].value_counts().to_dict() if study.target else None
+        if study.target:
+            classes = table.obs[study.target].value_counts().to_dict()
+        else:
+            classes = None
         console.print_json(found | {"classes": classes, "notes": study.notes, "warnings": warned})
         return
     typer.echo(f"Samples:  {table.n_obs:,}: {listed(table.obs_names, 3)}")

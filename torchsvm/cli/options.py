@@ -117,7 +117,9 @@ def spread(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _whole_or_float(text: str) -> float:
-    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+    if text.lstrip("+-").isdecimal():
+        return int(text)
+    return float(text)
 
 
 def _number_if_one(text: str | None, kind: Callable[[str], float]) -> Any:

@@ -32,6 +32,9 @@ def predict(
         if network and not network_of(samples, network, []).equals(getattr(model, "_network", None)):
             raise ValueError(f"{model_file} was not trained with {network}. A model holds its own network.")
         table = prediction_table(model, samples, check_scale=check_scale)
-    table = table if flag_unusual or as_json else table.drop(columns="unusual", errors="ignore")
+    if flag_unusual or as_json:
+        table = table
+    else:
+        table = table.drop(columns="unusual", errors="ignore")
     console.print_or_write(table.rename_axis("sample").reset_index(), output, as_json=as_json)
     console.say([f"Predicted {len(table):,} samples."])

@@ -30,8 +30,14 @@ def train(
         warn_of_duplicates(study, modelling.scale)
         fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
     save(fitted, output)
-    holds = "weights and averages, and no sample" if fitted._fitted.machine is None else "training samples"
-    holds = "thresholds and averages, and no whole sample" if model in ("tree", "forest") else holds
+    if fitted._fitted.machine is None:
+        holds = "weights and averages, and no sample"
+    else:
+        holds = "training samples"
+    if model in ("tree", "forest"):
+        holds = "thresholds and averages, and no whole sample"
+    else:
+        holds = holds
     console.say([*fitted.notes_, f"Wrote {output}, which holds {holds}. `torchsvm evaluate` tells how good it is."])
     if as_json:
         summary = {

@@ -107,7 +107,10 @@ def _follow(team: Team, model: Any) -> None:
 
 def _check_agreement(link: Link, samples: Samples) -> None:
     some = samples.take(np.linspace(0, len(samples) - 1, _ROWS_COMPARED).astype(np.int64)).on_host().data
-    values = some.data if sparse.issparse(some) else np.asarray(some, object)
+    if sparse.issparse(some):
+        values = some.data
+    else:
+        values = np.asarray(some, object)
     fingerprints = link.from_everyone((len(samples), samples.width, zlib.crc32(repr(values.tolist()).encode())))
     if len(set(fingerprints)) > 1:
         raise ValueError("The processes were given different X. Each needs the whole of it, and takes its own share.")

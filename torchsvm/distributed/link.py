@@ -86,7 +86,10 @@ class Link:
     def stack_at_leader(self, tensor: Tensor, lengths: list[int]) -> Tensor | None:
         padding = tensor.new_zeros(max(lengths) - len(tensor), *tensor.shape[1:])
         padded = torch.cat([tensor, padding]).contiguous()
-        parts = None if self.rank else [torch.empty_like(padded) for _ in lengths]
+        if self.rank:
+            parts = None
+        else:
+            parts = [torch.empty_like(padded) for _ in lengths]
         dist.gather(padded, parts, 0, self._group_for(tensor))
         if parts is None:
             return None

@@ -83,19 +83,27 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         samples, self.classes_, self.priors_ = data.samples, data.classes, self._priors(data)
         if (self.n_components or 0) >= len(data.classes):
             raise ValueError(f"n_components={self.n_components} must be below the {len(data.classes)} classes.")
-        shrinkage = float(self.shrinkage) if isinstance(self.shrinkage, Real) else self.shrinkage
+        if isinstance(self.shrinkage, Real):
+            shrinkage = float(self.shrinkage)
+        else:
+            shrinkage = self.shrinkage
         with own_settings(samples.device):
             kernel = self._adapted_kernel(samples, is_balanced=False)
-            fit = linear_variates if kernel.is_linear else partial(kernel_variates, kernel)
+            if kernel.is_linear:
+                fit = linear_variates
+            else:
+                fit = partial(kernel_variates, kernel)
             found = fit(samples, data.labels, torch.tensor(self.priors_, device=samples.device), shrinkage)
         self.scalings_, biases, self.centroids_ = (to_numpy(own).copy() for own in found[:3])
         self.shrinkage_, spreads = found.shrinkage, self.priors_ @ self.centroids_**2
         self.explained_variance_ratio_ = (spreads / (spreads.sum() or 1))[: self.n_components]
         self.intercept_ = self._logits(torch.from_numpy(biases[None]))[0].numpy()
         if kernel.is_linear:
-            support, terms = Samples.of(self.scalings_.T.copy(), numeric=True), np.eye(len(biases))
+            support = Samples.of(self.scalings_.T.copy(), numeric=True)
+            terms = np.eye(len(biases))
         else:
-            support, terms = kernel.kept(samples, np.arange(len(samples))), self.scalings_.T
+            support = kernel.kept(samples, np.arange(len(samples)))
+            terms = self.scalings_.T
         self._expansion = Expansion(kernel, support, sparse.csr_array(terms), biases, torch.float64)
         return self
 
@@ -103,7 +111,9 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         """(samples, variates), the one that separates best first."""
         check_is_fitted(self)
         variates = super()._scores(X, lambda variates: variates[:, : self._n_features_out])
-        return variates if isinstance(X, Tensor) else to_numpy(variates)
+        if isinstance(X, Tensor):
+            return variates
+        return to_numpy(variates)
 
     @property
     def coef_(self) -> NDArray[np.float64]:
@@ -137,7 +147,9 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
 
 
 def _against_the_first(by_class: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.diff(by_class, axis=0) if len(by_class) == 2 else by_class
+    if len(by_class) == 2:
+        return np.diff(by_class, axis=0)
+    return by_class
 
 
 def _affine(slopes: NDArray[np.float64], offsets: NDArray[np.float64], variates: Tensor) -> Tensor:

@@ -63,7 +63,8 @@ class KernelLogisticRegression(LogitClassifier, KernelMachine):
         with solving(self, data.samples.device, data.weights) as goal:
             kernel = self._adapted_kernel(data.samples, is_balanced=False)
             fitted = fit_kernel(kernel, data.samples, log_loss_on(data), penalty, goal, self.cache_size)
-        self.classes_, self.dual_coef_ = data.classes, to_numpy(fitted.weights.T).copy()
+        self.classes_ = data.classes
+        self.dual_coef_ = to_numpy(fitted.weights.T).copy()
         self.n_iter_ = np.array([goal.steps], np.int32)
         support = kernel.kept(data.samples, np.arange(len(data.samples)))
         biases = to_numpy(fitted.intercept).copy()

@@ -155,7 +155,9 @@ class KernelRidge(ScoringRegressor, MultiOutputMixin, KernelMachine):
         return self.support_vectors_
 
     def _head(self) -> Head:
-        return super()._head() if self.dual_coef_.ndim == 1 else torch.Tensor.contiguous
+        if self.dual_coef_.ndim == 1:
+            return super()._head()
+        return torch.Tensor.contiguous
 
     def _alphas(self, n_targets: int) -> NDArray[np.float64]:
         alphas = np.atleast_1d(np.asarray(to_numpy(self.alpha), float))
@@ -210,7 +212,10 @@ def _solve(
 ) -> Tensor:
     """(samples, targets): the solutions of (K + alpha / weights) a = right."""
     is_low_rank = bool(alphas.all()) and has_cheaper_products(kernel, samples, _PRODUCTS_A_TARGET * len(alphas))
-    matrix = None if is_low_rank else whole_gram(kernel, samples, cache_size, n_copies=2)
+    if is_low_rank:
+        matrix = None
+    else:
+        matrix = whole_gram(kernel, samples, cache_size, n_copies=2)
     if matrix is None:
         demand = Demand(np.array([len(samples)]))
         gram = bind(kernel, samples, Precision.FLOAT64, demand, cache_size, factored=is_low_rank)

@@ -55,7 +55,9 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         """Keep a copy of whatever the kernel takes."""
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, None)
-        self.classes_, self._labels, self.n_samples_fit_ = data.classes, data.labels, len(data.labels)
+        self.classes_ = data.classes
+        self._labels = data.labels
+        self.n_samples_fit_ = len(data.labels)
         with own_settings(data.samples.device):
             kernel = self._adapted_kernel(data.samples, is_balanced=True)
             self._neighbours = Neighbours.of(kernel, data.samples)
@@ -65,7 +67,10 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         """The distances and rows (samples, neighbours), nearest first. With no X, each training sample's others."""
         check_is_fitted(self)
         count = self._count(self.n_neighbors if n_neighbors is None else n_neighbors, spare=X is None)
-        samples = self._neighbours.samples if X is None else self._read_new(X)
+        if X is None:
+            samples = self._neighbours.samples
+        else:
+            samples = self._read_new(X)
         queries = self._placed(samples)
         with own_settings(queries.device):
             runs = self._neighbours.nearest(queries, count + (X is None), self.cache_size)
@@ -74,7 +79,10 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
             is_itself = found[1] == torch.arange(len(samples), device=samples.device)[:, None]
             is_itself[:, -1] |= ~is_itself.any(1)
             found = [part[~is_itself].view(-1, count) for part in found]
-        distances, rows = found if isinstance(X, Tensor) else map(to_numpy, found)
+        if isinstance(X, Tensor):
+            distances, rows = found
+        else:
+            distances, rows = map(to_numpy, found)
         return (distances, rows) if return_distance else rows
 
     def _scores(self, X: Any, head: Head) -> Tensor:

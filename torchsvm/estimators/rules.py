@@ -21,7 +21,13 @@ def as_rules(trees: Trees, names: Sequence[Any] | NDArray | None, classes: NDArr
             shares = trees.values[node]
             lines.append(f"{'    ' * depth}{classes[shares.argmax()]} ({shares.max():.0%} of {trees.sizes[node]:,})")
             continue
-        name = f"x[{trees.used[column]}]" if names is None else names[trees.used[column]]
-        test = "is not missing" if np.isinf(trees.thresholds[node]) else f"<= {trees.thresholds[node]:.6g}"
+        if names is None:
+            name = f"x[{trees.used[column]}]"
+        else:
+            name = names[trees.used[column]]
+        if np.isinf(trees.thresholds[node]):
+            test = "is not missing"
+        else:
+            test = f"<= {trees.thresholds[node]:.6g}"
         waiting += [(right, depth + 1, "else:"), (left, depth + 1, f"if {name} {test}:")]
     return "\n".join(lines)

@@ -43,7 +43,8 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
         choose_device(self.device, work=0)
         self.__dict__.pop("trees_", None)
         samples = read_samples(self, X, numeric=True, reset=True).on_host()
-        data, parameters = samples.data, self.get_params()
+        data = samples.data
+        parameters = self.get_params()
         if sparse.issparse(data) and data.nnz < 2**31:  # scikit-learn takes 32-bit indices only.
             data = sparse.csr_array(
                 (data.data, data.indices.astype(np.int32), data.indptr.astype(np.int32)), data.shape
@@ -62,7 +63,8 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
                 setattr(self, name, value)
         if hasattr(self, "feature_names_in_"):
             grown.feature_names_in_ = self.feature_names_in_
-        self.device_, self.trees_ = "cpu", Trees.of(grown)
+        self.device_ = "cpu"
+        self.trees_ = Trees.of(grown)
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
@@ -120,7 +122,11 @@ class DecisionTreeClassifier(TreeClassifier):
 
     def rules(self, feature_names: Any = None) -> str:
         """The tree as nested conditions, ready to print."""
-        names = self._trees.column_names if feature_names is None else list(feature_names)
+        names: Any
+        if feature_names is None:
+            names = self._trees.column_names
+        else:
+            names = list(feature_names)
         if names is not None and len(names) != self.n_features_in_:
             raise ValueError(f"There are {len(names)} feature_names, but the tree has {self.n_features_in_} columns.")
         return as_rules(self._trees, names, self.classes_)

@@ -69,11 +69,18 @@ def evaluate(
     models = named(estimator)
     [X] = indexable(X)
     y = in_order(y, "y", X, ids := sample_names(X, n_rows(X)))
-    groups = None if groups is None else np.asarray(to_numpy(in_order(groups, "groups", X, ids)))
+    if groups is None:
+        groups = None
+    else:
+        groups = np.asarray(to_numpy(in_order(groups, "groups", X, ids)))
     if any(map(is_transductive, models.values())) and len(y) == len(ids) and (is_open := is_unlabelled(y)).any():
-        known, rest = np.flatnonzero(~is_open), rows_of(X, np.flatnonzero(is_open))
+        known = np.flatnonzero(~is_open)
+        rest = rows_of(X, np.flatnonzero(is_open))
         models = {name: WithUnlabelled(own, rest) if is_transductive(own) else own for name, own in models.items()}
-        X, y, groups, ids = rows_of(X, known), labels_of(y, known), rows_of(groups, known), ids[known]
+        X = rows_of(X, known)
+        y = labels_of(y, known)
+        groups = rows_of(groups, known)
+        ids = ids[known]
     y = read_target(next(iter(models.values())), y, len(ids))
     models |= {name: own._for_folds(y) for name, own in models.items() if hasattr(own, "_for_folds")}
     has_classes = is_classifier(next(iter(models.values())))
@@ -86,7 +93,8 @@ def evaluate(
     splits = folds.split(data.X, data.codes)
     data.warn_of_rare_classes(splits)
 
-    results, whole = {}, SharedSamples(data.X)
+    results = {}
+    whole = SharedSamples(data.X)
     for name, model in models.items():
         if any(isinstance(own, Trees) for own in model.get_params().values()):
             warnings.warn(
@@ -95,7 +103,10 @@ def evaluate(
                 stacklevel=2,
             )
         model, fit_params = prepared(model, data.groups, random_state)
-        shared = SharedSamples(data.X.X) if is_anndata(data.X) and not _reads_anndata(model) else whole
+        if is_anndata(data.X) and not _reads_anndata(model):
+            shared = SharedSamples(data.X.X)
+        else:
+            shared = whole
         judge = partial(_Fold.of, data.classes, len(data.genes))
         copies = on_devices(model, devices)
         trials = [Trial(next(copies), train, [test], data.y, judge, fit_params, True) for train, test in splits]
@@ -109,13 +120,14 @@ def evaluate(
         options: dict[str, Any] = {"count": permutations, "seed": random_state, "n_jobs": n_jobs, "devices": devices}
         with progress(f"{name}: permutations", is_shown=verbose and permutations > 0) as report:
             null = permutation_scores(model, fit_params, shared, data.y, folds, report=report, **options)
-        observed = (
-            statistic(found.held_out.truth, found.held_out.predicted, has_classes=has_classes)
-            if permutations
-            else np.nan
-        )
+        if permutations:
+            observed = statistic(found.held_out.truth, found.held_out.predicted, has_classes=has_classes)
+        else:
+            observed = np.nan
         results[name] = replace(found, permutation_scores=null, observed_score=observed)
-    return Comparison(results) if isinstance(estimator, Mapping | list | tuple) else results[name]
+    if isinstance(estimator, Mapping | list | tuple):
+        return Comparison(results)
+    return results[name]
 
 
 class _Fold(NamedTuple):
@@ -130,7 +142,8 @@ class _Fold(NamedTuple):
 
     @classmethod
     def of(cls, classes: NDArray | None, n_genes: int, model: Any, inputs: list[Any]) -> "_Fold":
-        [X], chosen = inputs, (getattr(model, "best_params_", None), gene_use(model, n_genes), _search_table(model))
+        [X] = inputs
+        chosen = (getattr(model, "best_params_", None), gene_use(model, n_genes), _search_table(model))
         predicted = predict(model, inputs)
         if classes is None:
             return cls(predicted.astype(float), None, None, *chosen)
@@ -138,8 +151,12 @@ class _Fold(NamedTuple):
         def answer(method: str, for_absent_classes: float) -> NDArray | None:
             if not hasattr(model, method):
                 return None
-            values, columns = np.asarray(to_numpy(getattr(model, method)(X))), np.searchsorted(classes, model.classes_)
-            values = np.stack([-values, values], 1) if values.ndim == 1 else values
+            values = np.asarray(to_numpy(getattr(model, method)(X)))
+            columns = np.searchsorted(classes, model.classes_)
+            if values.ndim == 1:
+                values = np.stack([-values, values], 1)
+            else:
+                values = values
             is_by_pair = method == "decision_function" and len(columns) > 2 and _scores_pairs(model)
             if is_by_pair or values.shape[1] != len(columns):
                 return None
@@ -148,7 +165,10 @@ class _Fold(NamedTuple):
             return spread
 
         probabilities = answer("predict_proba", 0.0)
-        scores = answer("decision_function", -np.inf) if probabilities is None else probabilities
+        if probabilities is None:
+            scores = answer("decision_function", -np.inf)
+        else:
+            scores = probabilities
         return cls(np.searchsorted(classes, predicted), scores, probabilities, *chosen)
 
 
@@ -164,7 +184,10 @@ class _Data:
     @classmethod
     def of(cls, X: Any, target: NDArray, groups: Any, ids: pd.Index, *, has_classes: bool) -> "_Data":
         width = X.shape[1] if len(getattr(X, "shape", ())) > 1 else 0
-        genes = X.var_names if is_anndata(X) else getattr(X, "columns", pd.RangeIndex(width))
+        if is_anndata(X):
+            genes = X.var_names
+        else:
+            genes = getattr(X, "columns", pd.RangeIndex(width))
         if has_classes:
             check_classification_targets(target)
         else:
@@ -177,7 +200,9 @@ class _Data:
 
     @property
     def codes(self) -> NDArray:
-        return self.y if self.classes is None else np.searchsorted(self.classes, self.y)
+        if self.classes is None:
+            return self.y
+        return np.searchsorted(self.classes, self.y)
 
     def warn_of_rare_classes(self, splits: list[Split]) -> None:
         if self.classes is not None:
@@ -200,7 +225,10 @@ class _Data:
         held_out = HeldOut(
             rows, numbers, rows if self.groups is None else self.groups[rows], self.codes[rows], *answers
         )
-        genes = gene_table(uses, self.genes, self.classes, self._directions) if uses else None
+        if uses:
+            genes = gene_table(uses, self.genes, self.classes, self._directions)
+        else:
+            genes = None
         search = (
             searches and pd.concat(searches).groupby(list(searches[0].columns[:-1]), sort=False, as_index=False).mean()
         )
@@ -218,7 +246,10 @@ def named(estimator: Any) -> dict[str, Any]:
     """One estimator, or a list or a dict of them, as a dict."""
     if isinstance(estimator, Mapping) and estimator:
         return dict(estimator)
-    models = list(estimator) if isinstance(estimator, Mapping | list | tuple) else [estimator]
+    if isinstance(estimator, Mapping | list | tuple):
+        models = list(estimator)
+    else:
+        models = [estimator]
     if not models:
         raise ValueError("There is no estimator to evaluate.")
     names = [type(model).__name__ for model in models]

@@ -65,9 +65,11 @@ def prepared(estimator: Any, groups: NDArray | None, seed: int) -> tuple[Any, di
     """A copy whose every loose seed is fixed and whose own search keeps groups together, and its fit's keywords."""
     estimator = clone(estimator)
     loose = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
-    search, prefix = estimator.set_params(**dict.fromkeys(loose, seed)), ""
+    search = estimator.set_params(**dict.fromkeys(loose, seed))
+    prefix = ""
     while isinstance(search, Pipeline):
-        prefix, search = f"{prefix}{search.steps[-1][0]}__", search[-1]
+        prefix = f"{prefix}{search.steps[-1][0]}__"
+        search = search[-1]
     if not isinstance(search, BaseSearchCV):
         takes_groups = groups is not None and has_fit_parameter(search, "groups")
         return estimator, {f"{prefix}groups": groups} if takes_groups else {}
@@ -85,7 +87,8 @@ def permuted(y: NDArray, groups: NDArray | None, random: np.random.Generator) ->
     """
     if groups is None:
         return random.permutation(y)
-    order, result = np.argsort(groups, kind="stable"), y.copy()
+    order = np.argsort(groups, kind="stable")
+    result = y.copy()
     result[order] = y[np.lexsort((random.random(len(y)), groups))]
     firsts = np.unique(groups, return_index=True)[1]
     uniform = np.flatnonzero(np.bincount(groups, y != y[firsts[groups]]) == 0)

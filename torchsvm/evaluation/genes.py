@@ -36,7 +36,9 @@ def gene_use(model: Any, n_genes: int) -> GeneUse | None:
             return None
     weights = getattr(last, "coef_", None)
     if weights is None:
-        return GeneUse(columns, None, None) if any(isinstance(step, SelectorMixin) for step in steps) else None
+        if any(isinstance(step, SelectorMixin) for step in steps):
+            return GeneUse(columns, None, None)
+        return None
     pulls = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
     if pulls.shape[1] != len(columns):
         return None
@@ -56,16 +58,23 @@ def gene_table(
 
     `by_data` gives the directions where there are no weights to.
     """
-    chosen, pulls = np.zeros(len(names)), np.zeros((1 if classes is None else len(classes), len(names)))
+    chosen = np.zeros(len(names))
+    pulls = np.zeros((1 if classes is None else len(classes), len(names)))
     for use in uses:
         chosen[use.columns] += 1 if use.pulls is None else use.pulls.any(0)
         if use.pulls is not None:
-            rows = np.zeros(1, int) if classes is None else np.flatnonzero(np.isin(classes, np.asarray(use.classes)))
+            if classes is None:
+                rows = np.zeros(1, int)
+            else:
+                rows = np.flatnonzero(np.isin(classes, np.asarray(use.classes)))
             pulls[rows[:, None], use.columns] += use.pulls
     pulls /= len(uses)
     weights = np.abs(pulls[0]) if classes is None else pulls.max(0)
     if pulls.any():
-        directions = np.sign(pulls[0]).astype(int) if classes is None else classes[pulls.argmax(0)]
+        if classes is None:
+            directions = np.sign(pulls[0]).astype(int)
+        else:
+            directions = classes[pulls.argmax(0)]
     else:
         directions = by_data()
     columns = {"frequency": chosen / len(uses), "weight": weights if pulls.any() else np.nan, "direction": directions}

@@ -21,8 +21,10 @@ class Estimate(NamedTuple):
 
 def share(hits: NDArray[np.bool_], units: NDArray[np.int64]) -> Estimate:
     """With Wilson's interval."""
-    value, pull = float(hits.mean()), _Z**2 / _effective_count(units)
-    middle, reach = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
+    value = float(hits.mean())
+    pull = _Z**2 / _effective_count(units)
+    middle = value + pull / 2
+    reach = np.sqrt(pull * value * (1 - value) + pull**2 / 4)
     return Estimate(value, float(max(middle - reach, 0) / (1 + pull)), float(min((middle + reach) / (1 + pull), 1)))
 
 
@@ -41,8 +43,12 @@ def area_under_roc(
     The interval holds the areas from which the observed one is within 1.96 of Hanley and McNeil's standard errors.
     """
     counts = np.array([_ordered_pairs(is_positive[own], scores[own]) for own in _members(folds)]).sum(0)
-    ordered, total = counts if counts[1] else _ordered_pairs(is_positive, scores)
-    value, (m, n) = ordered / total, (_effective_count(units[side]) for side in (is_positive, ~is_positive))
+    if counts[1]:
+        ordered, total = counts
+    else:
+        ordered, total = _ordered_pairs(is_positive, scores)
+    value = ordered / total
+    (m, n) = (_effective_count(units[side]) for side in (is_positive, ~is_positive))
     areas = np.linspace(0, 1, 2001)
     variances = (
         areas * (1 - areas) * (1 + ((m + n) / 2 - 1) * ((1 - areas) / (2 - areas) + areas / (1 + areas))) / (m * n)
@@ -56,7 +62,8 @@ def ratio(losses: NDArray, sizes: NDArray | float, units: NDArray[np.int64]) -> 
     sizes = np.broadcast_to(sizes, len(losses))
     if not (losses.any() and sizes.any()):
         return Estimate(*[0.0 if sizes.any() else np.nan] * 3)
-    value, reach = losses.sum() / sizes.sum(), _reach(losses / losses.sum() - sizes / sizes.sum(), units)
+    value = losses.sum() / sizes.sum()
+    reach = _reach(losses / losses.sum() - sizes / sizes.sum(), units)
     return Estimate(float(value), float(value * np.exp(-reach)), float(value * np.exp(reach)))
 
 
@@ -70,9 +77,9 @@ def difference(differences: NDArray, units: NDArray[np.int64]) -> Estimate:
 def _reach(influences: NDArray, units: NDArray[np.int64]) -> float:
     totals = np.bincount(np.unique_inverse(units)[1], influences)
     count = len(totals)
-    return (
-        float(stats.t.ppf(0.975, count - 1) * np.sqrt(totals @ totals * count / (count - 1))) if count > 1 else np.inf
-    )
+    if count > 1:
+        return float(stats.t.ppf(0.975, count - 1) * np.sqrt(totals @ totals * count / (count - 1)))
+    return np.inf
 
 
 def _effective_count(units: NDArray[np.int64]) -> float:

@@ -94,10 +94,15 @@ def _scores(
     labellings: list[NDArray],
     splits: list[list[Split]],
 ) -> list[float]:
-    classes = np.unique(np.concatenate(labellings)) if is_classifier(estimator) else None
+    if is_classifier(estimator):
+        classes = np.unique(np.concatenate(labellings))
+    else:
+        classes = None
 
     def coded(values: NDArray) -> NDArray:
-        return values if classes is None else np.searchsorted(classes, values)
+        if classes is None:
+            return values
+        return np.searchsorted(classes, values)
 
     answers = None
     if study := _stacked_study(estimator, shared.X, len(labellings[0])):

@@ -56,12 +56,15 @@ class Evaluation:
     def __getattr__(self, name: str) -> float | None:
         if name not in TITLES:
             raise AttributeError(f"'Evaluation' object has no attribute {name!r}")
-        return self.estimates[name].value if name in self.estimates else None
+        if name in self.estimates:
+            return self.estimates[name].value
+        return None
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         """Each score with its 95% interval, as (value, low, high)."""
-        own, units = self.held_out, self.held_out.units
+        own = self.held_out
+        units = self.held_out.units
         if self.classes is None:
             errors = own.predicted - own.truth
             unexplained = measures.ratio(errors**2, (own.truth - own.truth.mean()) ** 2, units)
@@ -91,14 +94,18 @@ class Evaluation:
 
     @property
     def baseline_title(self) -> str:
-        return "RMS error of the mean" if self.classes is None else "Majority baseline"
+        if self.classes is None:
+            return "RMS error of the mean"
+        return "Majority baseline"
 
     @property
     def cautions(self) -> list[str]:
         """What a reader of the scores might overlook."""
         if self.classes is None:
             is_clear = self.estimates["r2"].low > 0
-            return [] if is_clear else ["R² is not clearly above 0, which always giving the mean would score."]
+            if is_clear:
+                return []
+            return ["R² is not clearly above 0, which always giving the mean would score."]
         found = []
         if self.estimates["accuracy"].low <= self.baseline:
             found.append("The accuracy is not clearly above that of always naming the commonest class.")
@@ -117,13 +124,16 @@ class Evaluation:
     @cached_property
     def predictions(self) -> NDArray:
         """One for each sample, in X's order: with repeats the commonest or the mean, and None or NaN if it has none."""
-        own, n = self.held_out, len(self.samples)
+        own = self.held_out
+        n = len(self.samples)
         counts = np.bincount(own.rows, minlength=n)
         if self.classes is None:
             return np.bincount(own.rows, own.predicted, n) / np.where(counts > 0, counts, np.nan)
         votes = np.bincount(own.rows * len(self.classes) + own.predicted, minlength=n * len(self.classes))
         winners = self.classes[votes.reshape(n, -1).argmax(1)]
-        return winners if counts.all() else np.where(counts > 0, winners, np.array(None))
+        if counts.all():
+            return winners
+        return np.where(counts > 0, winners, np.array(None))
 
     @property
     def table(self) -> pd.DataFrame:
@@ -150,7 +160,9 @@ class Evaluation:
     @property
     def recalls(self) -> dict[Any, Estimate]:
         """The share of each class that was found, with its interval."""
-        return {} if self.classes is None else {self.classes.tolist()[c]: own for c, own in self._recalls.items()}
+        if self.classes is None:
+            return {}
+        return {self.classes.tolist()[c]: own for c, own in self._recalls.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values."""
@@ -216,10 +228,13 @@ class Comparison(Mapping[str, Evaluation]):
 
     def _losses(self, name: str) -> NDArray:
         own = self[name].held_out
-        return np.abs(own.predicted - own.truth) if self[name].classes is None else (own.predicted == own.truth) * 1.0
+        if self[name].classes is None:
+            return np.abs(own.predicted - own.truth)
+        return (own.predicted == own.truth) * 1.0
 
     def __repr__(self) -> str:
-        first, table = next(iter(self)), self.table.round(3).rename(columns=TITLES)
+        first = next(iter(self))
+        table = self.table.round(3).rename(columns=TITLES)
         title = f"{'Error' if self[first].classes is None else 'Accuracy'} less {first}'s"
         table[title] = ["" if name == first else _shown(self.difference(name, first)) for name in self]
         return table.to_string(na_rep="")

@@ -38,7 +38,9 @@ def sample_names(X: Any, n_samples: int) -> pd.Index:
     """X's ids or, if it has none, the numbers of its rows."""
     if is_anndata(X):
         return X.obs_names
-    return X.index if hasattr(X, "iloc") else pd.RangeIndex(n_samples)
+    if hasattr(X, "iloc"):
+        return X.index
+    return pd.RangeIndex(n_samples)
 
 
 def duplicates(values: Any) -> list[tuple[int, int]]:

@@ -14,7 +14,9 @@ def last_step(model: Any) -> Any:
     """What does the predicting, inside any searches and pipelines."""
     if hasattr(model, "param_grid"):
         return last_step(getattr(model, "best_estimator_", model.estimator))
-    return last_step(model[-1]) if isinstance(model, Pipeline) else model
+    if isinstance(model, Pipeline):
+        return last_step(model[-1])
+    return model
 
 
 def is_transductive(model: Any) -> bool:
@@ -23,7 +25,8 @@ def is_transductive(model: Any) -> bool:
 
 class WithUnlabelled(ClassifierMixin, BaseEstimator):
     def __init__(self, model: Any, unlabelled: Any) -> None:
-        self.model, self.unlabelled = model, unlabelled
+        self.model = model
+        self.unlabelled = unlabelled
 
     def fit(self, X: Any, y: Any) -> Self:
         self.classes_, codes = np.unique(y, return_inverse=True)

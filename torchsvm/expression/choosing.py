@@ -34,15 +34,19 @@ def choose(
     rows = _subsample(y, has_classes=has_classes, seed=search.seed)
     if is_large := len(rows) < len(y):
         notes.append(f"Tuned on a {'stratified ' * has_classes}subsample of {len(rows):,} of the {len(y):,} samples.")
-        X, y, groups = X[rows], y[rows], None if groups is None else groups[rows]
+        X = X[rows]
+        y = y[rows]
+        groups = None if groups is None else groups[rows]
     if not (splits := search.splits(y, groups)):
         notes.append("There are too few samples to tune or calibrate on.")
         return Choice(search, search.candidates[0], np.full(len(search.candidates), np.nan))
 
     with progress("Tuning", is_shown=verbose) as report:
-        held_out, truths = search.held_out(X, y, splits, report), [y[test] for _, test in splits]
+        held_out = search.held_out(X, y, splits, report)
+        truths = [y[test] for _, test in splits]
     qualities = np.array([list(map(_quality, own, truths)) for own in held_out]).mean(1)
-    best, scores = search.candidates[qualities.argmax()], held_out[qualities.argmax()]
+    best = search.candidates[qualities.argmax()]
+    scores = held_out[qualities.argmax()]
     among = f": the best of {len(held_out)} choices in {len(splits)} folds" * (len(held_out) > 1)
     *_, (name, value) = best.items()
     scaling = {None: "", False: ", not standardised", True: ", standardised"}[best["standardize"]]
@@ -75,7 +79,8 @@ def _subsample(y: NDArray, *, has_classes: bool, seed: int) -> NDArray[np.int64]
 def _sharpness(scores: NDArray, y: NDArray[np.int64]) -> float:
     """What held-out scores are best multiplied by before a softmax. Being one number, it changes no winner."""
     is_whole = np.isfinite(scores).all(1)
-    scores, y = scores[is_whole], y[is_whole]
+    scores = scores[is_whole]
+    y = y[is_whole]
     if not len(y):
         return 1.0
     with own_settings(CPU):

@@ -131,14 +131,22 @@ class ExpressionClassifier(BaseEstimator):
         self._preparation, values = Preparation.fit(X, self.scale, self.notes_)
         names = sample_names(X, values.shape[0])
         target = self._coded(read_target(self, in_order(y, "y", X, names), len(names)))
-        groups = None if groups is None else pd.factorize(np.asarray(in_order(groups, "groups", X, names)))[0]
-        self.scale_, self.n_features_in_ = self._preparation.scale.kind, values.shape[1]
+        if groups is None:
+            groups = None
+        else:
+            groups = pd.factorize(np.asarray(in_order(groups, "groups", X, names)))[0]
+        self.scale_ = self._preparation.scale.kind
+        self.n_features_in_ = values.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if self._preparation.genes is not None:
             self.feature_names_in_ = self._preparation.genes
 
-        self._network = None if self.network is None else Network.of(self.network)
-        search, inputs = self._search(values.shape, self._network), with_nodes(values, self._nodes(X))
+        if self.network is None:
+            self._network = None
+        else:
+            self._network = Network.of(self.network)
+        search = self._search(values.shape, self._network)
+        inputs = with_nodes(values, self._nodes(X))
         choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
         self.best_params_ = choice.best
         self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.qualities}
@@ -149,7 +157,10 @@ class ExpressionClassifier(BaseEstimator):
         self.device_ = pipeline[-1].device_
         fitted = FittedPipeline.of(pipeline, values, target, choice.sharpness)
         self.notes_ += self._described(fitted)
-        labels = target if _has_classes(self) else np.zeros(len(target), int)
+        if _has_classes(self):
+            labels = target
+        else:
+            labels = np.zeros(len(target), int)
         self._novelty = Novelty.fit(values, labels, fitted.emphasis, choice.claims)
         self._fitted = fitted
         return self
@@ -178,11 +189,14 @@ class ExpressionClassifier(BaseEstimator):
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Logits. With two classes, the log-odds of the second."""
         scores = self._scored(X)[0]
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        if scores.shape[1] == 2:
+            return scores[:, 1] - scores[:, 0]
+        return scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, or R²."""
-        table, measure = self.predict_table(X), accuracy_score if _has_classes(self) else r2_score
+        table = self.predict_table(X)
+        measure = accuracy_score if _has_classes(self) else r2_score
         return measure(in_order(y, "y", X, table.index), table["prediction"], sample_weight=sample_weight)
 
     def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
@@ -190,7 +204,8 @@ class ExpressionClassifier(BaseEstimator):
         check_is_fitted(self)
         if self._network or isinstance(self._fitted.machine, VotingClassifier):
             raise ValueError("Single samples cannot be explained by a model with a network, trees or neighbours.")
-        parts, unit = [], 1 if _has_classes(self) else self._target[1]
+        parts = []
+        unit = 1 if _has_classes(self) else self._target[1]
         for values, *_ in self._runs(X):
             for rows in spans(values.shape[0], 256):
                 winners = self._fitted.scores(values[rows]).argmax(1)
@@ -207,7 +222,8 @@ class ExpressionClassifier(BaseEstimator):
     def genes_(self) -> pd.DataFrame:
         """The weight is for a change of one standard deviation. Trees rank by importance, and kernel models by F."""
         check_is_fitted(self)
-        use, fitted = self._gene_use(), self._fitted
+        use = self._gene_use()
+        fitted = self._fitted
         highest = self._novelty.means.argmax(0)
         table = gene_table(
             [use],
@@ -217,7 +233,12 @@ class ExpressionClassifier(BaseEstimator):
         )
         if use.pulls is None:
             importances = getattr(fitted.machine, "feature_importances_", None)
-            name, values = ("F", fitted.f_statistics) if importances is None else ("importance", importances)
+            if importances is None:
+                name = "F"
+                values = fitted.f_statistics
+            else:
+                name = "importance"
+                values = importances
             table = table.assign(**{name: values}).sort_values(name, ascending=False, kind="stable")
         return table.drop(columns="frequency").dropna(axis=1, how="all")
 
@@ -243,11 +264,16 @@ class ExpressionClassifier(BaseEstimator):
     def _task_for(self, y: NDArray) -> str:
         n_values = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
         is_numeric = n_values > 2 and (np.any(y != y.round()) or n_values > max(10, 2 * len(y) ** 0.5))
-        return self.task if self.task != "auto" else "regression" if is_numeric else "classification"
+        if self.task != "auto":
+            return self.task
+        return "regression" if is_numeric else "classification"
 
     def _for_folds(self, y: NDArray) -> Self:
         """A copy with its task settled. One matrix is on one scale, however odd a fold of it looks."""
-        network = None if self.network is None else Network.of(self.network)
+        if self.network is None:
+            network = None
+        else:
+            network = Network.of(self.network)
         return clone(self).set_params(task=self._task_for(y), check_scale=False, network=network)
 
     def _as_stacked_study(self, X: Any) -> PreparedStudy | None:
@@ -258,7 +284,9 @@ class ExpressionClassifier(BaseEstimator):
         search = self._search((n_samples, n_genes), None)
         pipelines = [search.pipeline(candidate) for candidate in search.candidates]
         study = Study.among(pipelines, n_samples, inner_splits=search.splits)
-        return None if study is None else PreparedStudy(study, self.scale)
+        if study is None:
+            return None
+        return PreparedStudy(study, self.scale)
 
     def _coded(self, target: NDArray) -> NDArray:
         """Classes counted from 0, or numbers standardised."""
@@ -286,7 +314,9 @@ class ExpressionClassifier(BaseEstimator):
         return tuning.Tuning.of(model, n_genes, self.n_genes, self.standardize, self.random_state or 0, bool(network))
 
     def _nodes(self, X: Any) -> NDArray[np.int64] | None:
-        return None if self._network is None else nodes_of(X, self._network)
+        if self._network is None:
+            return None
+        return nodes_of(X, self._network)
 
     def _described(self, fitted: FittedPipeline) -> list[str]:
         if hasattr(fitted.machine, "weights_"):
@@ -304,7 +334,10 @@ class ExpressionClassifier(BaseEstimator):
         return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used, pulls=fitted.pulls)
 
     def _scored(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        runs, nodes, scores, flags = self._runs(X), self._nodes(X), [], []
+        runs = self._runs(X)
+        nodes = self._nodes(X)
+        scores = []
+        flags = []
         for run in runs:
             scores.append(self._fitted.scores(run.values, None if nodes is None else nodes[run.rows]))
             flags.append(run.is_suspect | self._novelty.is_unusual(run.filled, scores[-1]))
@@ -312,11 +345,10 @@ class ExpressionClassifier(BaseEstimator):
 
     def _gene_use(self) -> GeneUse:
         fitted = self._fitted
-        pulls = (
-            None
-            if fitted.weights is None
-            else fitted.weights * fitted.spreads * (1 if _has_classes(self) else self._target[1])
-        )
+        if fitted.weights is None:
+            pulls = None
+        else:
+            pulls = fitted.weights * fitted.spreads * (1 if _has_classes(self) else self._target[1])
         return GeneUse(fitted.columns, pulls, getattr(self, "classes_", None))
 
     @property

@@ -11,11 +11,10 @@ from torchsvm.features.names import listed
 def matching(data: Any, column: str, value: str, notes: list[str]) -> Any:
     """The samples that have this value, in any letter case."""
     own = data.obs[column]
-    is_wanted = (
-        own == pd.to_numeric(value, errors="coerce")
-        if own.dtype.kind in "iuf"
-        else own.astype(str).str.casefold() == value.casefold()
-    )
+    if own.dtype.kind in "iuf":
+        is_wanted = own == pd.to_numeric(value, errors="coerce")
+    else:
+        is_wanted = own.astype(str).str.casefold() == value.casefold()
     if not is_wanted.any():
         raise ValueError(f"No sample has {column}={value}. The values there are {listed(own.dropna().unique(), 10)}.")
     notes.append(f"Kept the {is_wanted.sum():,} samples with {column}={value}.")
@@ -47,10 +46,9 @@ def labelled(data: Any, target: str, notes: list[str]) -> Any:
     data.obs[target] = labels
     sizes = labels.value_counts()
     is_short = len(sizes) <= 30 and labels.dtype.kind != "f"
-    what = (
-        ", ".join(f"{name} {size:,}" for name, size in sizes.sort_index().items())
-        if is_short
-        else f"{len(sizes):,} different values"
-    )
+    if is_short:
+        what = ", ".join(f"{name} {size:,}" for name, size in sizes.sort_index().items())
+    else:
+        what = f"{len(sizes):,} different values"
     notes.append(f"The target is {target!r}: {what}.")
     return data

@@ -14,7 +14,8 @@ from torchsvm.io.models.libsvm import Machines
 def as_machines(model: Any, notes: list[str]) -> Machines:
     if not isinstance(model, ExpressionClassifier):
         return Machines.of(model)
-    fitted, classes = model._fitted, getattr(model, "classes_", None)
+    fitted = model._fitted
+    classes = getattr(model, "classes_", None)
     if fitted.weights is None or fitted.biases is None:
         machines = Machines.of(fitted.machine)._replace(classes=classes)
     else:  # On all the genes, so that data that needs no transform can be given as it is.

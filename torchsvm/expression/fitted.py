@@ -34,13 +34,20 @@ class FittedPipeline:
 
     @classmethod
     def of(cls, pipeline: Pipeline, values: Any, target: NDArray, sharpness: float) -> Self:
-        (select, scaler, model), n_genes = (getattr(step, "step_", step) for step in pipeline), values.shape[1]
-        columns = np.arange(n_genes) if select is None else select.get_support(indices=True)
+        (select, scaler, model) = (getattr(step, "step_", step) for step in pipeline)
+        n_genes = values.shape[1]
+        if select is None:
+            columns = np.arange(n_genes)
+        else:
+            columns = select.get_support(indices=True)
         spreads = np.sqrt(moments(values)[1][columns])
         if not hasattr(model, "coef_"):
             ranked = SelectGenes(method="f" if is_classifier(model) else "correlation").fit(values, target)
             return cls(columns, spreads, n_genes, None, None, scaler, model, sharpness, ranked.scores_[columns])
-        weights = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
+        if sparse.issparse(model.coef_):
+            weights = model.coef_.toarray()
+        else:
+            weights = model.coef_
         terms = sharpness * np.c_[weights * scaler.factors_, model.intercept_].astype(float)
         terms = by_class(terms.T).T if is_classifier(model) else terms
         return cls(columns, spreads, n_genes, terms[:, :-1].copy(), terms[:, -1].copy())
@@ -70,14 +77,21 @@ class FittedPipeline:
 
     def inputs(self, values: Any) -> Any:
         """What the weights or the machine take."""
-        chosen = values if len(self.columns) == self.n_genes else values[:, self.columns]
-        return self.scaler.transform(chosen) if self.scaler else chosen
+        if len(self.columns) == self.n_genes:
+            chosen = values
+        else:
+            chosen = values[:, self.columns]
+        if self.scaler:
+            return self.scaler.transform(chosen)
+        return chosen
 
     def scores(self, values: Any, nodes: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         if self.weights is not None:
             return self.inputs(values) @ self.weights.T + self.biases
         scores = self.sharpness * np.c_[self.machine._scores_like(with_nodes(self.inputs(values), nodes))]
-        return by_class(scores) if is_classifier(self.machine) else scores
+        if is_classifier(self.machine):
+            return by_class(scores)
+        return scores
 
     def contributions(self, values: Any, outputs: NDArray[np.int64], means: NDArray[np.float64]) -> NDArray[np.float64]:
         """(samples, genes in use): the slope of each sample's own output, times its distance from the mean."""
@@ -89,6 +103,9 @@ class FittedPipeline:
         with own_settings(CPU), torch.enable_grad():
             points = torch.tensor(own, requires_grad=True)
             scores = self.sharpness * self.machine.to_module()(points).reshape(len(own), -1)
-            scores = torch.cat([-scores, scores], 1) if is_classifier(self.machine) and scores.shape[1] == 1 else scores
+            if is_classifier(self.machine) and scores.shape[1] == 1:
+                scores = torch.cat([-scores, scores], 1)
+            else:
+                scores = scores
             [slopes] = torch.autograd.grad(scores[np.arange(len(own)), outputs].sum(), points)
         return slopes.numpy() * (own - average)

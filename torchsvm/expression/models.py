@@ -28,7 +28,9 @@ class Model(NamedTuple):
 
 def model_for(settings: Any, network: Network | None, shape: tuple[int, int], *, has_classes: bool) -> Model:
     """`settings` is an `ExpressionClassifier`. With a network, the last column of the input holds the nodes."""
-    name, device, (n_samples, n_genes) = settings.model, settings.device, shape
+    name = settings.model
+    device = settings.device
+    (n_samples, n_genes) = shape
     options = {key: getattr(settings, key) for key in ("kernel", "degree", "gamma", "coef0", "device")}
     is_linear = SVC(**options)._kernel_object().is_linear
     if not has_classes and name != "svm":
@@ -50,9 +52,10 @@ def model_for(settings: Any, network: Network | None, shape: tuple[int, int], *,
         case "svm":
             return Model(SVC(multiclass="ovr", **options), "C", [100.0, 10.0, 1.0])
         case "logistic":
-            estimator = (
-                LogisticRegression(device=device) if is_linear and not network else KernelLogisticRegression(**options)
-            )
+            if is_linear and not network:
+                estimator = LogisticRegression(device=device)
+            else:
+                estimator = KernelLogisticRegression(**options)
             return Model(estimator, "C", [1000.0, 100.0, 10.0])
         case "fisher":
             return Model(FisherDiscriminant(**options), "shrinkage", [0.5, 0.1, 0.9])

@@ -21,7 +21,9 @@ def with_nodes(values: Any, nodes: Any) -> Any:
     if nodes is None:
         return values
     column = nodes.reshape(-1, 1).astype(values.dtype)
-    return sparse.hstack([values, column], format="csr") if sparse.issparse(values) else np.c_[values, column]
+    if sparse.issparse(values):
+        return sparse.hstack([values, column], format="csr")
+    return np.c_[values, column]
 
 
 class BesideNodes(TransformerMixin, BaseEstimator):

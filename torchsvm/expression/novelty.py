@@ -35,13 +35,18 @@ class Novelty:
 
     @classmethod
     def fit(cls, X: Any, labels: NDArray[np.int64], emphasis: NDArray[np.float64], claims: NDArray | None) -> Self:
-        sizes, overall = np.bincount(labels), moments(X)[0]
+        sizes = np.bincount(labels)
+        overall = moments(X)[0]
         is_averaged = sizes >= _LEAST_TO_AVERAGE
         means = np.array([moments(X[labels == c])[0] if own else overall for c, own in enumerate(is_averaged)])
-        unfitted, counts = cls(means, emphasis, np.zeros(0)), np.where(is_averaged, sizes, len(labels))[labels]
+        unfitted = cls(means, emphasis, np.zeros(0))
+        counts = np.where(is_averaged, sizes, len(labels))[labels]
         distances = unfitted._log_distances(X, labels) + 2 * np.log(counts / (counts - 1))  # As if each were left out.
         middles = np.array([np.median(distances[labels == c]) for c in range(len(sizes))])
-        claim = None if claims is None else (float(np.median(claims)), _spread(claims - np.median(claims)))
+        if claims is None:
+            claim = None
+        else:
+            claim = (float(np.median(claims)), _spread(claims - np.median(claims)))
         return replace(
             unfitted, usual_distances=middles, distance_spread=_spread(distances - middles[labels]), usual_claim=claim
         )
@@ -56,7 +61,10 @@ class Novelty:
         return np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
 
     def _log_distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        squares = X.power(2) @ self.emphasis if sparse.issparse(X) else np.einsum("sg,sg,g->s", X, X, self.emphasis)
+        if sparse.issparse(X):
+            squares = X.power(2) @ self.emphasis
+        else:
+            squares = np.einsum("sg,sg,g->s", X, X, self.emphasis)
         products = (X @ (self.means * self.emphasis).T)[np.arange(len(labels)), labels]
         return np.log(np.maximum(squares - 2 * products + (self.means**2 @ self.emphasis)[labels], 1e-300))
 

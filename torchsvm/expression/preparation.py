@@ -23,7 +23,10 @@ _ENTRIES_AT_ONCE = 1 << 23
 def read_matrix(X: Any) -> tuple[Any, list[pd.Index]]:
     """The values, which may be NaN, and the ways in which the columns are named: none, or the usual one first."""
     samples = Samples.of(X, numeric=True).on_host()
-    values = sparse.csr_array(samples.data) if sparse.issparse(samples.data) else samples.data
+    if sparse.issparse(samples.data):
+        values = sparse.csr_array(samples.data)
+    else:
+        values = samples.data
     if np.isinf(entries(values)).any():
         row, column = (int(places[0]) for places in (abs(values) == np.inf).nonzero())
         raise ValueError(f"Input X contains infinity at row {row}, column {column}, counting from 0. Was 0 logged?")
@@ -31,7 +34,10 @@ def read_matrix(X: Any) -> tuple[Any, list[pd.Index]]:
         values = values.toarray()
     if samples.column_names is None or isinstance(samples.column_names, pd.RangeIndex):
         return values, []
-    others = [own for _, own in X.var.items() if own.dtype.kind not in "fb"] if is_anndata(X) else []
+    if is_anndata(X):
+        others = [own for _, own in X.var.items() if own.dtype.kind not in "fb"]
+    else:
+        others = []
     return values, [pd.Index(np.asarray(names, object)).astype(str) for names in (samples.column_names, *others)]
 
 
@@ -75,9 +81,15 @@ class Preparation:
         present = np.flatnonzero(columns >= 0)
         if not np.array_equal(columns, np.arange(values.shape[1])):
             values = values[:, columns[present]]
-        misfits = self._misfits(values) if check_scale else np.zeros(values.shape[0], bool)
+        if check_scale:
+            misfits = self._misfits(values)
+        else:
+            misfits = np.zeros(values.shape[0], bool)
         stays_sparse = sparse.issparse(values) and len(present) == len(columns)
-        a_sample = values.nnz // values.shape[0] + 1 if stays_sparse else len(columns)
+        if stays_sparse:
+            a_sample = values.nnz // values.shape[0] + 1
+        else:
+            a_sample = len(columns)
         for rows in spans(values.shape[0], _ENTRIES_AT_ONCE // a_sample):
             part = self.scale.transform(values[rows], present, float)
             if len(present) == len(columns) and not np.isnan(entries(part)).any():

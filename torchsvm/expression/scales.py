@@ -27,9 +27,13 @@ def recognise(X: Any) -> str:
     has_zeros = sparse.issparse(X) or values.min() == 0
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.999])
     if values.min() >= 0 and has_zeros:
-        return "counts" if np.array_equal(values, values.round()) or high > _HIGHEST_LOG else "log"
+        if np.array_equal(values, values.round()) or high > _HIGHEST_LOG:
+            return "counts"
+        return "log"
     spans_decades = values.min() > 0 and high > 30 * low and high - middle > 3 * (middle - low)
-    return "intensities" if high > _HIGHEST_LOG or spans_decades else "log"
+    if high > _HIGHEST_LOG or spans_decades:
+        return "intensities"
+    return "log"
 
 
 @saved_as("Scale")
@@ -108,8 +112,10 @@ class Scale:
         is_raw = is_whole & (self.kind == "log" and not self.is_whole)
         if is_raw.any():
             is_raw &= _count(X, entries(X) > 1) > 0
-        levels, (below, above) = _levels(X), _LEVELS_APART[self.kind]
-        is_low, is_high = (levels > 0) & (levels < self.levels[0] / below), levels > self.levels[1] * above
+        levels = _levels(X)
+        (below, above) = _LEVELS_APART[self.kind]
+        is_low = (levels > 0) & (levels < self.levels[0] / below)
+        is_high = levels > self.levels[1] * above
         return is_logged | is_low, is_raw | is_high
 
 
@@ -120,19 +126,25 @@ def _some_values(X: Any) -> NDArray:
 
 
 def _with(X: Any, values: NDArray) -> Any:
-    return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else values
+    if sparse.issparse(X):
+        return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
+    return values
 
 
 def _sums(X: Any, axis: int) -> NDArray[np.float64]:
     if not sparse.issparse(X):
         sums = X.sum(axis, float)
-        return np.nansum(X, axis, float) if np.isnan(sums).any() else sums
+        if np.isnan(sums).any():
+            return np.nansum(X, axis, float)
+        return sums
     return ((X if axis else X.T) @ np.ones(X.shape[axis], X.dtype)).astype(float)
 
 
 def _count(X: Any, is_counted: NDArray[np.bool_]) -> NDArray:
     """How many of its `entries` each sample has."""
-    return _sums(_with(X, is_counted.astype(np.float32)), 1) if sparse.issparse(X) else is_counted.sum(1, np.int32)
+    if sparse.issparse(X):
+        return _sums(_with(X, is_counted.astype(np.float32)), 1)
+    return is_counted.sum(1, np.int32)
 
 
 def _levels(X: Any) -> NDArray[np.float64]:

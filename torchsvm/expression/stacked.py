@@ -29,14 +29,20 @@ class PreparedStudy:
         alike = defaultdict(list)
         for position, task in enumerate(tasks):
             training = values[task.train]
-            kind = recognise(training) if self.scale == "auto" else self.scale
+            if self.scale == "auto":
+                kind = recognise(training)
+            else:
+                kind = self.scale
             alike[Scale.constants(training, kind)].append(position)
 
         answers: dict[int, NDArray] = {}
         for positions in alike.values():
             scale = Preparation.fit(values[tasks[positions[0]].train], self.scale, [])[0].scale
             transformed = scale.transform(values)
-            dense = transformed.toarray() if sparse.issparse(transformed) else transformed
+            if sparse.issparse(transformed):
+                dense = transformed.toarray()
+            else:
+                dense = transformed
             predicted = self.study.predict(dense, [tasks[position] for position in positions], groups)
             if predicted is None:
                 return None

@@ -38,17 +38,23 @@ class Tuning:
     @classmethod
     def of(cls, model: Model, n_genes: int, count: Any, standardize: bool | None, seed: int, has_nodes: bool) -> Self:
         """`count` and `standardize` are tried both ways where they are None, and could matter."""
-        counts = ["all", *(own for own in GENE_COUNTS if 2 * own <= n_genes)] if count is None else [count]
+        if count is None:
+            counts = ["all", *(own for own in GENE_COUNTS if 2 * own <= n_genes)]
+        else:
+            counts = [count]
         scalings: list = [False, True] if standardize is None else [standardize]
         if isinstance(model.estimator, TreeClassifier):  # A tree chooses its own genes, on any scale.
-            counts, scalings = counts[:1], [None]
+            counts = counts[:1]
+            scalings = [None]
         grid = product(counts, scalings, model.values)
         candidates = [{"n_genes": k, "standardize": scaled, model.parameter: value} for k, scaled, value in grid]
         return cls(model.estimator, candidates, seed, has_nodes)
 
     def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
-        own, method = dict(candidate), "f" if is_classifier(self.model) else "correlation"
-        count, standardize = own.pop("n_genes"), own.pop("standardize")
+        own = dict(candidate)
+        method = "f" if is_classifier(self.model) else "correlation"
+        count = own.pop("n_genes")
+        standardize = own.pop("standardize")
         first = {
             "select": None if count == "all" else SelectGenes(count, method=method, device=self.model.device),
             "scale": None if standardize is None else GeneScaler(standardize),
@@ -62,7 +68,10 @@ class Tuning:
 
     def splits(self, y: NDArray, groups: NDArray | None) -> list[Split]:
         """Those whose training samples have two classes or values. With too few samples there are none."""
-        largest = np.bincount(y).max() if is_classifier(self.model) else len(y)
+        if is_classifier(self.model):
+            largest = np.bincount(y).max()
+        else:
+            largest = len(y)
         splitter = self.splitter(len(y), largest)
         if groups is not None:
             if (n_groups := len(np.unique(groups))) < 2:
@@ -70,7 +79,10 @@ class Tuning:
             splitter = shuffled(min(splitter.n_splits, n_groups), True, is_classifier(self.model), self.seed)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
-            splits = list(splitter.split(y, y, groups)) if largest > 1 else []
+            if largest > 1:
+                splits = list(splitter.split(y, y, groups))
+            else:
+                splits = []
         return [Split(train, test) for train, test in splits if len(test) and len(np.unique(y[train])) > 1]
 
     def held_out(self, X: Any, y: NDArray, splits: list[Split], report: Callable[[float], None]) -> list[list[NDArray]]:
@@ -94,4 +106,6 @@ class Tuning:
 
 def by_class(scores: NDArray) -> NDArray:
     """Two classes have one machine, which scores for the second."""
-    return np.c_[-scores, scores] if scores.shape[1] == 1 else scores
+    if scores.shape[1] == 1:
+        return np.c_[-scores, scores]
+    return scores

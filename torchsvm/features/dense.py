@@ -36,7 +36,10 @@ class DenseFeatures(Features):
         centre = centre.to(self.values.device, torch.promote_types(centre.dtype, dtype))
         is_usable_as_it_is = self.values.dtype == centre.dtype == dtype and self.values.is_contiguous()
         if is_usable_as_it_is and self.values.numel() > _TOO_LARGE_TO_COPY:
-            norms = self._spread if centre is self.centre else self._squared_distances_to(centre)
+            if centre is self.centre:
+                norms = self._spread
+            else:
+                norms = self._squared_distances_to(centre)
             if centre.square().sum() <= _MILD_OFFSET**2 * norms.mean():
                 return ShiftedFeatures(self.values, centre, norms)
         if self.values.requires_grad and torch.is_grad_enabled():
@@ -130,7 +133,8 @@ class DenseFeatures(Features):
         """By `sum`, which adds pairwise, and so rounds less than `vector_norm` does on long rows."""
         if self.values.requires_grad and torch.is_grad_enabled():
             return (self.values - point).square().sum(1)
-        distances, scratch = self.values.new_empty(len(self)), self.values.new_empty(0)
+        distances = self.values.new_empty(len(self))
+        scratch = self.values.new_empty(0)
         for rows in self._strips():
             torch.sub(self.values[rows], point, out=scratch.resize_(0))
             torch.sum(scratch.square_(), 1, out=distances[rows])
@@ -206,4 +210,6 @@ class ShiftedFeatures(DenseFeatures):
 
 
 def _take(values: Tensor, rows: Rows) -> Tensor:
-    return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)
+    if isinstance(rows, slice):
+        return values[rows]
+    return values.index_select(0, rows)

@@ -38,12 +38,17 @@ def positions(
 def sample_key(name: str) -> str:
     """Overlooks letter case, and R's renaming, which makes "S.1" of "S-1" and "X7" of "7"."""
     key = _NOT_A_LETTER.sub(".", name.strip().casefold())
-    return key[1:] if key[:1] == "x" and key[1:2].isdecimal() else key
+    if key[:1] == "x" and key[1:2].isdecimal():
+        return key[1:]
+    return key
 
 
 def gene_key(name: str) -> str:
     """Overlooks letter case, and an Ensembl id's version."""
-    unversioned = name.partition(".")[0] if ensembl_prefix(name) else name
+    if ensembl_prefix(name):
+        unversioned = name.partition(".")[0]
+    else:
+        unversioned = name
     return unversioned.strip().casefold()
 
 

@@ -46,7 +46,10 @@ class DiskMatrix:
         """How many a row stores, on average."""
         if not self.is_sparse:
             return self.shape[1]
-        stored = self.source.nnz if sparse.issparse(self.source) else len(self.source.group["data"])
+        if sparse.issparse(self.source):
+            stored = self.source.nnz
+        else:
+            stored = len(self.source.group["data"])
         return stored // self.source.shape[0] + 1
 
     def __len__(self) -> int:
@@ -70,19 +73,29 @@ class DiskMatrix:
         wanted, places = np.unique(self.rows, return_inverse=True)
         has_zeros = int(len(wanted) > 0 and wanted[0] < 0)
         zeros = (sparse.csr_array if self.is_sparse else np.zeros)((has_zeros, self.shape[1]), dtype=self.dtype)
-        wanted, a_row = wanted[has_zeros:], replace(self, columns=slice(None)).row_entries
+        wanted = wanted[has_zeros:]
+        a_row = replace(self, columns=slice(None)).row_entries
         parts = [zeros, *(self._read(wanted[some]) for some in spans(len(wanted), _ENTRIES_AT_ONCE // a_row))]
-        whole = sparse.vstack(parts, format="csr") if self.is_sparse else np.concatenate(parts)
-        return whole if np.array_equal(places, np.arange(len(self))) else whole[places]
+        if self.is_sparse:
+            whole = sparse.vstack(parts, format="csr")
+        else:
+            whole = np.concatenate(parts)
+        if np.array_equal(places, np.arange(len(self))):
+            return whole
+        return whole[places]
 
     def _read(self, rows: NDArray[np.int64]) -> Any:
-        first, span = int(rows[0]), int(rows[-1] - rows[0]) + 1
+        first = int(rows[0])
+        span = int(rows[-1] - rows[0]) + 1
         if span <= _WORTH_A_SWEEP * len(rows) and not sparse.issparse(self.source):
             return self._converted(self.source[first : first + span][rows - first])
         return self._converted(self.source[rows])
 
     def _converted(self, part: Any) -> Any:
-        part = part if self.shape[1] == part.shape[1] and isinstance(self.columns, slice) else part[:, self.columns]
+        if self.shape[1] == part.shape[1] and isinstance(self.columns, slice):
+            part = part
+        else:
+            part = part[:, self.columns]
         if not self.is_sparse:
             return np.asarray(part, self.dtype)
         part = sparse.csr_array(part, dtype=self.dtype)
@@ -97,8 +110,13 @@ def left_on_disk(X: Any) -> Any:
         if getattr(whole.X, "format", "csr") != "csr":  # Compressed columns have no rows to read.
             return X.to_memory().X
         matrix = DiskMatrix.of(whole.X)
-        matrix = matrix[X._oidx].select(X._vidx) if X.is_view else matrix
-        return matrix if len(matrix) * matrix.row_entries > _ALWAYS_LOADED else matrix.load()
+        if X.is_view:
+            matrix = matrix[X._oidx].select(X._vidx)
+        else:
+            matrix = matrix
+        if len(matrix) * matrix.row_entries > _ALWAYS_LOADED:
+            return matrix
+        return matrix.load()
     # joblib maps what it sends to its workers. That was in memory, and must give the same results there.
     is_mapped = isinstance(X, np.memmap) and X.filename is not None and "joblib_memmapping" not in str(X.filename)
     is_large_matrix = is_mapped and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > _ALWAYS_LOADED

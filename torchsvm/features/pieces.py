@@ -36,7 +36,9 @@ class Pieces(Features):
 
     @cached_property
     def centre(self) -> Tensor | None:
-        return None if self.is_sparse else self.column_moments()[0].to(self.dtype)
+        if self.is_sparse:
+            return None
+        return self.column_moments()[0].to(self.dtype)
 
     @property
     def variance(self) -> float:
@@ -71,13 +73,17 @@ class Pieces(Features):
 
     def dense_rows(self, rows: Tensor) -> Tensor:
         taken = self.take(rows)
-        return taken.stacked(_dense) if isinstance(taken, Pieces) else _dense(taken, slice(None))
+        if isinstance(taken, Pieces):
+            return taken.stacked(_dense)
+        return _dense(taken, slice(None))
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self._moments[0].isfinite().all():
             return None
         faults = self.stacked(_fault).tolist()
-        return (int(faults[0][0]), int(faults[0][1]), faults[0][2]) if faults else None
+        if faults:
+            return (int(faults[0][0]), int(faults[0][1]), faults[0][2])
+        return None
 
     @cached_property
     def _sizes(self) -> Tensor:

@@ -17,7 +17,8 @@ def place(matrix: Any, device: torch.device) -> Features:
     if isinstance(matrix, Tensor):
         return DenseFeatures(matrix.to(device))
     if sparse.issparse(matrix):
-        starts, columns = shared(matrix.indptr).to(device, torch.int64), shared(matrix.indices).to(device)
+        starts = shared(matrix.indptr).to(device, torch.int64)
+        columns = shared(matrix.indices).to(device)
         return SparseFeatures(starts, columns, shared(matrix.data).to(device), matrix.shape[1])
     return DenseFeatures(shared(matrix).to(device))
 

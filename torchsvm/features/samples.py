@@ -60,7 +60,10 @@ class Samples:
         elif sparse.issparse(X):
             X = X.tocsr()
         elif isinstance(X, list | tuple) and (table := np.asarray(X, dtype=object)).ndim == 2:
-            X = np.asarray(X) if all(isinstance(value, Real) for value in table.flat) else table
+            if all(isinstance(value, Real) for value in table.flat):
+                X = np.asarray(X)
+            else:
+                X = table
         length = X.shape[0] if hasattr(X, "shape") else len(X)
         if length == 0:
             raise ValueError("X has 0 samples, and at least one is needed.")
@@ -90,14 +93,18 @@ class Samples:
 
     @property
     def is_sparse(self) -> bool:
-        return self.data.is_sparse if self.is_on_disk else sparse.issparse(self.data)
+        if self.is_on_disk:
+            return self.data.is_sparse
+        return sparse.issparse(self.data)
 
     @property
     def row_entries(self) -> int:
         """How many a sample stores, on average."""
         if self.is_on_disk:
             return self.data.row_entries
-        return -(-self.data.nnz // max(len(self), 1)) if self.is_sparse else self.width
+        if self.is_sparse:
+            return -(-self.data.nnz // max(len(self), 1))
+        return self.width
 
     def cost_against(self, n_others: int) -> float:
         """The same for comparing every sample with `n_others`."""
@@ -124,7 +131,10 @@ class Samples:
         """The same samples with no tie to a device or a file, as a saved model needs. Objects keep their container."""
         data = self.data.load() if self.is_on_disk else self.data
         if isinstance(data, Tensor):
-            data = to_numpy(data) if self.is_numeric else data.detach().cpu()
+            if self.is_numeric:
+                data = to_numpy(data)
+            else:
+                data = data.detach().cpu()
         return replace(self, data=data, device=CPU, is_mostly_zeros=False, team=None)
 
     def alone(self) -> Self:
@@ -153,7 +163,10 @@ class Samples:
 
     def select(self, columns: int | slice | NDArray[np.int64]) -> Self:
         """The columns at these positions. One position on its own gives a plain sequence."""
-        names = None if self.column_names is None else np.asarray(self.column_names, dtype=object)[columns]
+        if self.column_names is None:
+            names = None
+        else:
+            names = np.asarray(self.column_names, dtype=object)[columns]
         if not self.is_on_disk:
             selected = getattr(self.data, "iloc", self.data)[:, columns]
         elif isinstance(columns, int):
@@ -168,17 +181,25 @@ class Samples:
         features = ShardedFeatures(self) if self.team else self.placed()
         if fault := features.first_not_finite():
             row, column, value = fault
-            name = "" if self.column_names is None else f" ({self.column_names[column]!r})"
+            if self.column_names is None:
+                name = ""
+            else:
+                name = f" ({self.column_names[column]!r})"
             raise ValueError(
                 f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} at row {self.row_numbers[row]}, "
                 f"column {column}{name}, counting from 0. Impute such values, or drop their rows."
             )
         is_compressed = self.is_mostly_zeros and isinstance(features, DenseFeatures)
-        return SparseFeatures.of_dense(features.values) if is_compressed else features
+        if is_compressed:
+            return SparseFeatures.of_dense(features.values)
+        return features
 
     def placed(self) -> Features:
         """The same, unchecked. What is on disk, or too large for the device, is streamed."""
-        matrix = self.data if self.is_numeric else _as_float_matrix(self.data)
+        if self.is_numeric:
+            matrix = self.data
+        else:
+            matrix = _as_float_matrix(self.data)
         if self.is_on_disk:
             return StreamedFeatures(matrix, self.device).take(slice(None))
         if self.device != CPU and (not isinstance(matrix, Tensor) or matrix.is_cpu):
@@ -232,7 +253,9 @@ def _as_float_matrix(X: Any) -> Any:
 def _values_of(X: Any) -> Any:
     """A data frame of plain numbers as an array, since scikit-learn would look at each column's type three times."""
     is_plain = hasattr(X, "iloc") and X.ndim == 2 and X.size and isinstance(X.dtypes.iloc[0], np.dtype)
-    return values if is_plain and (values := X.to_numpy()).dtype.kind in "biuf" else X
+    if is_plain and (values := X.to_numpy()).dtype.kind in "biuf":
+        return values
+    return X
 
 
 def take_rows(data: Any, rows: Any) -> Any:
@@ -245,4 +268,6 @@ def take_rows(data: Any, rows: Any) -> Any:
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
     if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data):
         return data[rows]
-    return rows_of_anndata(data, rows) if is_anndata(data) else _safe_indexing(data, rows)
+    if is_anndata(data):
+        return rows_of_anndata(data, rows)
+    return _safe_indexing(data, rows)

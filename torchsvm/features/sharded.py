@@ -54,8 +54,11 @@ def everyones(samples: Shareable) -> Held:
 class ShardedFeatures(Pieces):
     def __init__(self, samples: Shareable, held: Held | None = None, dtype: torch.dtype | None = None) -> None:
         assert samples.team
-        self.samples, self.team, self.shape = samples.alone(), samples.team, (len(samples), samples.width)
-        self.is_sparse, self._whole = samples.is_sparse, samples
+        self.samples = samples.alone()
+        self.team = samples.team
+        self.shape = (len(samples), samples.width)
+        self.is_sparse = samples.is_sparse
+        self._whole = samples
         self._held = held or self.team.make(_own_features, self.team.itself, everyones(samples))
         self._dtype = dtype or (torch.float32 if samples.is_float32 else torch.float64)
         self._steps: tuple[tuple[str, tuple], ...] = ()
@@ -94,7 +97,10 @@ class ShardedFeatures(Pieces):
 @task
 def _same(given: Shareable, row_numbers: NDArray[np.int64], device: torch.device) -> Shareable:
     rows = row_numbers[row_numbers >= 0]
-    samples = given if np.array_equal(rows, given.row_numbers) else given.take(rows)
+    if np.array_equal(rows, given.row_numbers):
+        samples = given
+    else:
+        samples = given.take(rows)
     return (samples.with_origin() if len(rows) < len(row_numbers) else samples).to(device)
 
 

@@ -25,7 +25,9 @@ class SparseFeatures(Features):
     def __init__(
         self, starts: Tensor, columns: Tensor, values: Tensor, n_columns: int, squared_norms: Tensor | None = None
     ) -> None:
-        self.starts, self.columns, self.values = starts, columns, values
+        self.starts = starts
+        self.columns = columns
+        self.values = values
         self.shape = (len(starts) - 1, n_columns)
         self._squared_norms = squared_norms
 
@@ -37,7 +39,10 @@ class SparseFeatures(Features):
 
     def take(self, rows: Rows) -> Self:
         starts, (columns, values) = take_spans(self.starts, rows, self.columns, self.values)
-        norms = None if self._squared_norms is None else self._squared_norms[rows]
+        if self._squared_norms is None:
+            norms = None
+        else:
+            norms = self._squared_norms[rows]
         return type(self)(starts, columns, values, self.shape[1], norms)
 
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
@@ -53,7 +58,8 @@ class SparseFeatures(Features):
 
     @cached_property
     def variance(self) -> float:
-        n_entries, values = self.shape[0] * self.shape[1], self.values.double()
+        n_entries = self.shape[0] * self.shape[1]
+        values = self.values.double()
         mean = values.sum() / n_entries
         return float((values - mean).square_().sum() + (n_entries - len(values)) * mean**2) / n_entries
 
@@ -75,7 +81,9 @@ class SparseFeatures(Features):
                 places = torch.searchsorted(used[:-1], columns.long())
                 places.masked_fill_(used[places] != columns, len(used) - 1)
             products.append(segments.product(places, values, slab))
-        return products[0] if len(products) == 1 else torch.cat(products, 1)
+        if len(products) == 1:
+            return products[0]
+        return torch.cat(products, 1)
 
     def times(self, matrix: Tensor) -> Tensor:
         return self._segments.product(self.columns, self.values, matrix.contiguous())
@@ -139,7 +147,8 @@ class SparseFeatures(Features):
 
         A matrix with more columns than entries keeps those that it uses, and a last one of zeros for all the rest.
         """
-        used, places = None, self.columns
+        used = None
+        places = self.columns
         if self.shape[1] > max(8 * len(self.values), 4096):
             used, places = torch.unique(self.columns.long(), return_inverse=True)
             used = torch.cat([used, used.new_full((1,), -1)])

@@ -18,13 +18,21 @@ _LEAST_ROWS = 512  # A tile's narrow side is used again and again, so it is alwa
 
 
 def piece_entries(device: torch.device) -> int:
-    return 1 << 22 if device.type == "cpu" else min(1 << 26, free_bytes(device) // 256)
+    if device.type == "cpu":
+        return 1 << 22
+    return min(1 << 26, free_bytes(device) // 256)
 
 
 class StreamedFeatures(Pieces):
     def __init__(self, matrix: DiskMatrix, device: torch.device) -> None:
-        self.matrix, self.shape, self.is_sparse, self._device = matrix, matrix.shape, matrix.is_sparse, device
-        self._dtype = torch.float32 if matrix.dtype == "float32" else torch.float64
+        self.matrix = matrix
+        self.shape = matrix.shape
+        self.is_sparse = matrix.is_sparse
+        self._device = device
+        if matrix.dtype == "float32":
+            self._dtype = torch.float32
+        else:
+            self._dtype = torch.float64
         self._steps: tuple[tuple[str, tuple], ...] = ()
         self._run = max(piece_entries(device) // matrix.row_entries, 1)
 
@@ -43,7 +51,9 @@ class StreamedFeatures(Pieces):
     def take(self, rows: Rows) -> Features:
         """Few rows are placed at once."""
         taken = self._like(self.matrix[rows if isinstance(rows, slice) else rows.cpu().numpy()])
-        return taken._piece(slice(None)) if len(taken) <= max(self._run, _LEAST_ROWS) else taken
+        if len(taken) <= max(self._run, _LEAST_ROWS):
+            return taken._piece(slice(None))
+        return taken
 
     def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
         return torch.cat(list(self._results(function, arguments)))
@@ -53,7 +63,8 @@ class StreamedFeatures(Pieces):
 
     def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> Self:
         mapped = self._like(self.matrix)
-        mapped._steps, mapped._dtype = (*self._steps, (method, arguments)), dtype
+        mapped._steps = (*self._steps, (method, arguments))
+        mapped._dtype = dtype
         return mapped
 
     def _results(self, function: Callable[..., Tensor], arguments: tuple) -> Iterator[Tensor]:
@@ -70,5 +81,6 @@ class StreamedFeatures(Pieces):
         for name, value in vars(Pieces).items():
             if isinstance(value, cached_property):
                 vars(like).pop(name, None)
-        like.matrix, like.shape = matrix, matrix.shape
+        like.matrix = matrix
+        like.shape = matrix.shape
         return like

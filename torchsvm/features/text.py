@@ -13,7 +13,8 @@ class Text:
     """Strings, and their letters end to end: sample i is `starts[i]:starts[i + 1]` of them."""
 
     def __init__(self, data: Any, row_numbers: NDArray[np.int64]) -> None:
-        self.data, self.row_numbers = data, row_numbers
+        self.data = data
+        self.row_numbers = row_numbers
         shape = getattr(data, "shape", (len(row_numbers),))
         if shape[1:] not in ((), (1,)):
             raise ValueError(
@@ -28,7 +29,10 @@ class Text:
 
     def name(self, row: int) -> str:
         """A sample as an error should name it."""
-        label = f" ({self.data.index[row]!r})" if hasattr(self.data, "iloc") else ""
+        if hasattr(self.data, "iloc"):
+            label = f" ({self.data.index[row]!r})"
+        else:
+            label = ""
         return f"row {self.row_numbers[row]}{label}, counting from 0"
 
     @property
@@ -53,7 +57,12 @@ class Text:
     def _numbered(self) -> tuple[list[str], NDArray]:
         numbering = _Numbering()
         numbered = "".join(self.strings).translate(numbering)
-        encoding, dtype = ("latin-1", "u1") if len(numbering) <= 256 else ("utf-32-le", "<i4")
+        if len(numbering) <= 256:
+            encoding = "latin-1"
+            dtype = "u1"
+        else:
+            encoding = "utf-32-le"
+            dtype = "<i4"
         return list(map(chr, numbering)), np.frombuffer(bytearray(numbered, encoding, "surrogatepass"), dtype)
 
     def _as_string(self, row: int, value: Any) -> str:

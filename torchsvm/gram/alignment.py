@@ -25,19 +25,23 @@ def aligned_weights(
     """
     if len(samples) > MOST_SAMPLES:
         rows = np.sort(np.random.default_rng(0).choice(len(samples), MOST_SAMPLES, replace=False))
-        samples, labels = samples.take(rows), labels[rows]
-    n, classes = len(samples), np.eye(labels.max() + 1)[labels]
+        samples = samples.take(rows)
+        labels = labels[rows]
+    n = len(samples)
+    classes = np.eye(labels.max() + 1)[labels]
     classes -= classes.mean(0)
     overlaps, products, diagonals = _summaries(kernels, samples, np.c_[np.ones(n), classes], cache_size)
     if not np.isfinite(overlaps).all():
         raise ValueError("The kernels' values overflow. Scale X down, or lower gamma or degree.")
-    row_sums, totals = products[..., 0], products[..., 0].sum(1)
+    row_sums = products[..., 0]
+    totals = products[..., 0].sum(1)
     overlaps += np.outer(totals, totals) / n**2 - 2 * row_sums @ row_sums.T / n
     traces = diagonals.sum(1) - totals / n
     agreements = np.sum(products[..., 1:] * classes, (1, 2)) - traces * np.square(classes).sum() / (n - 1)
 
     varies = traces > 1e-10 * np.abs(diagonals).sum(1)
-    variances, weights = np.where(varies, traces / n, 1), np.zeros(len(kernels))
+    variances = np.where(varies, traces / n, 1)
+    weights = np.zeros(len(kernels))
     if varies.any():
         values, vectors = np.linalg.eigh((overlaps / np.outer(variances, variances))[np.ix_(varies, varies)])
         roots = np.sqrt(np.maximum(values, 1e-12 * values[-1]))
@@ -53,9 +57,11 @@ def _summaries(
     """The matrices' inner products with each other, their products with the vectors, and their diagonals."""
     kernels = [kernel.centred(samples) for kernel in kernels]
     embedded = [kernel.embed(samples, torch.float64) for kernel in kernels]
-    n, right = len(samples), torch.from_numpy(vectors).to(samples.device)
+    n = len(samples)
+    right = torch.from_numpy(vectors).to(samples.device)
     tile_size = Budget.of(cache_size, torch.float64, samples.device, matrix_size=n * n).tile
-    overlaps, products = right.new_zeros(len(kernels), len(kernels)), right.new_zeros(len(kernels), *right.shape)
+    overlaps = right.new_zeros(len(kernels), len(kernels))
+    products = right.new_zeros(len(kernels), *right.shape)
     diagonals = right.new_zeros(len(kernels), n)
     entries = max(tile_size // len(kernels), 256)
     walks = (tiles(kernel.tile, points, points, entries) for kernel, points in zip(kernels, embedded, strict=True))

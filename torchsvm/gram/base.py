@@ -45,7 +45,8 @@ class WithRidge(Submatrices):
     """Other matrices, with `ridge` (problems, variables) added to their diagonals."""
 
     def __init__(self, matrices: Submatrices, ridge: Tensor) -> None:
-        self.matrices, self.ridge = matrices, ridge
+        self.matrices = matrices
+        self.ridge = ridge
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         self.matrices.add_product(out, variables, weights, is_free)
@@ -83,7 +84,10 @@ class Gram(ABC):
     """The kernel matrix K of the training samples."""
 
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
-        self.points = kernel.embed(samples, budget.dtype) if points is None else points
+        if points is None:
+            self.points = kernel.embed(samples, budget.dtype)
+        else:
+            self.points = points
         self._begin(kernel, samples, budget, kernel.rounding(self.points))
         self.precision = Precision.of(self.points, budget.dtype)
 
@@ -139,7 +143,8 @@ class Gram(ABC):
 
     def times(self, vectors: Tensor) -> Tensor:
         """`K @ vectors`, both float64. Unless a subclass holds K, it is computed afresh, tile by tile."""
-        product, vectors = torch.zeros_like(vectors), vectors.to(self.dtype)
+        product = torch.zeros_like(vectors)
+        vectors = vectors.to(self.dtype)
         for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
             product[rows] += values @ vectors[columns]
         return product

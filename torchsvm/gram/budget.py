@@ -37,10 +37,16 @@ class Budget:
     @classmethod
     def of(cls, megabytes: float | None, dtype: torch.dtype, device: torch.device, *, matrix_size: int) -> Self:
         """The budget for work on a kernel matrix of `matrix_size` entries."""
-        free = free_bytes(device) if matrix_size > _SMALL_MATRIX else _TAKEN_FOR_GRANTED
+        if matrix_size > _SMALL_MATRIX:
+            free = free_bytes(device)
+        else:
+            free = _TAKEN_FOR_GRANTED
         if device.type == "cpu":
             free //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # The processes that torchrun started here share it.
-        size = _SHARE_OF_FREE_MEMORY * free if megabytes is None else min(megabytes * 2**20, 0.9 * free)
+        if megabytes is None:
+            size = _SHARE_OF_FREE_MEMORY * free
+        else:
+            size = min(megabytes * 2**20, 0.9 * free)
         total = int(size) // dtype.itemsize
         tile = max(min(fastest_tile(device), total // (4 * _TILES_ALIVE)), _SMALLEST_TILE)
         blocks = max(min(total // 4, 64 * fastest_tile(device)), _SMALLEST_TILE)

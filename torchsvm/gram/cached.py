@@ -37,7 +37,10 @@ class CachedGram(Gram):
         super().__init__(kernel, samples, budget, points)
         self.strata = strata
         self._n_strata = int(strata.max()) + 1
-        self.fused = FusedKernel.of(kernel, self.points) if self._n_strata == 1 else None
+        if self._n_strata == 1:
+            self.fused = FusedKernel.of(kernel, self.points)
+        else:
+            self.fused = None
         self._columns = torch.arange(len(samples), device=strata.device)[columns]
         room = budget.rows + budget.for_tiles if self.fused else budget.rows  # The fused ops make no tiles.
         self._pool = self.new_empty(min(max(room, len(self._columns)), len(self._columns) * len(samples)))
@@ -100,7 +103,10 @@ class CachedSubmatrices(Submatrices):
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         samples = look_up(self.index, variables)
-        lasting = samples if is_free is None else samples.masked_fill(~is_free, -1)
+        if is_free is None:
+            lasting = samples
+        else:
+            lasting = samples.masked_fill(~is_free, -1)
         for cache, problems, columns in self.uses:
             cache.add_product(out, problems, samples[problems], weights[problems], columns, lasting[problems])
 

@@ -60,10 +60,11 @@ def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> boo
         thresholds.TALL_FOR_SMO * samples.width, thresholds.LEAST_TALL_FOR_SMO
     ):
         return True
-    costs, steps = (
-        kernel.costs(samples),
-        thresholds.GRADIENT_STEPS_ON_TEXT if kernel.reads_text else thresholds.GRADIENT_STEPS,
-    )
+    costs = kernel.costs(samples)
+    if kernel.reads_text:
+        steps = thresholds.GRADIENT_STEPS_ON_TEXT
+    else:
+        steps = thresholds.GRADIENT_STEPS
     by_products = steps * np.sum(
         costs.product + thresholds.GRADIENT_WORK_A_VARIABLE * demand.problem_sizes + thresholds.GRADIENT_WORK_A_STEP
     )

@@ -137,7 +137,9 @@ class Expansion:
 
     @cached_property
     def _costs(self) -> Costs:
-        return self.kernel.costs(self.support) if len(self.support) else Costs(0)
+        if len(self.support):
+            return self.kernel.costs(self.support)
+        return Costs(0)
 
     @property
     def _n_weights(self) -> float:
@@ -145,7 +147,9 @@ class Expansion:
 
     def _is_cheaper_by_weights(self, n_samples: int) -> bool:
         """The weights are kept, so they are charged as if later calls brought some more samples."""
-        outputs, n_terms, n_samples = len(self.biases), len(self.support), max(n_samples, _SAMPLES_TO_COME)
+        outputs = len(self.biases)
+        n_terms = len(self.support)
+        n_samples = max(n_samples, _SAMPLES_TO_COME)
         by_weights = outputs * self._costs.product * (1 + n_samples / max(n_terms, 1)) / 2
         return by_weights < n_samples * n_terms * self._costs.entry
 
@@ -157,8 +161,10 @@ def _terms(coefficients: sparse.csr_array, device: torch.device) -> tuple[Tensor
     """Each output's terms as a row of slots and of weights, padded with weight 0."""
     counts = np.diff(coefficients.indptr)
     is_term = np.arange(counts.max()) < counts[:, None]
-    slots, weights = np.zeros(is_term.shape, np.int64), np.zeros(is_term.shape)
-    slots[is_term], weights[is_term] = coefficients.indices, coefficients.data
+    slots = np.zeros(is_term.shape, np.int64)
+    weights = np.zeros(is_term.shape)
+    slots[is_term] = coefficients.indices
+    weights[is_term] = coefficients.data
     return torch.from_numpy(slots).to(device), torch.from_numpy(weights).to(device)
 
 

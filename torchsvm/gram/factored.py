@@ -28,7 +28,8 @@ class FactoredGram(Gram):
 
 class FactoredSubmatrices(Submatrices):
     def __init__(self, gram: Gram, index: Tensor) -> None:
-        self.gram, self.index = gram, index
+        self.gram = gram
+        self.index = index
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         by_sample = weights.new_zeros(len(weights), len(self.gram))
@@ -37,7 +38,8 @@ class FactoredSubmatrices(Submatrices):
         out += torch.where(self.index >= 0, products, 0.0)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
-        samples, blocks = look_up(self.index[problems], variables), self.gram.scratch.blocks(*variables.shape)
+        samples = look_up(self.index[problems], variables)
+        blocks = self.gram.scratch.blocks(*variables.shape)
         for p, size in enumerate((samples >= 0).sum(1).tolist()):
             points = self.gram.points_of(samples[p, :size])
             fill_symmetric(blocks[p, :size, :size], self.gram.kernel.tile, points, self.gram.budget.tile)

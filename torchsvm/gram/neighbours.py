@@ -33,7 +33,10 @@ class Neighbours:
     @classmethod
     def of(cls, kernel: Kernel, samples: Samples) -> Self:
         kept = kernel.kept(samples, np.arange(len(samples)))
-        diagonal = None if kept.width else to_numpy(kernel.diagonal(kernel.embed(samples, torch.float64)))
+        if kept.width:
+            diagonal = None
+        else:
+            diagonal = to_numpy(kernel.diagonal(kernel.embed(samples, torch.float64)))
         return cls(kernel, kept, diagonal)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,7 +79,8 @@ class Neighbours:
         points: Any = self.kernel.embed(queries, torch.float32)
         halves, positions = self._lowest(points, count + 1, tile_size, torch.float32, queries.device)
         sizes = self._place(queries.device, torch.float32)[0].product_sizes[positions].amax(1) + points.product_sizes
-        precision, positions = torch.finfo(torch.float32), positions[:, :count].clone()
+        precision = torch.finfo(torch.float32)
+        positions = positions[:, :count].clone()
         blur = (8 + queries.entry_cost**0.5) * precision.eps * sizes + precision.tiny / precision.eps
         if len(doubtful := (~(halves[:, count] - halves[:, count - 1] > blur)).nonzero()[:, 0]):
             positions[doubtful] = self._exact(queries.take(to_numpy(doubtful)), count, tile_size)
@@ -89,7 +93,8 @@ class Neighbours:
     def _measured(self, queries: Samples, positions: Tensor) -> Tensor:
         """Euclidean distances, by subtracting."""
         features = (self.samples if queries.device == CPU else self.samples.to(queries.device)).features
-        parts, everyone = [], torch.arange(len(queries), device=queries.device)
+        parts = []
+        everyone = torch.arange(len(queries), device=queries.device)
         for rows in spans(len(queries), fastest_tile(queries.device) // (4 * positions.shape[1] * queries.width)):
             theirs = features.dense_rows(positions[rows].flatten())
             own = queries.features.dense_rows(everyone[rows])[:, None]
@@ -119,7 +124,10 @@ class Neighbours:
     def _place(self, device: torch.device, dtype: torch.dtype) -> tuple[Any, Tensor]:
         if (device, dtype) not in self._placed:
             points = self.kernel.embed(self.samples.to(device), dtype)
-            own = self.kernel.diagonal(points) if self.diagonal is None else torch.tensor(self.diagonal, device=device)
+            if self.diagonal is None:
+                own = self.kernel.diagonal(points)
+            else:
+                own = torch.tensor(self.diagonal, device=device)
             self._placed[device, dtype] = points, own
         return self._placed[device, dtype]
 

@@ -25,7 +25,9 @@ class Precision(IntEnum):
     @property
     def dtype(self) -> torch.dtype:
         """Of the kernel values."""
-        return torch.float64 if self is Precision.FLOAT64 else torch.float32
+        if self is Precision.FLOAT64:
+            return torch.float64
+        return torch.float32
 
     @property
     def is_on_tensor_cores(self) -> bool:
@@ -57,7 +59,9 @@ def precisions(kernel: Kernel, samples: Samples, tol: float, *, factored: bool) 
 def embedded(kernel: Kernel, samples: Samples, precision: Precision) -> Points:
     """The samples as the kernel's points. Only dense vectors go to the tensor cores, and all else stays in float32."""
     points = kernel.embed(samples, precision.dtype)
-    return _in_halves(points, int(precision)) if precision.is_on_tensor_cores else points
+    if precision.is_on_tensor_cores:
+        return _in_halves(points, int(precision))
+    return points
 
 
 def _in_halves(points: Any, n_passes: int) -> Any:

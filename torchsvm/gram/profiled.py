@@ -38,7 +38,10 @@ class SharedDots:
         if (held := self._held.get(key)) is None:
             self._held.clear()
             points: Any = embedded(kernel, samples, precision)
-            order = torch.from_numpy(strata).to(samples.device).argsort(stable=True) if is_sorted else None
+            if is_sorted:
+                order = torch.from_numpy(strata).to(samples.device).argsort(stable=True)
+            else:
+                order = None
             matrix = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
             fill_symmetric(matrix, Linear().tile, points if order is None else points.take(order), budget.tile)
             self._held[key] = held = Dots(points, matrix, None if order is None else order.argsort())
@@ -62,13 +65,17 @@ class ProfiledGram(StoredGram):
         dots = self.dots.matrix
         if self.kernel.is_linear:
             return dots
-        matrix, norms = self.new_empty(*dots.shape), dots.diagonal().contiguous()
+        matrix = self.new_empty(*dots.shape)
+        norms = dots.diagonal().contiguous()
         for rows in spans(len(matrix), self.budget.tile // (4 * len(matrix))):
             matrix[rows] = self.kernel.profile(self.kernel.statistic_of_dots(dots[rows], norms[rows, None], norms))
         return matrix
 
     def rough_values(self, rows: Tensor) -> Tensor:
-        places = rows if self.dots.place is None else self.dots.place[rows]
+        if self.dots.place is None:
+            places = rows
+        else:
+            places = self.dots.place[rows]
         return self.matrix[places[:, None], places]
 
     def submatrices(self, index: Tensor) -> Submatrices:

@@ -44,7 +44,9 @@ def rounding_ratio(
     estimate = kernel.rounding(points.take(rows))
     if error == 0:
         return _LEAST_RATIO
-    return max(error / estimate, _LEAST_RATIO) if estimate > 0 else np.inf
+    if estimate > 0:
+        return max(error / estimate, _LEAST_RATIO)
+    return np.inf
 
 
 def exact_products(kernel: Kernel, samples: Samples, rows: NDArray[np.int64], index: Tensor, coef: Tensor) -> Tensor:

@@ -58,7 +58,10 @@ class RowCache:
 
         room = len(self.rows) - (len(needed) - len(missing))
         self.is_crowded |= n_lasting > room
-        n_spare = 0 if self._is_cheap else len(self.rows) - self._n_filled
+        if self._is_cheap:
+            n_spare = 0
+        else:
+            n_spare = len(self.rows) - self._n_filled
         n_kept = min(max(n_lasting, n_spare), room, len(missing))
         if n_kept:
             self._store(missing[:n_kept], self._claim(missing[:n_kept]))
@@ -89,7 +92,9 @@ class RowCache:
 
     @cached_property
     def _member_points(self) -> Points:
-        return self.points if len(self.members) == len(self.points) else self.points.take(self.members)
+        if len(self.members) == len(self.points):
+            return self.points
+        return self.points.take(self.members)
 
     def _tiles(self, samples: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
         """Tiles of K[members, samples]. The last ones may be wider than there are samples."""
@@ -100,7 +105,10 @@ class RowCache:
     def _claim(self, samples: Tensor) -> Tensor:
         """Give them slots never used and then, when there are no more, those that have gone unused the longest."""
         last_used = self._last_used[: self._n_filled]
-        n_idle = int((last_used < self._clock - _IDLE_ROUNDS).sum()) if self._is_cheap else 0
+        if self._is_cheap:
+            n_idle = int((last_used < self._clock - _IDLE_ROUNDS).sum())
+        else:
+            n_idle = 0
         n_fresh = min(max(len(samples) - n_idle, 0), len(self.rows) - self._n_filled)
         slots = torch.arange(self._n_filled, self._n_filled + n_fresh, device=self.slot.device)
         if n_fresh < len(samples):

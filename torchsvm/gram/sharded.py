@@ -24,7 +24,9 @@ class ShardedGram(Gram):
     ) -> None:
         """With no `strata` it is factored."""
         assert samples.team
-        self.team, self.samples, self.is_factored = samples.team, samples.alone(), strata is None
+        self.team = samples.team
+        self.samples = samples.alone()
+        self.is_factored = strata is None
         own = (self.team.itself, kernel, everyones(samples), budget.dtype, cache_size, strata)
         self.shares = self.team.make(_Share, *own)
         expected_rounding, rounding = self.team.stacked(_Share.roundings, self.shares).amax(0).tolist()
@@ -55,13 +57,16 @@ class ShardedGram(Gram):
         return self.team.stacked(_Share.scores, self.shares, self.team.summed(_Share.weights, self.shares, vectors))
 
     def submatrices(self, index: Tensor) -> Submatrices:
-        return FactoredSubmatrices(self, index) if self.is_factored else _ByColumns(self, index)
+        if self.is_factored:
+            return FactoredSubmatrices(self, index)
+        return _ByColumns(self, index)
 
 
 class _ByColumns(FactoredSubmatrices):
     def __init__(self, gram: ShardedGram, index: Tensor) -> None:
         super().__init__(gram, index)
-        self.team, self.shares = gram.team, gram.team.make(_Share.submatrices, gram.shares, index)
+        self.team = gram.team
+        self.shares = gram.team.make(_Share.submatrices, gram.shares, index)
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
         out += self.team.summed(_product, self.shares, tuple(out.shape), variables, weights, is_free)
@@ -81,7 +86,8 @@ class _Share:
         strata: Tensor | None,
     ) -> None:
         budget = Budget.of(cache_size, dtype, samples.device, matrix_size=len(samples) ** 2)
-        self.rows, self.kernel = team.share(len(samples)), kernel
+        self.rows = team.share(len(samples))
+        self.kernel = kernel
         if strata is None:
             self.gram: Gram = FactoredGram(kernel, samples.take(self.rows), budget)
             self.points = self.gram.points

@@ -14,7 +14,8 @@ class StackedGram(Gram):
     """A problem keeps to the samples of one matrix."""
 
     def __init__(self, matrices: Tensor) -> None:
-        self.rows, device = matrices.flatten(0, 1), matrices.device
+        self.rows = matrices.flatten(0, 1)
+        device = matrices.device
         numbers = torch.arange(len(self.rows), device=device)
         points = MatrixRows(self.rows, numbers, numbers % self.rows.shape[1], matrices.dtype)
         budget = Budget.of(None, matrices.dtype, device, matrix_size=0)

@@ -38,7 +38,9 @@ class StoredGram(Gram):
         is_negative = values < -len(values) * self.rounding
         negative = vectors[:, is_negative]
         self.matrix.addmm_(negative * values[is_negative], negative.T, alpha=-2)
-        return (lambda columns: columns - 2 * negative @ (negative.T @ columns)) if negative.numel() else None
+        if negative.numel():
+            return lambda columns: columns - 2 * negative @ (negative.T @ columns)
+        return None
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return StoredSubmatrices(self, self.matrix, index, index)
@@ -48,7 +50,10 @@ class StoredSubmatrices(Submatrices):
     """A variable has one of the `rows`, which `index` names, and one of their columns."""
 
     def __init__(self, gram: Gram, rows: Tensor, index: Tensor, columns: Tensor) -> None:
-        self.gram, self.rows, self.index, self.columns = gram, rows, index, columns
+        self.gram = gram
+        self.rows = rows
+        self.index = index
+        self.columns = columns
         self.everyone = torch.arange(len(index), device=index.device)
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
@@ -56,7 +61,10 @@ class StoredSubmatrices(Submatrices):
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         slots = look_up(self.index[problems], variables)
-        columns = slots if self.columns is self.index else look_up(self.columns[problems], variables)
+        if self.columns is self.index:
+            columns = slots
+        else:
+            columns = look_up(self.columns[problems], variables)
         blocks = self.gram.scratch.blocks(*variables.shape)
         ops.gather_blocks(blocks, self.everyone[: len(problems)], self.rows, slots, columns)
         return variables, blocks

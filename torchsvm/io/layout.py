@@ -44,16 +44,19 @@ class Layout:
     def of(cls, path: PathName, lines: list[bytes]) -> Self:
         """Titles and comments are passed over. A header that is one cell short, as R writes it, is given a first."""
         layout = cls(path, "\t", [], [line for line in lines if not _is_comment(line)] or lines)
-        width, body = layout._choose_separator(), layout.body
+        width = layout._choose_separator()
+        body = layout.body
         position = next((i for i, line in enumerate(body) if layout._could_be_header(line, width)), None)
         if position is None:
             raise ValueError(f"{path} has no line that could be a table's header.")
-        header, above = body[position], lines[: lines.index(body[position])][-1:]
+        header = body[position]
+        above = lines[: lines.index(body[position])][-1:]
         layout.body = body[position + 1 :]
         for comment in (line.replace(b"#", b"", 1) for line in above if _is_comment(line)):
             is_over_values = layout._share_of_numbers(header) > 0.5 > layout._share_of_numbers(comment)
             if is_over_values and layout._could_be_header(comment, width):
-                header, layout.body = comment, body[position:]
+                header = comment
+                layout.body = body[position:]
         cells = layout.cells(header)
         layout.header = ([""] * (width - len(cells)) + cells)[:width]
         return layout
@@ -71,7 +74,8 @@ class Layout:
 
     def row(self, line: bytes) -> list[str]:
         """The cells of a line of the body, one for each of the header's."""
-        cells, width = self.cells(line), len(self.header)
+        cells = self.cells(line)
+        width = len(self.header)
         if len(cells) < width or any(cells[width:]):
             raise ValueError(
                 f"In {self.path}, the row that starts with {cells[0][:40]!r} has {len(cells):,} cells, where the "
@@ -133,4 +137,6 @@ def _as_typed(cell: Any) -> Any:
         return f"{cell.day}-{'JanFebMarAprMayJunJulAugSepOctNovDec'[3 * cell.month - 3 : 3 * cell.month]}"
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
-    return cell.replace("\n", " ") if isinstance(cell, str) else cell
+    if isinstance(cell, str):
+        return cell.replace("\n", " ")
+    return cell

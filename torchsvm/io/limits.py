@@ -16,7 +16,11 @@ class Guarded(RawIOBase):
     """Passes on a file's bytes. If its lines are kept, it refuses the file as soon as that is known to be too large."""
 
     def __init__(self, file: IO[bytes], name: str, size_on_disk: int, *, is_kept: bool) -> None:
-        self._file, self._name, self._is_kept, self._held, self._in_line = file, name, is_kept, 0, 0
+        self._file = file
+        self._name = name
+        self._is_kept = is_kept
+        self._held = 0
+        self._in_line = 0
         self._room: float | None = None
         self._require(size_on_disk)
 
@@ -28,8 +32,12 @@ class Guarded(RawIOBase):
             chunk = self._file.read(min(len(buffer), 1 << 20))
         except Exception as error:  # Each kind of compression has errors of its own.
             raise OSError(error) from error
-        buffer[: len(chunk)], last_break = chunk, chunk.rfind(b"\n")
-        self._in_line = self._in_line + len(chunk) if last_break < 0 else len(chunk) - last_break
+        buffer[: len(chunk)] = chunk
+        last_break = chunk.rfind(b"\n")
+        if last_break < 0:
+            self._in_line = self._in_line + len(chunk)
+        else:
+            self._in_line = len(chunk) - last_break
         if self._in_line > LONGEST_LINE:
             raise ValueError(f"{self._name} has a line of over {LONGEST_LINE >> 20} MB, which is the limit.")
         self._held += len(chunk) + _A_LINE * chunk.count(b"\n")

@@ -43,7 +43,8 @@ def holds_numbers(cells: Collection[str]) -> bool:
 
 
 def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool], decimal: str | None) -> Body:
-    numeric, textual = np.flatnonzero(is_numeric).tolist(), np.flatnonzero(np.logical_not(is_numeric)).tolist()
+    numeric = np.flatnonzero(is_numeric).tolist()
+    textual = np.flatnonzero(np.logical_not(is_numeric)).tolist()
     seen = [row[j] for row in some_rows for j in numeric]
     values = np.empty((len(numeric), len(layout.body))).T
     body = Body(values, np.empty((len(layout.body), len(textual)), object), {})
@@ -74,7 +75,8 @@ def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool]
         left = [rows for rows, is_done in zip(runs, pool.map(quickly, runs), strict=True) if not is_done]
     for rows in left:
         cells = np.array([layout.row(line) for line in layout.body[rows]], object)
-        body.text[rows], mark = cells[:, textual], mark or _decimal_mark(layout, cells[:, numeric].ravel())
+        body.text[rows] = cells[:, textual]
+        mark = mark or _decimal_mark(layout, cells[:, numeric].ravel())
         for i, row in enumerate(cells, rows.start):
             if holds_numbers(row[numeric]):
                 values[i] = [_parsed(layout, row, j, mark or ".") for j in numeric]
@@ -105,7 +107,10 @@ def _parsed(layout: Layout, row: NDArray, column: int, mark: str) -> float:
     cell = row[column].replace("\u2212", "-")
     if is_missing(cell):
         return np.nan
-    plain = cell.translate(str.maketrans(",.", ".,")) if mark == "," else cell
+    if mark == ",":
+        plain = cell.translate(str.maketrans(",.", ".,"))
+    else:
+        plain = cell
     try:
         return float(plain.replace(",", "") if _IN_THOUSANDS.fullmatch(plain) else plain)
     except ValueError:

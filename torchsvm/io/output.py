@@ -19,9 +19,13 @@ def write_table(table: pd.DataFrame, path: PathName | None) -> None:
 def _shown(column: pd.Series) -> Any:
     if column.dtype.kind == "f":
         return [f"{value:.6g}" if value == value else "" for value in column.tolist()]
-    return column if column.dtype.kind in "biu" else column.map(_as_text)
+    if column.dtype.kind in "biu":
+        return column
+    return column.map(_as_text)
 
 
 def _as_text(cell: Any) -> Any:
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1
-    return f"'{cell}" if is_formula and not is_number(cell) else cell
+    if is_formula and not is_number(cell):
+        return f"'{cell}"
+    return cell

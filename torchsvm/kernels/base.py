@@ -36,12 +36,16 @@ class Kernel(KernelContract):
     def __add__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
             return Sum(self, other)
-        return Affine(self, offset=other) if isinstance(other, Real) else NotImplemented
+        if isinstance(other, Real):
+            return Affine(self, offset=other)
+        return NotImplemented
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
         if isinstance(other, Kernel):
             return Product(self, other)
-        return Affine(self, scale=other) if isinstance(other, Real) else NotImplemented
+        if isinstance(other, Real):
+            return Affine(self, scale=other)
+        return NotImplemented
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -117,7 +121,8 @@ class Binary(Kernel):
         return self.combine(self.k1.sizes(points.first), self.k2.sizes(points.second))
 
     def rounding(self, points: PointsPair) -> float:
-        first, second = self.k1.sizes(points.first).double().abs(), self.k2.sizes(points.second).double().abs()
+        first = self.k1.sizes(points.first).double().abs()
+        second = self.k2.sizes(points.second).double().abs()
         shifted = self.combine(first + self.k1.rounding(points.first), second + self.k2.rounding(points.second))
         return root_mean_square(shifted - self.combine(first, second))
 

@@ -15,7 +15,10 @@ def column_positions(columns: Any, samples: Samples, *, as_matrix: bool) -> int 
     if len(getattr(samples.data, "shape", ())) != 2:
         raise ValueError(f".on({columns!r}) needs X to be a table, with a row for each sample.")
     everything = np.arange(samples.width)
-    keys = everything[columns] if isinstance(columns, slice) else np.asarray(to_numpy(columns))
+    if isinstance(columns, slice):
+        keys = everything[columns]
+    else:
+        keys = np.asarray(to_numpy(columns))
     if keys.size == 0 or (keys.dtype == bool and not keys.any()):
         raise ValueError(f".on({columns!r}) selects no column.")
     if keys.dtype.kind in "biu":
@@ -25,7 +28,9 @@ def column_positions(columns: Any, samples: Samples, *, as_matrix: bool) -> int 
             raise ValueError(f".on(...) does not fit the {samples.width} columns of X: {error}.") from error
     else:
         positions = _positions_of_names(np.atleast_1d(keys).tolist(), samples)
-    return positions if as_matrix or keys.ndim else int(positions[0])
+    if as_matrix or keys.ndim:
+        return positions
+    return int(positions[0])
 
 
 def _positions_of_names(names: list[Any], samples: Samples) -> NDArray[np.int64]:

@@ -29,7 +29,8 @@ class Forest(Delegating):
     forest: Any = None
 
     def __post_init__(self) -> None:
-        self.forest, self.kernel = Trees.of(self.forest) or self.forest, Linear()
+        self.forest = Trees.of(self.forest) or self.forest
+        self.kernel = Linear()
 
     @property
     def learns_from_samples(self) -> bool:
@@ -61,4 +62,6 @@ class Forest(Delegating):
 
 
 def _numbers(samples: Samples) -> Samples:
-    return samples if samples.is_numeric else replace(Samples.of(samples.data, numeric=True), device=CPU)
+    if samples.is_numeric:
+        return samples
+    return replace(Samples.of(samples.data, numeric=True), device=CPU)

@@ -58,7 +58,8 @@ class Landmarks:
 
     @classmethod
     def drawn(cls, kernel: KernelContract, samples: Samples, count: int, seed: int) -> Self:
-        count, device = min(count, len(samples)), samples.device
+        count = min(count, len(samples))
+        device = samples.device
         size = 4 * len(samples) * count / (samples.team.size if samples.team else 1) + 32 * count**2
         require_memory(size, device, f"Rank {count:,} on {len(samples):,} samples", "Lower the rank.")
         chosen = kernel.kept(samples, np.sort(np.random.default_rng(seed).choice(len(samples), count, replace=False)))
@@ -71,9 +72,14 @@ class Landmarks:
 
     def likenesses(self, kernel: KernelContract, samples: Samples, dtype: torch.dtype) -> Likenesses:
         """Many are held as float32 whatever `dtype` is. They then define the kernel, and products are still exact."""
-        device, shape = samples.device, (len(samples), len(self.samples))
-        held = torch.float32 if shape[0] * shape[1] > _MOST_IN_FLOAT64 else dtype
-        values, sizes = empty(*shape, dtype=held, device=device), []
+        device = samples.device
+        shape = (len(samples), len(self.samples))
+        if shape[0] * shape[1] > _MOST_IN_FLOAT64:
+            held = torch.float32
+        else:
+            held = dtype
+        values = empty(*shape, dtype=held, device=device)
+        sizes = []
         landmarks = kernel.embed(self.samples.to(device), held)
         for rows in spans(len(samples), int(16 * fastest_tile(device) / samples.entry_cost)):
             points = kernel.embed(samples.take(rows), held)

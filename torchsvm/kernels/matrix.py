@@ -20,7 +20,10 @@ def kernel_matrix(kernel: KernelContract, X: Any, Z: Any, device: DeviceLike) ->
     names = [list(samples.column_names) for samples in given if samples.column_names is not None]
     if names and names[0] != names[-1]:
         raise ValueError("The columns of X and Z go by different names, or in another order.")
-    dtype = torch.float32 if all(samples.is_float32 for samples in given) else torch.float64
+    if all(samples.is_float32 for samples in given):
+        dtype = torch.float32
+    else:
+        dtype = torch.float64
     work = len(given[0]) * len(given[-1]) * entry_cost(kernel, given[-1])
     where = choose_device(device, work=work, data_device=given[0].device)
     shape = len(given[0]), len(given[-1])
@@ -36,7 +39,9 @@ def kernel_matrix(kernel: KernelContract, X: Any, Z: Any, device: DeviceLike) ->
             fill_symmetric(matrix, kernel.tile, points[0], fastest_tile(where))
         else:
             fill(matrix, kernel.tile, points[0], points[1], fastest_tile(where))
-    return matrix.to(X.device) if isinstance(X, Tensor) else to_numpy(matrix)
+    if isinstance(X, Tensor):
+        return matrix.to(X.device)
+    return to_numpy(matrix)
 
 
 def entry_cost(kernel: KernelContract, samples: Samples) -> float:

@@ -11,7 +11,10 @@ def require(kernel: object, name: str, *, whole: bool = False, least: float = -n
     value = getattr(kernel, name)
     if isinstance(value, Integral if whole else Real) and least <= float(value) <= most and np.isfinite(float(value)):
         return
-    limits = f" from {least:g} to {most:g}" if most < np.inf else f" of at least {least:g}" * (least > -np.inf)
+    if most < np.inf:
+        limits = f" from {least:g} to {most:g}"
+    else:
+        limits = f" of at least {least:g}" * (least > -np.inf)
     raise ValueError(f"{name}={value!r} in {kernel!r} must be a {'whole' if whole else 'finite'} number{limits}.")
 
 

@@ -17,7 +17,8 @@ class PointsPair:
     """The same samples twice over, once for each operand of a sum or a product."""
 
     def __init__(self, first: Any, second: Any) -> None:
-        self.first, self.second = first, second
+        self.first = first
+        self.second = second
 
     def __len__(self) -> int:
         return len(self.first)

@@ -37,7 +37,8 @@ def fill(out: Tensor, tile: TileFunction, left: Points, right: Points, entries: 
 
 def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int) -> None:
     """out[:] = k(points, points), computing little more than the lower triangle."""
-    n, side = len(points), isqrt(entries)
+    n = len(points)
+    side = isqrt(entries)
     for panel in spans(n, min(max(n // 16, side // 5), side // 2), unit=ALIGNMENT):
         below = slice(panel.start, n)
         for rows, columns, values in tiles(tile, points.take(below), points.take(panel), entries):

@@ -44,7 +44,9 @@ class Trees(Frozen):
             return np.concatenate([getattr(tree, name) for tree in trees])
 
         counts = [tree.node_count for tree in trees]
-        roots, left, right = np.cumsum([0, *counts[:-1]]), joined("children_left"), joined("children_right")
+        roots = np.cumsum([0, *counts[:-1]])
+        left = joined("children_left")
+        right = joined("children_right")
         children = np.stack([left, right, np.where(joined("missing_go_to_left"), left, right)], 1)
         children = np.where(children < 0, np.arange(len(left))[:, None], children + np.repeat(roots, counts)[:, None])
         used, columns = np.unique(np.maximum(joined("feature"), 0), return_inverse=True)
@@ -94,8 +96,14 @@ class Trees(Frozen):
 
     def _inputs(self, samples: Samples) -> NDArray[np.float32]:
         values = samples.on_host().data
-        values = values[:, self.used].toarray() if sparse.issparse(values) else values
-        values = values if values.shape[1] == len(self.used) else values.take(self.used, 1)
+        if sparse.issparse(values):
+            values = values[:, self.used].toarray()
+        else:
+            values = values
+        if values.shape[1] == len(self.used):
+            values = values
+        else:
+            values = values.take(self.used, 1)
         with np.errstate(over="ignore"):
             values = values.astype(np.float32, copy=False)
         if np.isinf(values).any():

@@ -137,7 +137,10 @@ def _numeric_gamma(kernel: Any, samples: Samples) -> float:
         require(kernel, "gamma", least=0)
     elif kernel.gamma not in ("scale", "auto"):
         raise ValueError(f"gamma={kernel.gamma!r} in {kernel!r} must be 'scale', 'auto' or a number.")
-    variance = samples.features.variance if kernel.gamma == "scale" else None
+    if kernel.gamma == "scale":
+        variance = samples.features.variance
+    else:
+        variance = None
     return float(gamma_for(kernel.gamma, samples.width, variance))
 
 

@@ -51,7 +51,9 @@ class Parts(NamedTuple):
 
 def name_of(kind: type) -> str | None:
     """None if a model file cannot hold this class."""
-    return kind.__name__ if kind in _THEIR_STATE else registry.saved_name(kind)
+    if kind in _THEIR_STATE:
+        return kind.__name__
+    return registry.saved_name(kind)
 
 
 def class_named(name: str) -> type:
@@ -72,8 +74,13 @@ def parameter_names(kind: type) -> tuple[str, ...]:
 
 
 def state_names(kind: type) -> tuple[str, ...]:
-    declared = _THEIR_STATE[kind] if kind in _THEIR_STATE else registry.saved_state(kind)
-    return (*_STATE_OF_ANY_ESTIMATOR, *declared) if issubclass(kind, BaseEstimator) else declared
+    if kind in _THEIR_STATE:
+        declared = _THEIR_STATE[kind]
+    else:
+        declared = registry.saved_state(kind)
+    if issubclass(kind, BaseEstimator):
+        return (*_STATE_OF_ANY_ESTIMATOR, *declared)
+    return declared
 
 
 def state_of(value: Any) -> dict[str, Any]:
@@ -119,7 +126,10 @@ def _require_declared(value: Any, kept: dict[str, Any]) -> None:
 def _require_finite(class_name: str, fields: dict[str, Any]) -> None:
     """A checksum shows that a file is undamaged, and not who wrote it."""
     for name in fields.keys() & _ALWAYS_FINITE:
-        values = fields[name].data if sparse.issparse(fields[name]) else fields[name]
+        if sparse.issparse(fields[name]):
+            values = fields[name].data
+        else:
+            values = fields[name]
         if isinstance(values, np.ndarray) and not np.isfinite(values).all():
             raise ValueError(f"{class_name}.{name} is not finite")
 

@@ -24,10 +24,12 @@ def confusion(ax: Axes, result: Evaluation) -> None:
 
 
 def roc(ax: Axes, result: Evaluation) -> None:
-    own, names = result.held_out, list(np.asarray(result.classes))
+    own = result.held_out
+    names = list(np.asarray(result.classes))
     assert own.scores is not None
     present = np.unique(own.truth)
-    sides, colours = present[1:] if len(names) == 2 else present, colormaps["tab10" if len(names) <= 10 else "tab20"]
+    sides = present[1:] if len(names) == 2 else present
+    colours = colormaps["tab10" if len(names) <= 10 else "tab20"]
     lines = [
         ax.plot(*roc_curve(own.truth == c, np.nan_to_num(own.scores[:, c]))[:2], color=colours(colour), clip_on=False)[
             0
@@ -67,7 +69,10 @@ def search(ax: Axes, result: Evaluation) -> None:
     """The last parameter runs across, and the others down."""
     table = pd.DataFrame(result.search)
     *down, across, score = table.columns
-    rows = table[down].agg(", ".join, axis=1) if down else pd.Series("", table.index)
+    if down:
+        rows = table[down].agg(", ".join, axis=1)
+    else:
+        rows = pd.Series("", table.index)
     grid = table.pivot_table(score, rows, across, sort=False)
     _heat_map(ax, grid, grid.map("{:.3f}".format).replace("nan", ""), (table[score].min() - 1e-3, table[score].max()))
     ax.set(xlabel=across, ylabel=", ".join(down))
@@ -91,7 +96,10 @@ def _heat_map(ax: Axes, shades: pd.DataFrame, texts: pd.DataFrame, limits: tuple
     ax.set_xticks(range(len(across)), across, rotation=90 * is_crowded)
     ax.set_yticks(range(len(shades)), list(map(_short, shades.index)))
     for (row, column), text in np.ndenumerate(texts.to_numpy()):
-        colour = "white" if shades.iat[row, column] > 0.4 * limits[0] + 0.6 * limits[1] else "black"
+        if shades.iat[row, column] > 0.4 * limits[0] + 0.6 * limits[1]:
+            colour = "white"
+        else:
+            colour = "black"
         ax.text(
             column, row, text, ha="center", va="center", color=colour, fontsize="x-small" if len(across) > 8 else None
         )
@@ -105,4 +113,6 @@ def _unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
 
 def _short(name: object) -> str:
     text = "".join(each if each.isprintable() else " " for each in str(name))
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + "…"
+    if len(text) <= _LONGEST_NAME:
+        return text
+    return text[: _LONGEST_NAME - 1] + "…"

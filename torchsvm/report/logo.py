@@ -30,18 +30,22 @@ def plot_logo(scores: Any, *, letters: str | None = None, start: int = 0, ax: Ax
 
         ax = pyplot.subplots(figsize=(min(max(len(scores) / 8, 4), 20), 2), layout="constrained")[1]
 
-    glyphs, paths, colours = [_glyph(letter) for letter in letters], [], []
+    glyphs = [_glyph(letter) for letter in letters]
+    paths = []
+    colours = []
     for position, column in enumerate(scores, start):
         stacked = [0.0, 0.0]  # Below the line, and above it.
         for letter in np.argsort(np.abs(column))[np.sum(column == 0) :]:
-            height, glyph = column[letter], glyphs[letter]
+            height = column[letter]
+            glyph = glyphs[letter]
             corner = (position - 0.47, stacked[int(height > 0)])
             paths.append(Path(glyph.vertices * np.array([0.94, height]) + corner, glyph.codes))
             colours.append(_COLOURS[letters[letter]] if set(letters) <= set(_COLOURS) else f"C{letter % 10}")
             stacked[int(height > 0)] += height
     ax.add_collection(PathCollection(paths, facecolors=colours, linewidths=0, transform=ax.transData))
     ax.axhline(0, color="0.3", linewidth=0.5)
-    low, high = np.minimum(scores, 0).sum(1).min(), np.maximum(scores, 0).sum(1).max()
+    low = np.minimum(scores, 0).sum(1).min()
+    high = np.maximum(scores, 0).sum(1).max()
     ax.set(
         xlim=(start - 0.5, start + len(scores) - 0.5),
         ylim=(1.05 * low, 1.05 * high or -0.05 * low or 1),

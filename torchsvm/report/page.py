@@ -36,7 +36,10 @@ def write_report(
     warnings: Sequence[str] = (),
 ) -> None:
     """Write what `evaluate` found. `notes` and `warnings` are shown with it."""
-    results = dict(result) if isinstance(result, Mapping) else {"": result}
+    if isinstance(result, Mapping):
+        results = dict(result)
+    else:
+        results = {"": result}
     loader = jinja2.PackageLoader("torchsvm.report", ".")
     template = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
         "page.html"
@@ -87,7 +90,8 @@ def _drawn(draw: Callable[[Axes, Evaluation], None], result: Evaluation) -> str:
     """As an image's address, where nothing can run."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, svg = Figure((4.8, 4), layout="constrained"), BytesIO()
+        figure = Figure((4.8, 4), layout="constrained")
+        svg = BytesIO()
         draw(figure.subplots(), result)
         figure.savefig(svg, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

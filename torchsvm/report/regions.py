@@ -37,19 +37,32 @@ def plot_decision_regions(models: Any, X: Any, y: Any, *, genes: Sequence[Any] |
     by_title = named(models)
     plane, names = _plane(X, genes)
     y = in_order(y, "y", X, sample_names(X, n_rows(X)))
-    is_known = ~is_unlabelled(y) if any(map(is_transductive, by_title.values())) else np.ones(len(plane), bool)
+    if any(map(is_transductive, by_title.values())):
+        is_known = ~is_unlabelled(y)
+    else:
+        is_known = np.ones(len(plane), bool)
     if len(y) != len(plane):
         raise ValueError(f"X has {len(plane)} samples, but y has {len(y)}.")
     classes, codes = np.unique(labels_of(y, is_known), return_inverse=True)
     labels = np.full(len(plane), -1)
     labels[is_known] = codes
-    axes = _new_axes(len(by_title)) if ax is None else np.ravel(ax)
+    if ax is None:
+        axes = _new_axes(len(by_title))
+    else:
+        axes = np.ravel(ax)
     if len(axes) != len(by_title):
         raise ValueError(f"There are {len(by_title)} classifiers, but {len(axes)} axes.")
 
-    colours = _COLOURS if len(classes) <= len(_COLOURS) else colormaps["tab20"](np.arange(len(classes)) % 20)
+    colours: Any
+    if len(classes) <= len(_COLOURS):
+        colours = _COLOURS
+    else:
+        colours = colormaps["tab20"](np.arange(len(classes)) % 20)
     for own, (title, model) in zip(axes, by_title.items(), strict=True):
-        rows = np.arange(len(plane)) if is_transductive(model) else np.flatnonzero(is_known)
+        if is_transductive(model):
+            rows = np.arange(len(plane))
+        else:
+            rows = np.flatnonzero(is_known)
         fitted = clone(model).fit(plane[rows], y if is_transductive(model) else labels_of(y, rows))
         _draw_regions(own, fitted, plane, classes, colours)
         _draw_samples(own, plane, labels, colours, rows[getattr(_machine(fitted), "support_", [])])
@@ -58,7 +71,9 @@ def plot_decision_regions(models: Any, X: Any, y: Any, *, genes: Sequence[Any] |
     marks = [axes[0].scatter([], [], color=colour, s=18) for colour in colours[: len(classes)]]
     for text in axes[0].legend(marks, list(map(str, classes)), fontsize="small").get_texts():
         text.set_parse_math(False)
-    return axes if isinstance(models, Mapping | list | tuple) else axes[0]
+    if isinstance(models, Mapping | list | tuple):
+        return axes
+    return axes[0]
 
 
 def _plane(X: Any, genes: Sequence[Any] | None) -> tuple[NDArray[np.float64], list[Any]]:
@@ -73,21 +88,27 @@ def _plane(X: Any, genes: Sequence[Any] | None) -> tuple[NDArray[np.float64], li
         raise ValueError(f"A plot needs two genes, not {len(positions)}.")
     chosen = samples.select(positions)
     values = Samples.of(chosen.data, numeric=True).on_host().data
-    names = [f"x[{j}]" for j in positions] if chosen.column_names is None else list(chosen.column_names)
+    if chosen.column_names is None:
+        names = [f"x[{j}]" for j in positions]
+    else:
+        names = list(chosen.column_names)
     return np.asarray(values.toarray() if sparse.issparse(values) else values, float), names
 
 
 def _new_axes(count: int) -> NDArray:
     from matplotlib import pyplot
 
-    n_rows, n_columns = -(-count // _MOST_IN_A_ROW), min(count, _MOST_IN_A_ROW)
+    n_rows = -(-count // _MOST_IN_A_ROW)
+    n_columns = min(count, _MOST_IN_A_ROW)
     figure = pyplot.figure(figsize=(3.6 * n_columns + 0.4, 3.5 * n_rows), layout="constrained")
     return np.array([figure.add_subplot(n_rows, n_columns, k + 1) for k in range(count)])
 
 
 def _machine(model: Any) -> Any:
     """The SVM that a model ends in, if it does."""
-    return last if hasattr(last := last_step(model), "n_support_") else None
+    if hasattr(last := last_step(model), "n_support_"):
+        return last
+    return None
 
 
 def _draw_regions(ax: Axes, model: Any, plane: NDArray, classes: NDArray, colours: Any) -> None:
@@ -108,7 +129,8 @@ def _draw_regions(ax: Axes, model: Any, plane: NDArray, classes: NDArray, colour
 
 def _draw_samples(ax: Axes, plane: NDArray, labels: NDArray[np.int64], colours: Any, support: NDArray) -> None:
     size = np.clip(3000 / np.sum(labels >= 0), 4, 26)
-    (across, up), is_known = plane.T, labels >= 0
+    (across, up) = plane.T
+    is_known = labels >= 0
     ax.scatter(across[~is_known], up[~is_known], s=7, color="0.6", linewidths=0)
     ax.scatter(across[is_known], up[is_known], s=size, color=[colours[k] for k in labels[is_known]], linewidths=0)
     ax.scatter(

@@ -100,6 +100,8 @@ def _threshold_file() -> Path:
 
 def _parse(requested: DeviceLike) -> torch.device:
     try:
-        return torch.device("cuda", requested) if isinstance(requested, int) else torch.device(requested)
+        if isinstance(requested, int):
+            return torch.device("cuda", requested)
+        return torch.device(requested)
     except (RuntimeError, TypeError) as error:
         raise ValueError(f"device={requested!r} names no device. Use 'auto', 'cpu', 'cuda' or 'cuda:1'.") from error

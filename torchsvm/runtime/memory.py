@@ -49,9 +49,13 @@ def _cgroup_headroom() -> Iterator[int]:
     for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
         _, controllers, path = line.split(":", 2)
         if not controllers:  # Version 2.
-            root, limit_file, used_key = CGROUP_ROOT, "memory.max", "anon"
+            root = CGROUP_ROOT
+            limit_file = "memory.max"
+            used_key = "anon"
         elif "memory" in controllers.split(","):
-            root, limit_file, used_key = CGROUP_ROOT / "memory", "memory.limit_in_bytes", "total_rss"
+            root = CGROUP_ROOT / "memory"
+            limit_file = "memory.limit_in_bytes"
+            used_key = "total_rss"
         else:
             continue
         own = Path(path.lstrip("/"))
@@ -59,5 +63,8 @@ def _cgroup_headroom() -> Iterator[int]:
             if (folder / limit_file).exists() and (limit := (folder / limit_file).read_text().strip()) != "max":
                 # The group's total use would count cached files, which give way when memory is needed.
                 statistics = folder / "memory.stat"
-                used = dict(map(str.split, statistics.read_text().splitlines())) if statistics.exists() else {}
+                if statistics.exists():
+                    used = dict(map(str.split, statistics.read_text().splitlines()))
+                else:
+                    used = {}
                 yield max(int(limit) - int(used.get(used_key, 0)), 0)

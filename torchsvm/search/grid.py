@@ -50,7 +50,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         if not (estimators and self._can_share(estimators, params)):
             return super().fit(X, y, **params)
 
-        (scorers, refit_metric), (X, y) = self._get_scorers(), indexable(X, to_numpy(y))
+        (scorers, refit_metric) = self._get_scorers()
+        (X, y) = indexable(X, to_numpy(y))
         routed = self._get_routed_params_for_fit(
             _check_method_params(X, params={k: to_numpy(v) for k, v in params.items()})
         )
@@ -62,7 +63,9 @@ class GridSearchCV(model_selection.GridSearchCV):
             n_fits = len(splits) * len(candidates)
             print(f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {n_fits} fits")
 
-        trials, shared, fit_params = [], SharedSamples(X), dict(routed.estimator.fit)
+        trials = []
+        shared = SharedSamples(X)
+        fit_params = dict(routed.estimator.fit)
         for estimator in estimators:
             for train, test in splits:
                 scored = [test, train] if self.return_train_score else [test]
@@ -74,7 +77,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         records = [self._record(outcome, scorers) for outcome in outcomes]
         _warn_or_raise_about_fit_failures(records, self.error_score)
 
-        self.n_splits_, self.multimetric_ = len(splits), isinstance(scorers, _MultimetricScorer)
+        self.n_splits_ = len(splits)
+        self.multimetric_ = isinstance(scorers, _MultimetricScorer)
         self._keep_scorer(scorers)
         self.cv_results_ = self._format_results(candidates, len(splits), records)
         if self.refit or not self.multimetric_:
@@ -99,7 +103,11 @@ class GridSearchCV(model_selection.GridSearchCV):
 
     def _can_share(self, estimators: list[Any], params: dict[str, Any]) -> bool:
         """A scorer of the user's own may want a whole model and real samples, where ours are given only scores."""
-        scorings = self.scoring.values() if isinstance(self.scoring, dict) else [self.scoring]
+        scorings: Any
+        if isinstance(self.scoring, dict):
+            scorings = self.scoring.values()
+        else:
+            scorings = [self.scoring]
         has_pipeline = any(isinstance(estimator, Pipeline) for estimator in estimators)
         return (
             all(map(is_shareable, estimators))
@@ -124,7 +132,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         }
 
     def _refit(self, shared: SharedSamples, y: Any, fit_params: dict[str, Any]) -> None:
-        start, everyone = time.perf_counter(), np.arange(n_rows(shared.X))
+        start = time.perf_counter()
+        everyone = np.arange(n_rows(shared.X))
         trial = Trial(
             self._with(self.best_params_), everyone, [], y, lambda fitted, _: fitted, fit_params, is_whole=True
         )

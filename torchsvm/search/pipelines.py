@@ -11,16 +11,16 @@ from sklearn.feature_selection import SelectKBest
 
 from torchsvm.search.trial import Jobs, Outcome, Trial, fitting, grouped, is_pairwise, parameters, rows_of, stacked
 
-Run = Callable[[Sequence[Trial], Any], list[Outcome]]
+RunTrials = Callable[[Sequence[Trial], Any], list[Outcome]]
 
 
-def jobs(trials: Sequence[Trial], X: Any, run: Run) -> Jobs:
+def jobs(trials: Sequence[Trial], X: Any, run: RunTrials) -> Jobs:
     """`run` takes the last steps, on the transformed data."""
     for fold in grouped(range(len(trials)), lambda t: (trials[t].train, trials[t].scored, id(trials[t].y))):
         yield fold, partial(_fit_fold, [trials[t] for t in fold], X, run)
 
 
-def _fit_fold(trials: list[Trial], X: Any, run: Run) -> list[Outcome]:
+def _fit_fold(trials: list[Trial], X: Any, run: RunTrials) -> list[Outcome]:
     fold = _Fold({trial: Outcome() for trial in trials}, run)
     for same in grouped(trials, lambda trial: is_pairwise(trial.estimator)):
         fold.descend(same, [same[0].part(X, rows) for rows in (same[0].train, *same[0].scored)], 0)
@@ -32,7 +32,7 @@ class _Fold:
     """`parts` are the training samples and each set of scored ones, as the steps so far have left them."""
 
     outcomes: dict[Trial, Outcome]
-    run: Run
+    run: RunTrials
 
     def descend(self, trials: list[Trial], parts: list[Any], depth: int) -> None:
         if finished := [trial for trial in trials if depth == len(trial.estimator) - 1]:
@@ -40,7 +40,8 @@ class _Fold:
         going_on = (trial for trial in trials if depth < len(trial.estimator) - 1)
         branches = grouped(going_on, lambda trial: _what_is_fitted(trial.estimator[depth]))
         for branch in branches:
-            step, y = branch[0].estimator[depth], branch[0].targets[0]
+            step = branch[0].estimator[depth]
+            y = branch[0].targets[0]
             if isinstance(step, SelectKBest):
                 self._select(branch, parts, depth, y)
                 continue
@@ -84,8 +85,12 @@ class _Fold:
 
 
 def _what_is_fitted(step: Any) -> Any:
-    return (type(step), parameters(step, but="k")) if isinstance(step, SelectKBest) else step
+    if isinstance(step, SelectKBest):
+        return (type(step), parameters(step, but="k"))
+    return step
 
 
 def _fit_transform(step: Any, X: Any, y: Any) -> Any:
-    return step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
+    if hasattr(step, "fit_transform"):
+        return step.fit_transform(X, y)
+    return step.fit(X, y).transform(X)

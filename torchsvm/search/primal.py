@@ -36,7 +36,10 @@ def linear_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
 
     for path in grouped(range(len(trials)), path_key):
         path.sort(key=cost)
-        X = narrow if all(_may_be_narrowed(trials[t].estimator) for t in path) else shared.X
+        if all(_may_be_narrowed(trials[t].estimator) for t in path):
+            X = narrow
+        else:
+            X = shared.X
         yield path, partial(_follow, [trials[t] for t in path], X)
 
 

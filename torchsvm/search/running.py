@@ -46,7 +46,10 @@ def run(
 
 def in_parallel(jobs: Iterable[Callable[[], Any]], **parallel: Any) -> Iterable[Any]:
     """Their results in order: as they come, unless joblib's back end, as Ray's, can only give all at the end."""
-    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    if get_active_backend()[0].supports_return_generator:
+        form = "generator"
+    else:
+        form = "list"
     return Parallel(return_as=form, **parallel)(delayed(job)() for job in jobs)
 
 
@@ -60,7 +63,8 @@ def verdicts(outcomes: Sequence[Outcome]) -> list[Any]:
 
 def held_out_scores(estimator: Any, X: Any, y: NDArray, folds: Sequence[NDArray[np.int64]]) -> NDArray[np.float64]:
     """Each sample's score from a machine that was fitted without its fold, and NaN if it is in none."""
-    everyone, scores = np.arange(len(y)), np.full(len(y), np.nan)
+    everyone = np.arange(len(y))
+    scores = np.full(len(y), np.nan)
     trials = [Trial(clone(estimator), np.setdiff1d(everyone, fold), [fold], y, _scores) for fold in folds]
     scores[np.concatenate(folds)] = np.concatenate(verdicts(run(trials, X)))
     return scores
@@ -80,7 +84,9 @@ def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
         if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
             return _in_pipelines
         own = _ROUTES.get(sharing_of(trial.estimator), _alone)
-        return _alone if trial.is_whole and own is not svms.jobs else own
+        if trial.is_whole and own is not svms.jobs:
+            return _alone
+        return own
 
     for kind in grouped(range(len(trials)), lambda t: route(trials[t])):
         for positions, job in route(trials[kind[0]])([trials[t] for t in kind], shared):

@@ -91,7 +91,10 @@ def _settled(trial: Trial, shared: SharedSamples, training: dict[int, Samples]) 
         return None
     if id(samples) not in training:
         weights = to_numpy(trial.targets[1])
-        rows = trial.train[np.asarray(weights) > 0] if np.ndim(weights) else trial.train
+        if np.ndim(weights):
+            rows = trial.train[np.asarray(weights) > 0]
+        else:
+            rows = trial.train
         training[id(samples)] = samples.take(rows)
     with own_settings(samples.device):
         return kernel.settled(training[id(samples)])

@@ -20,7 +20,9 @@ def as_positions(splits: Iterable[tuple[Any, Any]], n_samples: int) -> list[Spli
     everyone = np.arange(n_samples)
 
     def rows(index: Any) -> NDArray[np.int64]:
-        return everyone[np.asarray(to_numpy(index))] if len(index) else everyone[:0]
+        if len(index):
+            return everyone[np.asarray(to_numpy(index))]
+        return everyone[:0]
 
     return [Split(rows(train), rows(test)) for train, test in splits]
 

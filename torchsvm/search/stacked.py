@@ -96,7 +96,10 @@ class Study:
                 self.score(fits[f].labels[fits[f].test], predicted[f][:, fits[f].test])
                 for f in range(outer + 1, outer + 1 + count)
             ]
-            best = np.stack(inner_scores, 1).mean(1).argmax() if count else 0
+            if count:
+                best = np.stack(inner_scores, 1).mean(1).argmax()
+            else:
+                best = 0
             answers.append(predicted[outer, best, fits[outer].test])
             outer += 1 + count
         return answers

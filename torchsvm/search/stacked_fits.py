@@ -39,7 +39,10 @@ class Recipe:
     @classmethod
     def of(cls, estimator: Any) -> Self | None:
         """None if it does anything else."""
-        *steps, svc = [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
+        if type(estimator) is Pipeline:
+            *steps, svc = [step for _, step in estimator.steps]
+        else:
+            *steps, svc = [estimator]
         steps = [
             SelectGenes(step.k) if type(step) is SelectKBest and step.score_func is f_classif else step
             for step in steps
@@ -72,14 +75,18 @@ class Recipe:
         return self.selector and parameters(self.selector, but="k"), self.scales_first and self.scaler
 
     def n_kept(self, n_genes: int) -> int:
-        return n_genes if self.selector is None or self.selector.k == "all" else min(self.selector.k, n_genes)
+        if self.selector is None or self.selector.k == "all":
+            return n_genes
+        return min(self.selector.k, n_genes)
 
 
 class StackedFits:
     """Values are (tasks or 1, genes, samples): every task sees all the samples, and trains on some."""
 
     def __init__(self, samples: Samples, n_classes: int) -> None:
-        self.samples, self.n_classes, self.values = samples, n_classes, by_gene(samples)
+        self.samples = samples
+        self.n_classes = n_classes
+        self.values = by_gene(samples)
         self.needs_centring = bool(self.values.mean(2).abs().max() > _MILD_OFFSET * self.values.std(2).mean())
 
     @cached_property
@@ -88,14 +95,21 @@ class StackedFits:
 
     def predict(self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]) -> NDArray:
         """(tasks, recipes, samples)"""
-        (_, n_genes, n), device = self.values.shape, self.samples.device
+        (_, n_genes, n) = self.values.shape
+        device = self.samples.device
         predicted = np.empty((len(labels), len(recipes), n), np.int16)
         n_machines = self.n_classes * (self.n_classes - 1) // 2
         for ranked_alike in grouped(range(len(recipes)), lambda r: recipes[r].ranking):
             first = recipes[ranked_alike[0]]
             most = max(recipes[r].n_kept(n_genes) for r in ranked_alike)
             is_one_for_all = first.selector is None and not any(recipes[r].scaler for r in ranked_alike)
-            held = 0 if is_one_for_all else n_genes if first.selector and first.selector.method == "rfe" else most
+            if is_one_for_all:
+                held = 0
+            else:
+                if first.selector and first.selector.method == "rfe":
+                    held = n_genes
+                else:
+                    held = most
             a_task = n * max(held, n, 8 * n_machines * len(ranked_alike))
             inputs = grouped(ranked_alike, lambda r: (recipes[r].n_kept(n_genes), recipes[r].scaler))
             paths = [grouped(same, lambda r: parameters(recipes[r].svc, but="C")) for same in inputs]
@@ -111,7 +125,8 @@ class StackedFits:
         return predicted
 
     def _best_genes(self, recipe: Recipe, count: int, labels: Tensor, is_training: Tensor) -> Tensor:
-        selector, n_genes = recipe.selector, self.values.shape[1]
+        selector = recipe.selector
+        n_genes = self.values.shape[1]
         if selector is None:
             return self.values
         if selector.method == "rfe":
@@ -131,7 +146,8 @@ class StackedFits:
 
     def _winners(self, path: list[SVC], values: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
         """(tasks, models, samples), for models that differ only in C."""
-        svc, (n_tasks, n) = path[0], labels.shape
+        svc = path[0]
+        (n_tasks, n) = labels.shape
         matrices = (
             _kernel_matrices(svc._kernel_object(), values, is_training, self.needs_centring)
             .expand(n_tasks, n, n)
@@ -160,7 +176,10 @@ def _is_stackable(svc: SVC) -> bool:
 def _kernel_matrices(kernel: Any, values: Tensor, is_training: Tensor, needs_centring: bool) -> Tensor:
     """The kernel at gamma = 1 is given statistics that have been multiplied by each task's own gamma."""
     is_unmoved_by_centring = kernel.is_linear or isinstance(kernel, DistanceKernel)
-    centred = rankings.centred(values) if needs_centring and is_unmoved_by_centring else values
+    if needs_centring and is_unmoved_by_centring:
+        centred = rankings.centred(values)
+    else:
+        centred = values
     dots = centred.mT @ centred
     if kernel.is_linear:
         return dots

@@ -25,7 +25,8 @@ def jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
 
 
 def _fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
-    outcomes, plans = [Outcome() for _ in trials], {}
+    outcomes = [Outcome() for _ in trials]
+    plans = {}
     for t, trial in enumerate(trials):
         with fitting(outcomes[t]):
             plans[t] = _plan(trial, shared.X)
@@ -47,10 +48,13 @@ def _fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> li
 
     done = 0
     for t, plan in plans.items():
-        own, estimator, done = result.part(done, len(plan.duals)), trials[t].estimator, done + len(plan.duals)
+        own = result.part(done, len(plan.duals))
+        estimator = trials[t].estimator
+        done = done + len(plan.duals)
         with fitting(outcomes[t]), own_settings(CPU):
             estimator._conclude(plan, own)
-            estimator.kernel_, estimator._expansion = adapted, None
+            estimator.kernel_ = adapted
+            estimator._expansion = None
             if trials[t].is_whole:
                 estimator._keep_machines(plan, kernel, own)
             scores = _raw_scores(trials[t], plan, own)
@@ -70,7 +74,9 @@ def _plan(trial: Trial, X: Any) -> Plan:
 
 def _together(planned: list[tuple[Trial, Plan]], n_samples: int) -> dict[str, Any]:
     """The plans as one, on the rows of all of X. Each machine probes the samples that its trial scores."""
-    duals, probes, strata = [], [], np.zeros(n_samples, np.int64)
+    duals = []
+    probes = []
+    strata = np.zeros(n_samples, np.int64)
     for trial, plan in planned:
         rows: NDArray[np.int64] = trial.train[plan.samples.row_numbers]
         duals += [dual._replace(sample=rows[dual.sample]) for dual in plan.duals]

@@ -45,7 +45,9 @@ class Trial:
         """Some rows of X and, if it is a kernel matrix, the training samples' columns."""
         if self.is_whole and rows is self.train and np.array_equal(rows, np.arange(n_rows(X))):
             return X
-        return _safe_indexing(rows_of(X, rows), self.train, axis=1) if is_pairwise(self.estimator) else rows_of(X, rows)
+        if is_pairwise(self.estimator):
+            return _safe_indexing(rows_of(X, rows), self.train, axis=1)
+        return rows_of(X, rows)
 
 
 @dataclass
@@ -88,7 +90,9 @@ def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
 
 
 def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
-    return data if data is None or np.isscalar(data) else take_rows(data, rows)
+    if data is None or np.isscalar(data):
+        return data
+    return take_rows(data, rows)
 
 
 def stacked(parts: list[Any]) -> Any:
@@ -101,7 +105,9 @@ def stacked(parts: list[Any]) -> Any:
         return [sample for part in parts for sample in part]
     if isinstance(parts[0], Tensor):
         return torch.cat(parts)
-    return sys.modules["anndata"].concat(parts, index_unique="-") if is_anndata(parts[0]) else np.concatenate(parts)
+    if is_anndata(parts[0]):
+        return sys.modules["anndata"].concat(parts, index_unique="-")
+    return np.concatenate(parts)
 
 
 def alone(trials: Sequence[Trial], X: Any) -> Jobs:

@@ -47,16 +47,22 @@ def by_sequence(values: NDArray[np.float32], starts: NDArray[np.int64]) -> PerBa
     """Rows that lie end to end, sequence by sequence."""
     lengths = np.diff(starts)
     is_even = np.all(lengths == lengths[0])
-    return values.reshape(len(lengths), lengths[0], values.shape[1]) if is_even else np.split(values, starts[1:-1])
+    if is_even:
+        return values.reshape(len(lengths), lengths[0], values.shape[1])
+    return np.split(values, starts[1:-1])
 
 
 def _explain(model: SequenceModel, sequences: Any, kind: str, extra_mismatch: bool) -> PerBase:
-    table, (_, length, weights, _) = model.plain_table(), model.comparison
+    table = model.plain_table()
+    (_, length, weights, _) = model.comparison
     if kind == "mutation":
         same = tuple(-np.diff([*weights[:length], weights[length] if len(weights) > length else 0]))
     else:
         same = tuple(weight / (length - m) for m, weight in enumerate(weights[:length]))
-    other = None if kind == "importance" else same if extra_mismatch else same[: len(weights) - 1]
+    if kind == "importance":
+        other = None
+    else:
+        other = same if extra_mismatch else same[: len(weights) - 1]
     with own_settings(CPU):
         samples = model.read(sequences)
     starts = samples.text.starts
@@ -79,9 +85,13 @@ def _explain(model: SequenceModel, sequences: Any, kind: str, extra_mismatch: bo
 
 def _with_support(model: SequenceModel, samples: Samples) -> Iterator[tuple[slice, Tensor, Words, Tensor]]:
     """Runs of sequences: the table of the support's weighted words that they meet, their words, and their scales."""
-    table, (_, length, _, both_strands) = model.plain_table(), model.comparison
+    table = model.plain_table()
+    (_, length, _, both_strands) = model.comparison
     support, scales, coefficients = model.support(samples.device)
-    strands = support.with_other_strand(length) if both_strands else support
+    if both_strands:
+        strands = support.with_other_strand(length)
+    else:
+        strands = support
     entries = table.entries(strands)
 
     def weighted(values: Tensor) -> Tensor:
@@ -89,7 +99,8 @@ def _with_support(model: SequenceModel, samples: Samples) -> Iterator[tuple[slic
         ops.add_words(sums, strands.starts, *entries, values * scales)
         return sums
 
-    gamma, for_all = model.gamma, weighted(coefficients)
+    gamma = model.gamma
+    for_all = weighted(coefficients)
     a_sequence = max(int(samples.text.starts[-1]) // len(samples), 1)
     for run in spans(len(samples), fastest_tile(samples.device) // (2 * a_sequence)):
         words, own_scales = model.embed(samples.take(run))
@@ -97,7 +108,8 @@ def _with_support(model: SequenceModel, samples: Samples) -> Iterator[tuple[slic
             yield run, for_all, words, own_scales
             continue
         for x in range(len(words)):
-            one, scale = words.take(slice(x, x + 1)), own_scales[x : x + 1]
+            one = words.take(slice(x, x + 1))
+            scale = own_scales[x : x + 1]
             linear = model.sums.tile(support, one)[:, 0] * scales * scale
             slopes = torch.where(linear > 0, (gamma * linear).expm1() / linear, 0.0) * np.exp(-gamma)
             yield slice(run.start + x, run.start + x + 1), weighted(coefficients * slopes), one, scale

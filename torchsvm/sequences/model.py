@@ -30,8 +30,10 @@ class SequenceModel:
     def of(cls, model: Any, machine: int | None) -> Self:
         check_is_fitted(model)
         kernel: Kernel | None = getattr(model, "kernel_", None)
-        gamma = kernel.gamma if isinstance(kernel, GappedKmer) and kernel.variant.is_rbf else None
-        kernel = kernel.kernel if isinstance(kernel, GappedKmer) else kernel
+        gamma = None
+        if isinstance(kernel, GappedKmer):
+            gamma = kernel.gamma if kernel.variant.is_rbf else None
+            kernel = kernel.kernel
         sums = kernel.kernel if isinstance(kernel, Normalized) else kernel
         if not isinstance(sums, WordKernel):
             raise ValueError(

@@ -36,7 +36,8 @@ def word_weights(model: Any, *, machine: int | None = None) -> WordWeights:
     Where the kernel reads both strands, a word is listed unless its reverse complement comes first.
     """
     parts = SequenceModel.of(model, machine)
-    (alphabet, length, _, both_strands), codes = parts.comparison, np.arange(parts.plain_table().size)
+    (alphabet, length, _, both_strands) = parts.comparison
+    codes = np.arange(parts.plain_table().size)
     if both_strands:
         codes = codes[codes <= _reverse_complements(codes, length)]
     words = alphabet.spell(codes, length)
@@ -53,13 +54,12 @@ def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | No
     if len(alleles[0]) != len(alleles[1]):
         raise ValueError(f"There are {len(alleles[0])} reference sequences, but {len(alleles[1])} alternative ones.")
     if isinstance(model, WordWeights):
-        alphabet, (table, weights) = Alphabet(DNA), _as_table(model)
+        alphabet = Alphabet(DNA)
+        (table, weights) = _as_table(model)
     else:
         parts = SequenceModel.of(model, machine)
-        alphabet, table = (
-            Alphabet(parts.comparison.alphabet.letters, "skip", parts.comparison.alphabet.case_sensitive),
-            parts.plain_table(),
-        )
+        alphabet = Alphabet(parts.comparison.alphabet.letters, "skip", parts.comparison.alphabet.case_sensitive)
+        table = parts.plain_table()
         weights = np.zeros(table.size)
 
     with own_settings(CPU):
@@ -67,7 +67,10 @@ def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | No
         entries = [table.entries(own) for own in words]
         if not isinstance(model, WordWeights):
             needed = torch.cat([codes[counts > 0] for codes, counts in entries]).unique().numpy()
-            weights[needed] = _scores(model, alphabet.spell(needed, table.length), parts.machine) if len(needed) else 0
+            if len(needed):
+                weights[needed] = _scores(model, alphabet.spell(needed, table.length), parts.machine)
+            else:
+                weights[needed] = 0
         sums = torch.empty(2, len(alleles[0]), dtype=torch.float64, device=CPU)
         for out, own, (codes, counts) in zip(sums, words, entries, strict=True):
             ops.sum_words(out, own.starts, codes, counts, torch.from_numpy(weights))
@@ -80,11 +83,16 @@ def mutagenesis(model: Any, sequences: Any, *, alphabet: str | None = None, mach
     `alphabet` is "dna", "protein" or the letters to try; by default it is whichever fits the sequences.
     """
     check_is_fitted(model)
-    machine, text = chosen_machine(len(model._expansion.biases), machine), Samples.of(sequences, numeric=False).text
+    machine = chosen_machine(len(model._expansion.biases), machine)
+    text = Samples.of(sequences, numeric=False).text
     with own_settings(CPU):
-        known = Alphabet.recognised(text, case_sensitive=False) if alphabet is None else None
+        if alphabet is None:
+            known = Alphabet.recognised(text, case_sensitive=False)
+        else:
+            known = None
     known = known or Alphabet.named(str(alphabet), case_sensitive=False)
-    originals, present = _scores(model, sequences, machine), known.encode(text)[0]
+    originals = _scores(model, sequences, machine)
+    present = known.encode(text)[0]
     changes = np.zeros((len(present), len(known.letters)), np.float32)
     for run in spans(len(present), _LETTERS_AT_ONCE // (len(known) * max(text.lengths.max(), 1))):
         places, letters = np.nonzero(present[run, None] != np.arange(len(known.letters)))
@@ -106,10 +114,12 @@ def _scores(model: Any, sequences: Any, machine: int) -> NDArray[np.float64]:
 
 def _as_table(listed: WordWeights) -> tuple[Table, NDArray[np.float64]]:
     text = Samples.of(listed.words, numeric=False).text
-    table, (letters, _) = Table(4, int(text.lengths[0])), Alphabet(DNA).encode(text)
+    table = Table(4, int(text.lengths[0]))
+    (letters, _) = Alphabet(DNA).encode(text)
     if np.any(text.lengths != table.length) or letters.max() > 3 or table.size > LARGEST_TABLE:
         raise ValueError("The weights' words must be of A, C, G and T, and all of one length, up to 13.")
-    codes, weights = letters.reshape(-1, table.length) @ 4 ** np.arange(table.length)[::-1], np.zeros(table.size)
+    codes = letters.reshape(-1, table.length) @ 4 ** np.arange(table.length)[::-1]
+    weights = np.zeros(table.size)
     weights[_reverse_complements(codes, table.length)] = listed.weights
     weights[codes] = listed.weights
     return table, weights

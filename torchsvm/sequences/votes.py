@@ -27,7 +27,8 @@ def poll(table: Table, same: Strengths, other: Strengths | None, n_windows: int,
 
     `same` is for the letter that is there, and `other` for the rest, whose votes may be anything if it is None.
     """
-    radius, n_entries = max(len(same) - 1, len(other or ())), table.size * table.length * table.n_letters
+    radius = max(len(same) - 1, len(other or ()))
+    n_entries = table.size * table.length * table.n_letters
     if n_windows * ball(radius, table.length, table.n_letters) < n_entries / 2 or 8 * n_entries > free_bytes(device):
         return ByNeighbours(table, same, other or (), radius)
     return ByTable(table, same, other)
@@ -37,7 +38,9 @@ class ByNeighbours:
     """Visits each window's neighbours. A neighbour is a shift of some letters around the alphabet."""
 
     def __init__(self, table: Table, same: Strengths, other: Strengths, radius: int) -> None:
-        self.table, length, blocks = table, table.length, []
+        self.table = table
+        length = table.length
+        blocks = []
         for m in range(min(radius, length) + 1):
             amounts = np.array(list(product(range(1, table.n_letters), repeat=m)), np.int64)
             for offsets in combinations(range(length), m):
@@ -53,11 +56,14 @@ class ByNeighbours:
         )
 
     def __call__(self, support: Tensor, words: Words) -> Tensor:
-        size, length, device = self.table.n_letters, self.table.length, support.device
+        size = self.table.n_letters
+        length = self.table.length
+        device = support.device
         self.shifts, self.strengths = self.shifts.to(device), self.strengths.to(device)
         turns = torch.arange(size, device=device)
         place_values = size ** torch.arange(length - 1, -1, -1, device=device)[:, None]
-        votes, starts = support.new_zeros(len(words.letters), size), words.weights.nonzero()[:, 0]
+        votes = support.new_zeros(len(words.letters), size)
+        starts = words.weights.nonzero()[:, 0]
         for some in spans(len(starts), fastest_tile(device) // len(self.shifts)):
             positions = starts[some, None] + torch.arange(length, device=device)
             letters = (words.letters[positions][..., None] + turns) % size  # (windows, offsets, shifts)
@@ -71,7 +77,9 @@ class ByTable:
     """A table of the votes at every offset of every word. A window then takes one look-up."""
 
     def __init__(self, table: Table, same: Strengths, other: Strengths | None) -> None:
-        self.table, self.same, self.other = table, same, None if other == same else other
+        self.table = table
+        self.same = same
+        self.other = None if other == same else other
         self._support: Tensor | None = None
 
     def __call__(self, support: Tensor, words: Words) -> Tensor:
@@ -83,14 +91,19 @@ class ByTable:
 
     def _tabulated(self, support: Tensor) -> Tensor:
         """(words, offsets, letters)"""
-        size, length, device = self.table.n_letters, self.table.length, support.device
+        size = self.table.n_letters
+        length = self.table.length
+        device = support.device
         votes = empty(len(support), length, size, dtype=support.dtype, device=device)
         rows = empty(len(support) // size, size, dtype=support.dtype, device=device)
         every_row = torch.arange(len(rows), device=device)
         for offset in range(length):
             by_letter = support.view(size**offset, size, -1).transpose(0, 1)
             same = self._spread(by_letter, self.same)
-            other = same if self.other is None else self._spread(by_letter, self.other)
+            if self.other is None:
+                other = same
+            else:
+                other = self._spread(by_letter, self.other)
             ops.store_rows(rows, every_row, 0, other)
             for letter, own in enumerate(votes.view(size**offset, size, -1, length, size)[..., offset, :].unbind(1)):
                 rows[:, letter] = same[letter]

@@ -27,4 +27,6 @@ def rounding_in_gradient(gram: Gram, point: Point) -> float:
         exact += problem.ridge * point.coef
     sizes = torch.linalg.vector_norm(point.coef, dim=1, keepdim=True)
     errors = ((point.gradient - exact) / sizes)[is_compared & (sizes > 0)]
-    return DEVIATIONS_IN_A_GAP * float(errors.square().mean().sqrt()) if len(errors) else 0.0
+    if len(errors):
+        return DEVIATIONS_IN_A_GAP * float(errors.square().mean().sqrt())
+    return 0.0

@@ -34,7 +34,9 @@ class Variates(NamedTuple):
 
 def linear_variates(samples: Samples, labels: NDArray[np.int64], priors: Tensor, shrinkage: Shrinkage) -> Variates:
     """None is no shrinkage, unless there are few samples for the columns or S is singular: then it is "auto"."""
-    (n, width), device = (len(samples), samples.width), samples.device
+    n = len(samples)
+    width = samples.width
+    device = samples.device
     size = 8 * (n * width + 3 * min(n, width) ** 2)
     require_memory(size, device, f"Fisher's discriminant of {n:,} x {width:,}", "Select fewer genes first.")
     if shrinkage is None and n - len(priors) > 2 * width:
@@ -46,12 +48,14 @@ def linear_variates(samples: Samples, labels: NDArray[np.int64], priors: Tensor,
     residuals = samples.features.dense_rows(members)
     parts = residuals.split(np.bincount(labels).tolist())
     means = torch.stack([part.mean(0) for part in parts])
-    ridge, amount = torch.zeros_like(means[0]), 0.0
+    ridge = torch.zeros_like(means[0])
+    amount = 0.0
     for part, mean, prior in zip(parts, means, priors.tolist(), strict=True):
         part.sub_(mean).mul_(len(part) ** -0.5)
         own, target = _shrinkage_target(part, mean, shrinkage)
         part.mul_((prior * (1 - own)) ** 0.5)
-        ridge, amount = ridge + prior * own * target, amount + prior * own
+        ridge = ridge + prior * own * target
+        amount = amount + prior * own
 
     centre = priors @ means
     offsets = (means - centre).T
@@ -74,12 +78,14 @@ def kernel_variates(
     kernel: Kernel, samples: Samples, labels: NDArray[np.int64], priors: Tensor, shrinkage: Shrinkage
 ) -> Variates:
     """The same in an adapted kernel's feature space, taken to have a dimension for each sample. None is "auto"."""
-    n, device = len(samples), samples.device
+    n = len(samples)
+    device = samples.device
     require_memory(40 * n * n, device, f"A kernel discriminant of {n:,} samples", "Use an SVM, or fewer samples.")
     matrix = whole_matrix(kernel.tile, kernel.embed(samples, torch.float64), device)
     classes, counts = (torch.from_numpy(own).to(device) for own in (labels, np.bincount(labels)))
     averaging = (classes[:, None] == torch.arange(len(priors), device=device)).double() / counts
-    roots, centre = (priors / counts).sqrt()[classes, None], averaging @ priors
+    roots = (priors / counts).sqrt()[classes, None]
+    centre = averaging @ priors
     offsets = averaging - centre[:, None]  # Like all else here, as coefficients of the samples.
 
     def residuals_of(values: Tensor) -> Tensor:
@@ -89,7 +95,10 @@ def kernel_variates(
     if not inner.isfinite().all():
         raise ValueError("The kernel's values overflow. Scale X down, or lower gamma or degree.")
     spread = float(inner.trace()) / n
-    amount = float(shrinkage) if isinstance(shrinkage, float | int) else _ledoit_wolf(inner, inner.diagonal(), n)
+    if isinstance(shrinkage, float | int):
+        amount = float(shrinkage)
+    else:
+        amount = _ledoit_wolf(inner, inner.diagonal(), n)
     ridge = amount * (spread if spread > _EPS * float(matrix.diagonal().abs().mean()) else 1)
     if ridge == 0:
         raise Singular
@@ -119,7 +128,10 @@ def _shrinkage_target(residuals: Tensor, mean: Tensor, shrinkage: Shrinkage) -> 
     varies = variances > (len(residuals) * _EPS * mean) ** 2
     variances = torch.where(varies, variances, 1.0)
     standard = residuals * variances.rsqrt()
-    inner = _dots(standard) if len(standard) < standard.shape[1] else standard.T @ standard
+    if len(standard) < standard.shape[1]:
+        inner = _dots(standard)
+    else:
+        inner = standard.T @ standard
     amount = _ledoit_wolf(inner, standard.square_().sum(1), standard.shape[1])
     return amount, variances * (varies.double().mean() if varies.any() else 1)
 
@@ -129,7 +141,9 @@ def _ledoit_wolf(inner: Tensor, squared_norms: Tensor, n_dimensions: int) -> flo
     total = float(torch.linalg.vector_norm(inner)) ** 2
     noise = float(squared_norms.square().sum()) - total / len(squared_norms)
     distance = total - float(inner.trace()) ** 2 / n_dimensions
-    return max(noise / distance, _LEAST_ESTIMATE) if noise < distance and distance > 0 else 1.0
+    if noise < distance and distance > 0:
+        return max(noise / distance, _LEAST_ESTIMATE)
+    return 1.0
 
 
 def _dots(rows: Tensor) -> Tensor:
@@ -148,7 +162,8 @@ def _leading(similarities: Tensor, priors: Tensor) -> tuple[Tensor, Tensor]:
     roots = priors.sqrt()[:, None]
     values, vectors = torch.linalg.eigh(roots * (similarities + similarities.T) / 2 * roots.T)
     count = min(max(int((values > 1e-10 * values[-1]).sum()), 1), len(values) - 1)
-    values, vectors = values.flip(0)[:count], vectors.flip(1)[:, :count]
+    values = values.flip(0)[:count]
+    vectors = vectors.flip(1)[:, :count]
     mixing = roots * vectors * torch.where(values > 0, values.rsqrt(), 0.0)
     mixing *= torch.where(similarities[-1] @ mixing < 0, -1.0, 1.0)  # The last class is on the positive side.
     return mixing, similarities @ mixing

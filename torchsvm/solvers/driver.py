@@ -88,7 +88,7 @@ def solve_duals(
     if factored and len(duals) > 1 and 2 * sizes.min() >= len(samples):
         duals, places = aligned(duals, len(samples))
     result = Result.starting(duals)
-    run = _Run(duals, expected, result, tol, max_steps, report)
+    run = _Batcher(duals, expected, result, tol, max_steps, report)
 
     def solve(gram: Gram) -> bool:
         """What an earlier Gram has solved stays solved."""
@@ -102,18 +102,21 @@ def solve_duals(
     options: dict[str, Any] = {"tol": tol, "cache_size": cache_size, "factored": factored, "held": held}
     climb(kernel, samples, expected, solve, lowest=lowest, **options)
     if places:
-        result.coefs, result.sizes = [coef[own] for coef, own in zip(result.coefs, places, strict=True)], sizes
+        result.coefs = [coef[own] for coef, own in zip(result.coefs, places, strict=True)]
+        result.sizes = sizes
     return result
 
 
 def _automatic(factored: bool, *, is_bounded: bool) -> list[_Attempt]:
     first = [] if factored else [_BRIEF_SMO]
     # With no upper bound there may be no solution, and then patience only makes the user wait.
-    return [*first, _PROJECTED_GRADIENT, _SMO] if is_bounded else [*first, _BRIEF_PROJECTED_GRADIENT]
+    if is_bounded:
+        return [*first, _PROJECTED_GRADIENT, _SMO]
+    return [*first, _BRIEF_PROJECTED_GRADIENT]
 
 
 @dataclass
-class _Run:
+class _Batcher:
     duals: Sequence[Dual]
     demand: Demand
     result: Result
@@ -166,7 +169,9 @@ class _Run:
         """The error in a gap at which the next precision takes over."""
         if gram.precision is Precision.FLOAT64:
             return np.inf
-        return self.tol / 4 if gram.precision.is_on_tensor_cores else self.tol / 2
+        if gram.precision.is_on_tensor_cores:
+            return self.tol / 4
+        return self.tol / 2
 
     def _expected_norm(self, gram: Gram) -> float:
         """Of the largest coefficient vector. A support vector is taken to move its own score by 1, if it may."""
@@ -195,7 +200,8 @@ class _Run:
 
     def _by_neighbourhood(self, gram: Gram, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """Batches too. Where the rows of all the class pairs would not fit, a few classes are in focus at a time."""
-        strata, width = self.demand.strata, self.demand.strata_at_once(gram) // 2
+        strata = self.demand.strata
+        width = self.demand.strata_at_once(gram) // 2
         if strata is None or not gram.is_cached or 2 * width > strata.max() or not is_wanted.any():
             yield from self._batches(is_wanted)
             return
@@ -211,7 +217,8 @@ class _Run:
 
     def _batches(self, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """The wanted duals from large to small, in runs that waste little on padding and bound the solver's memory."""
-        sizes, wanted = self.result.sizes, np.flatnonzero(is_wanted)
+        sizes = self.result.sizes
+        wanted = np.flatnonzero(is_wanted)
         waiting = wanted[np.argsort(-sizes[wanted], kind="stable")]
         while len(waiting):
             largest = sizes[waiting[0]]

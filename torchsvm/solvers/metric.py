@@ -26,7 +26,8 @@ class Metric:
     """`scale * diag(diagonal) + factor' factor`. The factor gains a row from each step, as in a rank-one update."""
 
     def __init__(self, diagonal: Tensor, most_rows: int) -> None:
-        self.diagonal, self.scale = diagonal, 1.0
+        self.diagonal = diagonal
+        self.scale = 1.0
         self._room = empty(most_rows, len(diagonal), dtype=diagonal.dtype, device=diagonal.device)
         self.factor = self._room[:0]
 
@@ -63,13 +64,16 @@ class Metric:
         It is found by Newton's method on the dual, which has an unknown only for each row of the factor and each
         group. None if that does not settle.
         """
-        stiffness, n_rows = self.scale * self.diagonal[box.variables], len(self.factor)
+        stiffness = self.scale * self.diagonal[box.variables]
+        n_rows = len(self.factor)
         rows = torch.cat([_columns(self.factor, box.variables), box.membership])
         is_factor = (torch.arange(len(rows), device=rows.device) < n_rows).to(rows.dtype)
         wanted = torch.cat([box.deficit.new_zeros(n_rows), box.deficit])
-        multipliers, trial = torch.zeros_like(wanted), -gradient / stiffness
+        multipliers = torch.zeros_like(wanted)
+        trial = -gradient / stiffness
         for _ in range(_NEWTON_STEPS):
-            step, side = trial.clamp(box.low, box.high), _side(trial, box)
+            step = trial.clamp(box.low, box.high)
+            side = _side(trial, box)
             residual = rows @ step - is_factor * multipliers - wanted
             free = (side == 1).nonzero()[:, 0]
             weighted = _columns(rows, free) / stiffness[free].sqrt()
@@ -80,20 +84,24 @@ class Metric:
             residual.masked_fill_(is_flat & (residual.abs() <= 1e-13 * step.abs().sum()), 0)
             change = torch.linalg.solve_ex(jacobian, residual).result
             force = change @ rows
-            shift, slope = force / stiffness, float(residual @ change)
+            shift = force / stiffness
+            slope = float(residual @ change)
             if not slope < torch.inf:
                 return None
             # With the same variables clipped before and after it, a full Newton step is exact.
             if slope <= 0 or ((_side(trial - shift, box) == side).all() & ~(is_flat & (residual != 0)).any()):
                 return trial - shift, -(multipliers + change)[n_rows:]
             length = _line_search(trial, shift, force, box, slope, float(is_factor * change @ change))
-            trial, multipliers = trial - length * shift, multipliers + length * change
+            trial = trial - length * shift
+            multipliers = multipliers + length * change
         return None
 
 
 def _columns(matrix: Tensor, columns: Tensor) -> Tensor:
     """Unlike `index_select` along this axis, `gather` uses every thread."""
-    return matrix if len(columns) == matrix.shape[1] else matrix.gather(1, columns.expand(len(matrix), -1))
+    if len(columns) == matrix.shape[1]:
+        return matrix
+    return matrix.gather(1, columns.expand(len(matrix), -1))
 
 
 def _side(trial: Tensor, box: Box) -> Tensor:
@@ -104,7 +112,9 @@ def _side(trial: Tensor, box: Box) -> Tensor:
 def _line_search(trial: Tensor, shift: Tensor, force: Tensor, box: Box, first_slope: float, bend: float) -> float:
     """Nearly where the dual's slope reaches zero. The slope is piecewise linear in the length, and falls."""
     start = trial.clamp(box.low, box.high)
-    shortest, longest, length = 0.0, 1.0, 1.0
+    shortest = 0.0
+    longest = 1.0
+    length = 1.0
     for _ in range(_SEARCH_STEPS):
         moved = torch.add(trial, shift, alpha=-length)
         clipped = moved.clamp(box.low, box.high)

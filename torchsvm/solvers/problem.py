@@ -96,10 +96,14 @@ class Problem:
                 array[p, : len(dual.sample)] = getattr(dual, field)
             return array
 
-        group, has_ridge = padded("group", 0), any(np.any(dual.ridge) for dual in duals)
+        group = padded("group", 0)
+        has_ridge = any(np.any(dual.ridge) for dual in duals)
         arrays = (padded("sample", -1), *(padded(field, 0.0) for field in ("linear", "lower", "upper", "start")), group)
         index, linear, lower, upper, start, groups = (torch.from_numpy(array).to(device) for array in arrays)
-        ridge = torch.from_numpy(padded("ridge", 0.0)).to(device) if has_ridge else None
+        if has_ridge:
+            ridge = torch.from_numpy(padded("ridge", 0.0)).to(device)
+        else:
+            ridge = None
         return cls(index, linear, lower, upper, start, groups, int(group.max()) + 1, ridge)
 
     def only(self, p: int) -> Self:
@@ -113,7 +117,9 @@ class Problem:
     def matrices(self, gram: Gram) -> Submatrices:
         """Each problem's Hessian."""
         matrices = gram.submatrices(self.index)
-        return matrices if self.ridge is None else WithRidge(matrices, self.ridge)
+        if self.ridge is None:
+            return matrices
+        return WithRidge(matrices, self.ridge)
 
     @property
     def variables(self) -> Tensor:
@@ -142,8 +148,11 @@ class Point:
     """
 
     def __init__(self, problem: Problem, coef: Tensor, gradient: Tensor) -> None:
-        self.problem, self.coef, self.gradient = problem, coef, gradient
-        self.can_rise, self.can_fall = coef < problem.upper, coef > problem.lower
+        self.problem = problem
+        self.coef = coef
+        self.gradient = gradient
+        self.can_rise = coef < problem.upper
+        self.can_fall = coef > problem.lower
         self.is_free = self.can_rise & self.can_fall
         self.lowest_riser = problem.in_groups(torch.where(self.can_rise, gradient, torch.inf), torch.inf).amin(2)
         self.highest_faller = problem.in_groups(torch.where(self.can_fall, gradient, -torch.inf), -torch.inf).amax(2)

@@ -24,15 +24,19 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
 
     A problem on the same samples as the last starts with the metric that that one learned.
     """
-    coef, gradient = problem.start.clone(), problem.linear.clone()
-    steps, status = control.steps_so_far.copy(), np.full(len(coef), Status.RUNNING)
+    coef = problem.start.clone()
+    gradient = problem.linear.clone()
+    steps = control.steps_so_far.copy()
+    status = np.full(len(coef), Status.RUNNING)
     diagonal = gram.sizes().double()
     metric = None
     for p in range(len(coef)):
-        one, stopping = problem.only(p), Stopping(control.only(p), gram.rounding)
+        one = problem.only(p)
+        stopping = Stopping(control.only(p), gram.rounding)
         has_same_hessian = p > 0 and problem.ridge is None and torch.equal(problem.index[p - 1], problem.index[p])
         descent = _Descent(gram, one, diagonal, metric if has_same_hessian else None)
-        goes_on, metric = descent.run(stopping), descent.metric
+        goes_on = descent.run(stopping)
+        metric = descent.metric
         coef[p], gradient[p], steps[p], status[p] = descent.coef, descent.gradient, *stopping.steps, *stopping.status
         if not goes_on:
             break
@@ -50,7 +54,8 @@ class _Descent:
     """One problem on its way down."""
 
     def __init__(self, gram: Gram, problem: Problem, diagonal: Tensor, metric: Metric | None) -> None:
-        self.problem, self.matrices = problem, problem.matrices(gram)
+        self.problem = problem
+        self.matrices = problem.matrices(gram)
         self.coef = problem.start[0].clone()
         self.gradient = self._exact_gradient()
         self.membership = problem.in_groups((problem.lower < problem.upper).double(), 0.0)[0]
@@ -73,13 +78,15 @@ class _Descent:
             elif is_exact:
                 return True
             else:  # Long steps leave their rounding in the running gradient, so the verdict waits for a fresh one.
-                self.gradient, is_exact = self._exact_gradient(), True
+                self.gradient = self._exact_gradient()
+                is_exact = True
                 stopping.reopen()
         return False
 
     def _step(self, variables: Tensor) -> None:
         coef, lower, upper = (values[variables] for values in (self.coef, *self.problem.lower, *self.problem.upper))
-        membership, deficit = self.membership[:, variables], self.sums - self.membership @ self.coef
+        membership = self.membership[:, variables]
+        deficit = self.sums - self.membership @ self.coef
         deficit.masked_fill_(deficit.abs() <= 1e-13 * self.coef.abs().sum(), 0)
         box = Box(variables, lower - coef, upper - coef, membership, deficit)
         found = self.metric.best_step(self.gradient[variables] - self.level @ membership, box)
@@ -121,4 +128,6 @@ class _Descent:
         some = torch.arange(0, size, max(size // 256, 1), device=diagonal.device)
         with_mean = self._times(some, diagonal.new_full(some.shape, 1 / len(some)))
         spreads = torch.minimum(diagonal.abs(), (diagonal - 2 * with_mean + with_mean[some].mean()).abs())
-        return spreads.clamp_min(1e-3 * spreads.mean()) if spreads.any() else torch.ones_like(spreads)
+        if spreads.any():
+            return spreads.clamp_min(1e-3 * spreads.mean())
+        return torch.ones_like(spreads)

@@ -45,7 +45,8 @@ class Result:
             self.coefs[p] = coef[: self.sizes[p]]
         self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
         self.gap[batch], self.squared_norm[batch] = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()
-        self.steps[batch], self.status[batch] = solution.steps, solution.status
+        self.steps[batch] = solution.steps
+        self.status[batch] = solution.status
 
     def part(self, first: int, count: int) -> Self:
         """The same for a run of the duals."""
@@ -62,7 +63,8 @@ class Result:
     def by_sample(self, duals: Sequence[Dual], n_samples: int) -> sparse.csr_array:
         """The first duals' coefficients as (duals, samples), adding those of a sample that is listed twice."""
         rows = np.repeat(np.arange(len(duals)), self.sizes[: len(duals)])
-        columns, values = np.concatenate([dual.sample for dual in duals]), np.concatenate(self.coefs[: len(duals)])
+        columns = np.concatenate([dual.sample for dual in duals])
+        values = np.concatenate(self.coefs[: len(duals)])
         used = values != 0
         matrix = sparse.csr_array((values[used], (rows[used], columns[used])), shape=(len(duals), n_samples))
         matrix.eliminate_zeros()

@@ -121,7 +121,10 @@ def _improve(
 
 def _steps_a_call(device: torch.device, n_problems: int, size: int, patience: int) -> int:
     """On a GPU the problems run side by side, and a step takes about the same time whatever its size."""
-    updates_a_step = n_problems * max(size, 128) if device.type == "cpu" else 2048
+    if device.type == "cpu":
+        updates_a_step = n_problems * max(size, 128)
+    else:
+        updates_a_step = 2048
     return max(min(int(_UPDATES_A_CALL / updates_a_step), patience // 2), size)
 
 

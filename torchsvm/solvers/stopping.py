@@ -33,7 +33,9 @@ class Stopping:
     """
 
     def __init__(self, control: Control, rounding: float) -> None:
-        self.control, self.tol, self.rounding = control, control.tol, rounding
+        self.control = control
+        self.tol = control.tol
+        self.rounding = rounding
         self.steps = control.steps_so_far.copy()
         self.gap = self.first_gap = self.milestone = np.full(len(self.steps), np.inf)
         self.noise = np.zeros(len(self.steps))

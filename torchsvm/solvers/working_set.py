@@ -19,9 +19,13 @@ def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tens
     Past `capacity` the free variables furthest from optimal are taken, so that all of them rotate through.
     The result is (problems, q), ascending, and padded with -1.
     """
-    problem, n_variables = point.problem, point.coef.shape[1]
-    gradient, group = point.gradient[problems], problem.group[problems]
-    can_rise, can_fall, is_free = point.can_rise[problems], point.can_fall[problems], point.is_free[problems]
+    problem = point.problem
+    n_variables = point.coef.shape[1]
+    gradient = point.gradient[problems]
+    group = problem.group[problems]
+    can_rise = point.can_rise[problems]
+    can_fall = point.can_fall[problems]
+    is_free = point.is_free[problems]
     gap = point.gap[problems, None]
     # The worst violation that each variable is part of. The nearest misses fill a short list: they are next.
     rising = point.highest_faller[problems].gather(1, group) - gradient

@@ -28,7 +28,8 @@ def coordinate_descent(
     has `slope[t]`, and has the penalties `l1[t]` and `l2[t]`. The loss's Hessian takes a sample's scores v to
     `curvature * (v - shares·v)`. It ends after a sweep in which no coordinate violates optimality by more than `tol`.
     """
-    weights, change = start.clone(), torch.zeros_like(curvature)
+    weights = start.clone()
+    change = torch.zeros_like(curvature)
     tensors = (weights, change, columns, curvature, shares, column, output, start, slope, l1, l2)
     return weights, change, _descend(*(tensor.numpy() for tensor in tensors), tol, max_sweeps)
 
@@ -49,30 +50,40 @@ def _descend(
     tol: float,
     max_sweeps: int,
 ) -> bool:
-    n, order = columns.shape[1], np.arange(len(weights))
-    stiffness, mean_change = np.empty(len(weights)), np.zeros(n)
+    n = columns.shape[1]
+    order = np.arange(len(weights))
+    stiffness = np.empty(len(weights))
+    mean_change = np.zeros(n)
     for t in order:
-        x, h, share = columns[column[t]], curvature[output[t]], shares[output[t]]
+        x = columns[column[t]]
+        h = curvature[output[t]]
+        share = shares[output[t]]
         bend = length = 0.0
         for i in range(n):
             bend += x[i] * x[i] * h[i] * (1 - share[i])
             length += x[i] * x[i]
         stiffness[t] = max(bend + l2[t], 1e-14 * length, 1e-300)
 
-    is_coupled, state, is_full_sweep = shares.any(), 1, True
+    is_coupled = shares.any()
+    state = 1
+    is_full_sweep = True
     for sweep in range(max_sweeps):
-        state, worst = _shuffle(order, state), 0.0
+        state = _shuffle(order, state)
+        worst = 0.0
         for t in order:
             if weights[t] == 0 and not is_full_sweep:
                 continue
-            x, h, own = columns[column[t]], curvature[output[t]], change[output[t]]
+            x = columns[column[t]]
+            h = curvature[output[t]]
+            own = change[output[t]]
             gradient = slope[t] + l2[t] * (weights[t] - start[t])
             gradient += _dot_less(x, h, own, mean_change) if is_coupled else _dot(x, h, own)
             unshrunk = weights[t] * stiffness[t] - gradient
             best = np.sign(unshrunk) * max(abs(unshrunk) - l1[t], 0.0) / stiffness[t]
             move = best - weights[t]
             if move != 0:
-                weights[t], worst = best, max(worst, abs(move) * stiffness[t])
+                weights[t] = best
+                worst = max(worst, abs(move) * stiffness[t])
                 for i in range(n):
                     own[i] += move * x[i]
                 share = shares[output[t]]

@@ -15,11 +15,14 @@ from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
 _DEEPEST = 256  # The planes of a block stay in the first-level cache.
 _FUSED_PLANES = 4
-_ONE, _BITS, _ALL = np.uint64(1), np.uint64(64), ~np.uint64(0)
+_ONE = np.uint64(1)
+_BITS = np.uint64(64)
+_ALL = ~np.uint64(0)
 
 
 def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
-    left, right = len(sides[0]), len(sides[3])
+    left = len(sides[0])
+    right = len(sides[3])
     work = left * right // (len(out) if out.ndim == 1 else 1) // 16
     launch(_lane, _all_lanes, work, out.view(len(out), -1), out.ndim, length, n_letters, by_mismatches.double(), *sides)
 
@@ -53,14 +56,21 @@ def _lane(
     deepest = _DEEPEST + length // 16
     differs = np.empty((n_letters + 1, deepest + length), np.uint64)
     counters = np.empty((n_planes + 1, deepest + 8), np.uint64)  # The last row holds the carries.
-    owners, block_weights = np.zeros(64 * deepest, np.uint32), np.empty(64 * deepest, np.uint8)
+    owners = np.zeros(64 * deepest, np.uint32)
+    block_weights = np.empty(64 * deepest, np.uint8)
 
     for first in range(lane, len(out) if n_axes == 1 else min(n_lanes, len(out)), n_lanes):
-        start, stop = (other_starts[first], other_starts[first + 1]) if n_axes == 1 else (0, len(other_letters))
+        if n_axes == 1:
+            start = other_starts[first]
+            stop = other_starts[first + 1]
+        else:
+            start = 0
+            stop = len(other_letters)
         owner = 0
         for at in range(start, stop - length + 1, 64 * deepest - length + 1):
             block = other_letters[at : min(at + 64 * deepest, stop)]
-            depth, n_whole = _encode(block, length, differs), len(block) - length + 1
+            depth = _encode(block, length, differs)
+            n_whole = len(block) - length + 1
             block_weights[n_whole : 64 * depth] = 0
             for j in range(n_whole):
                 block_weights[j] = other_weights[np.uint64(at + j)]
@@ -102,7 +112,9 @@ def _sweep(
     by_mismatches: NDArray,
 ) -> None:
     """One sequence against a block. Whatever lies past the end of either is a mismatch."""
-    carries, top, size = len(counters) - 1, len(counters) - 2, np.uint64(depth)
+    carries = len(counters) - 1
+    top = len(counters) - 2
+    size = np.uint64(depth)
     offset = (1 << top) - len(by_mismatches)
     for plane in range(carries):
         counters[plane, :depth] = _ALL * np.uint64((offset + length) >> plane & 1)
@@ -122,7 +134,8 @@ def _sweep(
             counters[carries, t] = carry
         for plane in range(_FUSED_PLANES, carries):
             for t in range(size):
-                digit, carry = counters[plane, t + _ONE], counters[carries, t]
+                digit = counters[plane, t + _ONE]
+                carry = counters[carries, t]
                 counters[plane, t] = digit ^ carry
                 counters[carries, t] = carry & (digit ^ differs[lost, t + np.uint64(length)])
         if weights[i] == 0:
@@ -139,7 +152,8 @@ def _sweep(
                 while bits:
                     bit = np.uint64(trailing_zeros(bits))
                     bits &= bits - _ONE
-                    counter, j = np.uint64(0), bit * size + word
+                    counter = np.uint64(0)
+                    j = bit * size + word
                     for plane in range(top):
                         counter |= (counters[plane, word] >> bit & _ONE) << np.uint64(plane)
                     weight = by_mismatches[counter - np.uint64(offset)]

@@ -24,10 +24,12 @@ def _all_lanes(n_lanes: int, arguments: tuple) -> None:
 def _lane(
     lane: int, n_lanes: int, lowest: NDArray, rows: NDArray, tile: NDArray, offsets: NDArray, first_row: int
 ) -> None:
-    first, last = len(lowest) * lane // n_lanes, len(lowest) * (lane + 1) // n_lanes
+    first = len(lowest) * lane // n_lanes
+    last = len(lowest) * (lane + 1) // n_lanes
     to_beat = lowest[first:last, 0].copy()
     for i in range(len(tile)):
-        line, offset = tile[i, first:last], offsets[i]
+        line = tile[i, first:last]
+        offset = offsets[i]
         for start in range(0, len(line), _AT_ONCE):
             n_entering = np.int32(0)
             for j in range(np.uint64(start), np.uint64(min(start + _AT_ONCE, len(line)))):
@@ -40,13 +42,17 @@ def _lane(
 @compiled
 def _replace_top(lowest: NDArray, rows: NDArray, j: int, value: float, row: int) -> float:
     """Returns the new top. Of equal values the later row is the higher, so that the earlier one stays."""
-    place, size = 0, lowest.shape[1]
+    place = 0
+    size = lowest.shape[1]
     while 2 * place + 1 < size:
         child = 2 * place + 1
         if child + 1 < size and (lowest[j, child + 1], rows[j, child + 1]) > (lowest[j, child], rows[j, child]):
             child += 1
         if lowest[j, child] <= value:
             break
-        lowest[j, place], rows[j, place], place = lowest[j, child], rows[j, child], child
-    lowest[j, place], rows[j, place] = value, row
+        lowest[j, place] = lowest[j, child]
+        rows[j, place] = rows[j, child]
+        place = child
+    lowest[j, place] = value
+    rows[j, place] = row
     return lowest[j, 0]

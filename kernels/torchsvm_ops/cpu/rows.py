@@ -45,11 +45,13 @@ def _gather_all_lanes(n_lanes: int, arguments: tuple) -> None:
 @compiled
 def _present(indices: NDArray, limit: int) -> tuple[NDArray, NDArray]:
     """Where the indices lie in range, and those indices. Unsigned, so that Numba leaves out the wrap-around check."""
-    positions, values = np.empty(len(indices), np.uint64), np.empty(len(indices), np.uint64)
+    positions = np.empty(len(indices), np.uint64)
+    values = np.empty(len(indices), np.uint64)
     count = 0
     for position in range(len(indices)):
         if 0 <= indices[position] < limit:
-            positions[count], values[count] = position, indices[position]
+            positions[count] = position
+            values[count] = indices[position]
             count += 1
     return positions[:count], values[:count]
 
@@ -65,17 +67,20 @@ def _add_lane(
     weights: NDArray,
     columns: NDArray,
 ) -> None:
-    own_slots, own_weights = np.empty(slots.shape[1], np.int64), np.empty(slots.shape[1])
+    own_slots = np.empty(slots.shape[1], np.int64)
+    own_weights = np.empty(slots.shape[1])
     for p in range(len(targets)):
         count = 0
         for k in range(slots.shape[1]):
             if weights[p, k] != 0 and 0 <= slots[p, k] < len(rows):
-                own_slots[count], own_weights[count] = slots[p, k], weights[p, k]
+                own_slots[count] = slots[p, k]
+                own_weights[count] = weights[p, k]
                 count += 1
         if count == 0:
             continue
         places, sources = _present(columns[p], rows.shape[1])
-        first, last = len(places) * lane // n_lanes, len(places) * (lane + 1) // n_lanes
+        first = len(places) * lane // n_lanes
+        last = len(places) * (lane + 1) // n_lanes
         for start in range(first, last, _LONGEST_SPAN):
             stop = min(start + _LONGEST_SPAN, last)
             totals = _weighted_sum(rows, own_slots[:count], own_weights[:count], sources[start:stop])
@@ -86,18 +91,25 @@ def _add_lane(
 @compiled
 def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDArray) -> NDArray:
     totals = np.zeros(len(columns))
-    start, adjacent = np.int64(columns[0]), True
+    start = np.int64(columns[0])
+    adjacent = True
     for j in range(len(columns)):
         adjacent &= np.int64(columns[j]) == start + j
     in_fours = len(slots) // 4 * 4 if adjacent else 0
     for k in range(0, in_fours, 4):
-        a, b = rows[slots[k], start:], rows[slots[k + 1], start:]
-        c, d = rows[slots[k + 2], start:], rows[slots[k + 3], start:]
-        of_a, of_b, of_c, of_d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        a = rows[slots[k], start:]
+        b = rows[slots[k + 1], start:]
+        c = rows[slots[k + 2], start:]
+        d = rows[slots[k + 3], start:]
+        of_a = weights[k]
+        of_b = weights[k + 1]
+        of_c = weights[k + 2]
+        of_d = weights[k + 3]
         for j in range(len(totals)):
             totals[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
     for k in range(in_fours, len(slots)):
-        row, weight = rows[slots[k]], weights[k]
+        row = rows[slots[k]]
+        weight = weights[k]
         for j in range(len(totals)):
             totals[j] += weight * row[columns[j]]
     return totals
@@ -111,22 +123,30 @@ def _gather_lane(
         places, sources = _present(columns[p], rows.shape[1])
         for i in range(lane, slots.shape[1], n_lanes):
             if slots[p, i] >= 0:
-                row, line = rows[slots[p, i]], out[targets[p], i]
+                row = rows[slots[p, i]]
+                line = out[targets[p], i]
                 for j in range(len(places)):
                     line[places[j]] = row[sources[j]]
 
 
 @compiled
 def _store_lane(lane: int, n_lanes: int, rows: NDArray, slots: NDArray, first_column: int, tile: NDArray) -> None:
-    first, last = len(tile) * lane // n_lanes, len(tile) * (lane + 1) // n_lanes
+    first = len(tile) * lane // n_lanes
+    last = len(tile) * (lane + 1) // n_lanes
     for start in range(first, last, _TRANSPOSED_AT_ONCE):
-        strip, place = tile[start : min(start + _TRANSPOSED_AT_ONCE, last)], first_column + start
+        strip = tile[start : min(start + _TRANSPOSED_AT_ONCE, last)]
+        place = first_column + start
         in_fours = len(slots) // 4 * 4
         for k in range(0, in_fours, 4):
-            a, b = rows[slots[k], place:], rows[slots[k + 1], place:]
-            c, d = rows[slots[k + 2], place:], rows[slots[k + 3], place:]
+            a = rows[slots[k], place:]
+            b = rows[slots[k + 1], place:]
+            c = rows[slots[k + 2], place:]
+            d = rows[slots[k + 3], place:]
             for j in range(len(strip)):
-                a[j], b[j], c[j], d[j] = strip[j, k], strip[j, k + 1], strip[j, k + 2], strip[j, k + 3]
+                a[j] = strip[j, k]
+                b[j] = strip[j, k + 1]
+                c[j] = strip[j, k + 2]
+                d[j] = strip[j, k + 3]
         for k in range(in_fours, len(slots)):
             a = rows[slots[k], place:]
             for j in range(len(strip)):

@@ -72,7 +72,9 @@ def _solve(
     tol: float,
     max_steps: int,
 ) -> int:
-    size, real, precision = len(gradient), block.dtype.type, np.finfo(block.dtype)
+    size = len(gradient)
+    real = block.dtype.type
+    precision = np.finfo(block.dtype)
     # Infinity is added to the gradient of a variable that may not move, so that the passes have no branch.
     no_rise = np.full((n_groups, size), np.inf, block.dtype)
     no_fall = np.full((n_groups, size), np.inf, block.dtype)
@@ -91,25 +93,33 @@ def _solve(
         following = (current + 1) % n_groups
         if i < 0:
             i = _lowest_riser(gradient, no_rise[current])
-        j, gap = -1, 0.0
+        j = -1
+        gap = 0.0
         if i >= 0:
             j, gap = _best_partner(i, block[i], diagonal, gradient, no_fall[current], largest, precision.eps)
         if j < 0 or gap <= tol:
-            settled, current, i = settled + 1, following, -1
+            settled = settled + 1
+            current = following
+            i = -1
             continue
 
         least_curvature = precision.eps * (abs(diagonal[i]) + abs(diagonal[j])) + 1e-30 * largest
         curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * block[i, j], least_curvature, 1e-100)
-        room_i, room_j = upper[i] - coef[i], coef[j] - lower[j]
+        room_i = upper[i] - coef[i]
+        room_j = coef[j] - lower[j]
         move = min((gradient[j] - gradient[i]) / curvature, room_i, room_j)
         coef[i] = upper[i] if move == room_i else coef[i] + move
         coef[j] = lower[j] if move == room_j else coef[j] - move
-        no_rise[current, i], no_fall[current, i] = (0 if coef[i] < upper[i] else np.inf), 0
-        no_rise[current, j], no_fall[current, j] = 0, (0 if coef[j] > lower[j] else np.inf)
+        no_rise[current, i] = 0 if coef[i] < upper[i] else np.inf
+        no_fall[current, i] = 0
+        no_rise[current, j] = 0
+        no_fall[current, j] = 0 if coef[j] > lower[j] else np.inf
 
         ceiling[current] = gradient[i] + 2 * gap
         i = _update(gradient, real(move), block[i], block[j], no_rise[following], ceiling[following])
-        steps, settled, current = steps + 1, 0, following
+        steps = steps + 1
+        settled = 0
+        current = following
     return steps
 
 
@@ -128,15 +138,19 @@ def _ranked(value: float, position: int) -> np.int32:
 @compiled
 def _position(ranked: np.int32) -> int:
     """The position that won, or -1 if no value was positive."""
-    return int(ranked & _POSITION_BITS) if ranked > _POSITION_BITS else -1
+    if ranked > _POSITION_BITS:
+        return int(ranked & _POSITION_BITS)
+    return -1
 
 
 @compiled
 def _lowest_riser(gradient: NDArray, no_rise: NDArray) -> int:
-    lowest, position = np.inf, -1
+    lowest = np.inf
+    position = -1
     for t in range(len(gradient)):
         if no_rise[t] == 0 and gradient[t] <= lowest:
-            lowest, position = gradient[t], t
+            lowest = gradient[t]
+            position = t
     return position
 
 
@@ -146,7 +160,9 @@ def _best_partner(
 ) -> tuple[int, float]:
     """The variable whose fall, as i rises, lowers the objective most; and the largest violation that i is in."""
     best = worst = np.int32(0)
-    own_gradient, own_diagonal, unit = gradient[i], diagonal[i], row.dtype.type(1 / largest)
+    own_gradient = gradient[i]
+    own_diagonal = diagonal[i]
+    unit = row.dtype.type(1 / largest)
     for t in range(len(gradient)):
         excess = gradient[t] - own_gradient - no_fall[t]
         curvature = max((own_diagonal + diagonal[t] - row[t] - row[t]) * unit, eps)

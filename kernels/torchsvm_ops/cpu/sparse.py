@@ -29,11 +29,19 @@ def _lane(
     lane: int, n_lanes: int, out: NDArray, starts: NDArray, columns: NDArray, values: NDArray, dense: NDArray
 ) -> None:
     for row in range(lane, len(out), n_lanes):
-        at, weights, total = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]], out[row]
+        at = columns[starts[row] : starts[row + 1]]
+        weights = values[starts[row] : starts[row + 1]]
+        total = out[row]
         in_fours = len(at) // 4 * 4 if len(total) > 1 else 0
         for k in range(0, in_fours, 4):
-            a, b, c, d = dense[at[k]], dense[at[k + 1]], dense[at[k + 2]], dense[at[k + 3]]
-            of_a, of_b, of_c, of_d = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+            a = dense[at[k]]
+            b = dense[at[k + 1]]
+            c = dense[at[k + 2]]
+            d = dense[at[k + 3]]
+            of_a = weights[k]
+            of_b = weights[k + 1]
+            of_c = weights[k + 2]
+            of_d = weights[k + 3]
             for j in range(len(total)):
                 total[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
         for j in range(len(total)):

@@ -45,7 +45,8 @@ def _mix_all_lanes(n_lanes: int, arguments: tuple) -> None:
 
 @compiled
 def _blocks_lane(lane: int, n_lanes: int, blocks: NDArray) -> None:
-    one, other = np.empty(_ROW, blocks.dtype), np.empty(_ROW, blocks.dtype)
+    one = np.empty(_ROW, blocks.dtype)
+    other = np.empty(_ROW, blocks.dtype)
     for b in range(len(blocks) * lane // n_lanes, len(blocks) * (lane + 1) // n_lanes):
         block = blocks[b]
         for row in range(len(block)):
@@ -84,8 +85,12 @@ def _between_rows(table: NDArray, first: int, stride: int, count: int) -> None:
     step = 1
     while step < count:
         for k in range(count // 4):
-            start, gap = (first + (k // step * 4 * step + k % step) * stride) * _ROW, step * stride * _ROW
-            a, b, c, d = table[start:], table[start + gap :], table[start + 2 * gap :], table[start + 3 * gap :]
+            start = (first + (k // step * 4 * step + k % step) * stride) * _ROW
+            gap = step * stride * _ROW
+            a = table[start:]
+            b = table[start + gap :]
+            c = table[start + 2 * gap :]
+            d = table[start + 3 * gap :]
             for j in range(_ROW):
                 a[j], b[j], c[j], d[j] = _butterfly(a[j], b[j], c[j], d[j])
         step *= 4

@@ -27,11 +27,13 @@ def _all_lanes(n_lanes: int, arguments: tuple) -> None:
 def _lane(
     lane: int, n_lanes: int, leaves: NDArray, X: NDArray, roots: NDArray, nodes: NDArray, thresholds: NDArray
 ) -> None:
-    first, last = len(X) * lane // n_lanes, len(X) * (lane + 1) // n_lanes
+    first = len(X) * lane // n_lanes
+    last = len(X) * (lane + 1) // n_lanes
     at = np.empty(_SIDE_BY_SIDE, np.uint32)
     for tree in range(len(roots)):
         for start in range(first, last, _SIDE_BY_SIDE):
-            count, is_moving = min(_SIDE_BY_SIDE, last - start), True
+            count = min(_SIDE_BY_SIDE, last - start)
+            is_moving = True
             at[:] = roots[tree]
             while is_moving:
                 is_moving = False

@@ -26,9 +26,13 @@ def _lane(
     lane: int, n_lanes: int, out: NDArray, table: NDArray, codes: NDArray, weights: NDArray, *letters: int
 ) -> float:
     """The number of `letters` is known when compiling, which lets the loop over them unroll."""
-    n_letters, width = len(letters), table.shape[1]
-    length, flat, fetched = width // n_letters, out.reshape(-1), 0.0
-    start, stop = len(out) * lane // n_lanes, len(out) * (lane + 1) // n_lanes
+    n_letters = len(letters)
+    width = table.shape[1]
+    length = width // n_letters
+    flat = out.reshape(-1)
+    fetched = 0.0
+    start = len(out) * lane // n_lanes
+    stop = len(out) * (lane + 1) // n_lanes
     last = min(stop, len(out) - length + 1)
     for first in range(max(start - length + 1, 0), last, _RUN):
         end = min(first + _RUN, last)
@@ -37,7 +41,8 @@ def _lane(
                 fetched += table[np.uint32(codes[i]), np.uint64(min(column, width - 1))]
         for offset in range(length):
             for i in range(max(first, start - offset), min(end, stop - offset)):
-                row, weight = np.uint32(codes[np.uint64(i)]), np.float32(weights[np.uint64(i)])
+                row = np.uint32(codes[np.uint64(i)])
+                weight = np.float32(weights[np.uint64(i)])
                 for letter in range(n_letters):
                     vote = table[row, np.uint64(offset * n_letters + letter)]
                     flat[np.uint64((i + offset) * n_letters + letter)] += weight * vote

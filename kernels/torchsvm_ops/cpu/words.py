@@ -36,7 +36,8 @@ def _add_lane(
 ) -> None:
     """A lane owns a share of the table, so the sums are the same on any number of lanes."""
     first = len(table) * lane // n_lanes
-    size, own = np.uint64(len(table) * (lane + 1) // n_lanes - first), np.empty(_SORTED_AT_ONCE, np.uint64)
+    size = np.uint64(len(table) * (lane + 1) // n_lanes - first)
+    own = np.empty(_SORTED_AT_ONCE, np.uint64)
     for x, value in enumerate(values):
         for start in range(starts[x], starts[x + 1] if value != 0 else 0, _SORTED_AT_ONCE):
             count = np.uint64(0)

@@ -39,8 +39,10 @@ def match_words_program(
     pair = tl.program_id(0)
     x = pair // tl.maximum(n_columns, 1)
     z = pair - x * n_columns
-    at, stop = tl.load(starts + x), tl.load(starts + x + 1) - length + 1
-    other_start, other_stop = tl.load(other_starts + z), tl.load(other_starts + z + 1) - length + 1
+    at = tl.load(starts + x)
+    stop = tl.load(starts + x + 1) - length + 1
+    other_start = tl.load(other_starts + z)
+    other_stop = tl.load(other_starts + z + 1) - length + 1
     window = tl.arange(0, SIDE)
 
     totals = tl.zeros([SIDE], tl.float64)

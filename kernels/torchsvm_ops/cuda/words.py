@@ -23,7 +23,9 @@ def add_words_program(
     table: tl.tensor, starts: tl.tensor, codes: tl.tensor, weights: tl.tensor, values: tl.tensor, WIDTH: tl.constexpr
 ) -> None:
     x = tl.program_id(0)
-    at, stop, value = tl.load(starts + x), tl.load(starts + x + 1), tl.load(values + x)
+    at = tl.load(starts + x)
+    stop = tl.load(starts + x + 1)
+    value = tl.load(values + x)
     while (at < stop) & (value != 0):
         i = at + tl.arange(0, WIDTH)
         weight = tl.load(weights + i, i < stop, 0)
@@ -37,7 +39,8 @@ def sum_words_program(
     out: tl.tensor, starts: tl.tensor, codes: tl.tensor, weights: tl.tensor, table: tl.tensor, WIDTH: tl.constexpr
 ) -> None:
     x = tl.program_id(0)
-    at, stop = tl.load(starts + x), tl.load(starts + x + 1)
+    at = tl.load(starts + x)
+    stop = tl.load(starts + x + 1)
     totals = tl.zeros([WIDTH], tl.float64)
     while at < stop:
         i = at + tl.arange(0, WIDTH)

@@ -5,7 +5,7 @@ import typer
 
 from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.gkm.run import Settings
 from torchsvm.cli.options import spread
 
 
@@ -13,7 +13,7 @@ from torchsvm.cli.options import spread
 def weights(
     model_file: options.Model,
     output: options.Output,
-    run: Run,
+    run: Settings,
 ) -> None:
     """Write every non-redundant word and its score: deltaSVM's weight file.
 
@@ -35,7 +35,7 @@ def delta(
     alternative: Annotated[Path, typer.Argument(metavar="ALT.fa", help="The same with the other allele, in order.")],
     weights_file: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weight file, or a model file.")],
     output: options.Output,
-    run: Run,
+    run: Settings,
 ) -> None:
     """Write each variant's id and deltaSVM score, as deltasvm.pl does.
 
@@ -46,7 +46,8 @@ def delta(
     from torchsvm.sequences.variants import WordWeights, delta_svm
 
     check_output(output, reference, alternative, weights_file)
-    first, second = read_fasta(reference), read_fasta(alternative)
+    first = read_fasta(reference)
+    second = read_fasta(alternative)
     if first.ids != second.ids and sorted(first.ids) == sorted(second.ids):
         raise ValueError(f"{reference} and {alternative} list the same ids in another order. They are paired by order.")
     with reading(weights_file) as file:

@@ -4,7 +4,7 @@ import typer
 
 from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.gkm.run import Settings
 from torchsvm.cli.options import spread
 
 _MODES = (
@@ -18,7 +18,7 @@ def explain(
     sequences: options.Sequences,
     model_file: options.Model,
     output: options.Output,
-    run: Run,
+    run: Settings,
     mode: Annotated[int, typer.Option("-m", min=0, max=5, help=_MODES)] = 0,
 ) -> None:
     """Write each record's id, its score, and a number for A, C, G and T at each base, as gkmexplain does.

@@ -4,7 +4,7 @@ import typer
 
 from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.gkm.run import Settings
 from torchsvm.cli.options import spread
 
 _ENTRIES_AT_ONCE = 1 << 24
@@ -15,7 +15,7 @@ def matrix(
     positives: options.Positives,
     negatives: options.Negatives,
     output: options.Output,
-    run: Run,
+    run: Settings,
     kernel_type: options.KernelType = 2,
     length: options.Length = 10,
     k: options.Informative = 6,

@@ -1,6 +1,6 @@
 from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.gkm.run import Settings
 from torchsvm.cli.options import spread
 
 
@@ -9,7 +9,7 @@ def predict(
     sequences: options.Sequences,
     model_file: options.Model,
     output: options.Output,
-    run: Run,
+    run: Settings,
 ) -> None:
     """Write each record's id and score, as gkmpredict does.
 

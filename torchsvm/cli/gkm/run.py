@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Run:
+class Settings:
     verbosity: Annotated[int, typer.Option("-v", min=0, max=4, help="0 says nothing, and 1 only warns.")] = 2
     threads: Annotated[int | None, typer.Option("-T", min=1, help="Threads. By default, all.")] = None
     device: Device = "auto"

@@ -6,7 +6,7 @@ import typer
 
 from torchsvm.cli.console import check_output, is_watched
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Run
+from torchsvm.cli.gkm.run import Settings
 from torchsvm.cli.options import option, spread
 
 Cost = Annotated[float, option("Training", "C.", "-c")]
@@ -19,7 +19,7 @@ def train(
     prefix: options.Prefix,
     comparing: options.Comparing,
     training: options.Training,
-    run: Run,
+    run: Settings,
     cost: Cost = 1.0,
     weight: Annotated[float, option("Training", "What C is multiplied by for the positives.", "-w")] = 1.0,
 ) -> None:
@@ -32,7 +32,8 @@ def train(
     check_output(output := training.output(prefix), positives, negatives)
     model = SVC(C=cost, class_weight={1: weight}, **_settings(comparing, training, run))
     first, second = run.fasta(comparing.length, positives, negatives)
-    sizes, sequences = [len(first.ids), len(second.ids)], first.sequences + second.sequences
+    sizes = [len(first.ids), len(second.ids)]
+    sequences = first.sequences + second.sequences
     labels = [1] * sizes[0] + [-1] * sizes[1]
     if training.folds:
         _cross_validate(run, model, first.ids + second.ids, sequences, labels, sizes, training, output)
@@ -46,7 +47,7 @@ def train_svr(
     prefix: options.Prefix,
     comparing: options.Comparing,
     training: options.Training,
-    run: Run,
+    run: Settings,
     cost: Cost = 0.1,
     epsilon: Annotated[float, option("Training", "The width of the tube.", "-p")] = 0.1,
 ) -> None:
@@ -67,11 +68,11 @@ def train_svr(
         _fit(run, model, sequences, targets, output)
 
 
-def _settings(comparing: options.Comparing, training: options.Training, run: Run) -> dict[str, Any]:
+def _settings(comparing: options.Comparing, training: options.Training, run: Settings) -> dict[str, Any]:
     return {"kernel": comparing.kernel(), "tol": training.tol, "cache_size": training.cache, "device": run.device}
 
 
-def _fit(run: Run, model: Any, sequences: list[str], targets: Any, output: Path) -> None:
+def _fit(run: Settings, model: Any, sequences: list[str], targets: Any, output: Path) -> None:
     from torchsvm.io.models.lsgkm import write_lsgkm
 
     model.set_params(verbose=run.verbosity >= 2 and is_watched()).fit(sequences, targets)
@@ -80,7 +81,7 @@ def _fit(run: Run, model: Any, sequences: list[str], targets: Any, output: Path)
 
 
 def _cross_validate(
-    run: Run,
+    run: Settings,
     model: Any,
     ids: list[str],
     sequences: list[str],
@@ -98,7 +99,8 @@ def _cross_validate(
     from torchsvm.search import held_out_scores
 
     only = training.fold
-    folds, targets = lsgkm_folds(class_sizes, training.folds or 0, training.seed) + 1, np.asarray(targets)
+    folds = lsgkm_folds(class_sizes, training.folds or 0, training.seed) + 1
+    targets = np.asarray(targets)
     if not len(rows := np.flatnonzero(folds == (only or folds))):
         raise ValueError(f"Fold {only} is empty: there are only {len(ids)} sequences.")
     scores = held_out_scores(model, sequences, targets, [np.flatnonzero(folds == f) for f in np.unique(folds[rows])])
@@ -106,5 +108,10 @@ def _cross_validate(
         file.writelines(f"{ids[i]}\t{scores[i]:g}\t{targets[i]:g}\t{folds[i]}\n" for i in rows)
     run.say(f"Wrote {output}.")
     if len(np.unique(targets[rows])) > 1:
-        name, measure = ("AUC", roc_auc_score) if is_classifier(model) else ("R²", r2_score)
+        if is_classifier(model):
+            name = "AUC"
+            measure = roc_auc_score
+        else:
+            name = "R²"
+            measure = r2_score
         run.say(f"Held-out {name}: {measure(targets[rows], scores[rows]):.4f}")

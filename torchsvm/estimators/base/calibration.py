@@ -53,7 +53,9 @@ def to_score(folds: NDArray[np.int64], n_machines: int) -> NDArray[np.int64]:
     """The held-out samples to calibrate on."""
     held_out = np.flatnonzero(folds >= 0)
     count = max(_MOST_SCORES // n_machines, 200)
-    return held_out if len(held_out) <= count else np.sort(np.random.default_rng(0).choice(held_out, count, False))
+    if len(held_out) <= count:
+        return held_out
+    return np.sort(np.random.default_rng(0).choice(held_out, count, False))
 
 
 @saved_as("Calibration")
@@ -82,7 +84,10 @@ class Calibration:
     ) -> Self:
         """Minimise the log loss of held-out `scores` (samples, machines). Slopes are positive by construction."""
         n_machines = scores.shape[1]
-        unit = float(np.sqrt(np.mean(scores**2))) if scores.any() else 1.0
+        if scores.any():
+            unit = float(np.sqrt(np.mean(scores**2)))
+        else:
+            unit = 1.0
         scaled = np.asfortranarray(scores / unit)  # Laid out as a prediction's are.
         shared_unit = (1 + len(labels)) ** -0.5  # It makes the shared slope about as stiff as the others.
         stiffness = np.r_[(shared_unit / priors.shared_slope) ** 2, np.ones(2 * n_machines)]

@@ -31,7 +31,10 @@ def read_samples(estimator: BaseEstimator, X: Any, *, numeric: bool, reset: bool
     """Wrap X, and record its columns on the estimator or, without `reset`, hold it to those recorded."""
     if isinstance(X, WithTeam):
         return replace(read_samples(estimator, X.X, numeric=numeric, reset=reset), team=X.team)
-    names = X.var_names if is_anndata(X) else getattr(X, "columns", None)
+    if is_anndata(X):
+        names = X.var_names
+    else:
+        names = getattr(X, "columns", None)
     if names is not None:  # First, because wrong names say more than whatever else they lead to.
         if reset or not np.array_equal(np.asarray(names, object), getattr(estimator, "feature_names_in_", ())):
             validate_data(estimator, X.var.iloc[:, :0].T if is_anndata(X) else X, reset=reset, skip_check_array=True)
@@ -71,7 +74,10 @@ def read_weights(sample_weight: Any, n_samples: int) -> NDArray[np.float64]:
     if sample_weight is None:
         return np.ones(n_samples)
     weights = to_numpy(sample_weight)
-    weights = np.full(n_samples, weights) if np.isscalar(weights) else weights
+    if np.isscalar(weights):
+        weights = np.full(n_samples, weights)
+    else:
+        weights = weights
     weights = check_array(weights, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_samples} samples.")
@@ -89,7 +95,10 @@ def read_target(estimator: BaseEstimator, y: Any, n_samples: int) -> NDArray:
             f"Found input variables with inconsistent numbers of samples: X has {n_samples}, but y has {len(target)}."
         )
     if target.dtype.kind in "fO":
-        is_missing = ~np.isfinite(target) if target.dtype.kind == "f" else [_is_missing(value) for value in target]
+        if target.dtype.kind == "f":
+            is_missing = ~np.isfinite(target)
+        else:
+            is_missing = [_is_missing(value) for value in target]
         for row in np.flatnonzero(is_missing)[:1]:
             raise ValueError(f"Input y contains NaN, infinity or a missing value at row {row}, counting from 0.")
     return target
@@ -140,7 +149,10 @@ def read_labelled(
             "Invalid input - all samples with positive weights belong to the same class. A classifier needs two"
             + (", and so the specified nu is infeasible." if hasattr(estimator, "nu") else ".")
         )
-    samples = samples.take(kept) if len(kept) < len(samples) else samples
+    if len(kept) < len(samples):
+        samples = samples.take(kept)
+    else:
+        samples = samples
     return Labelled(replace(samples, labels=labels), all_classes[present], labels, class_weight[present], weights[kept])
 
 

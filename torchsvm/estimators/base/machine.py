@@ -45,7 +45,8 @@ class KernelMachine(KernelEstimator):
         elif isinstance(expansion.kernel, Nystroem):
             with own_settings(device := torch.device(self.device_)):
                 expansion = expansion.on_landmarks(device)
-        self._expansion, self.intercept_ = expansion, expansion.biases
+        self._expansion = expansion
+        self.intercept_ = expansion.biases
 
     def _scores(self, X: Any, head: Head) -> Tensor:
         samples = self._read_new(X)

@@ -43,7 +43,9 @@ class Scoring(ABC):
         return _without_single_axis
 
     def _answers(self, X: Any, head: Head) -> Tensor:
-        return head(X.values) if isinstance(X, RawScores) else self._scores(X, head)
+        if isinstance(X, RawScores):
+            return head(X.values)
+        return self._scores(X, head)
 
     def _scores_like(self, X: Any, head: Head | None = None) -> Any:
         """A tensor for a tensor, and otherwise an array."""

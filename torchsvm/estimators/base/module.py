@@ -27,7 +27,9 @@ class ScoreModule(torch.nn.Module):
 
     def __init__(self, expansion: Expansion, head: Head, n_columns: int) -> None:
         super().__init__()
-        self.kernel, self.head, self.n_columns = expansion.kernel, head, n_columns
+        self.kernel = expansion.kernel
+        self.head = head
+        self.n_columns = n_columns
         self.row_numbers = expansion.support.row_numbers
         support = expansion.support.data
         if expansion.support.width and len(expansion.support):
@@ -40,7 +42,8 @@ class ScoreModule(torch.nn.Module):
     def forward(self, X: Tensor) -> Tensor:
         if X.ndim != 2 or X.shape[1] != self.n_columns:
             raise ValueError(f"The input has shape {tuple(X.shape)}, but the model takes (samples, {self.n_columns}).")
-        dtype, device = self.support.dtype, self.support.device
+        dtype = self.support.dtype
+        device = self.support.device
         support = Samples(self.support, self.row_numbers, device=device, is_numeric=True)
         queries = replace(Samples.of(X.to(dtype), numeric=True), device=device)
         with torch.autocast(device.type, enabled=False):

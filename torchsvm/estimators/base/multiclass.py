@@ -137,4 +137,6 @@ def _pairs(n_classes: int) -> NDArray[np.int64]:
 def scheme_for(n_classes: int, multiclass: str) -> Scheme:
     if n_classes == 2:
         return TwoClasses(2)
-    return OneVsOne(n_classes) if multiclass == "ovo" else OneVsRest(n_classes)
+    if multiclass == "ovo":
+        return OneVsOne(n_classes)
+    return OneVsRest(n_classes)

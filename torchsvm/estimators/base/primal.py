@@ -36,7 +36,10 @@ def solving(estimator: Any, device: torch.device, weights: NDArray[np.float64]) 
         yield (goal := Goal(estimator.tol, estimator.max_iter, float(weights.sum()), report))
     estimator.kkt_gap_ = goal.violation
     if not goal.is_met:
-        remedy = "Increase max_iter" if goal.steps >= goal.max_steps else "Raise tol"
+        if goal.steps >= goal.max_steps:
+            remedy = "Increase max_iter"
+        else:
+            remedy = "Raise tol"
         warnings.warn(
             f"{type(estimator).__name__} failed to converge in {goal.steps} iterations: the gradient is "
             f"{goal.violation:.2g}, with tol={estimator.tol:g}. {remedy}, scale X, or lower C.",

@@ -6,7 +6,9 @@ from torch import Tensor
 
 def as_logits(scores: Tensor) -> Tensor:
     """A single score is the second class's logit over the first's."""
-    return torch.cat([torch.zeros_like(scores), scores], 1) if scores.shape[1] == 1 else scores
+    if scores.shape[1] == 1:
+        return torch.cat([torch.zeros_like(scores), scores], 1)
+    return scores
 
 
 def log_odds(logits: Tensor) -> Tensor:

@@ -79,4 +79,6 @@ class KernelEstimator(Scoring, BaseEstimator):
         """The kernel to solve with. `is_balanced` says that the coefficients will sum to zero."""
         self.kernel_ = self._kernel_object().adapted(samples)
         self.kernel_.check(samples)
-        return self.kernel_.centred(samples) if is_balanced else self.kernel_
+        if is_balanced:
+            return self.kernel_.centred(samples)
+        return self.kernel_

@@ -30,8 +30,10 @@ class Moments:
 
         A task's contrasts are orthogonal, are 0 on samples that it does not train on, and span the constant.
         """
-        training, norms = is_training.double(), contrasts.square().sum(2, keepdim=True)
-        size, n_contrasts = training.sum(1, keepdim=True), (norms > 0).sum(1)
+        training = is_training.double()
+        norms = contrasts.square().sum(2, keepdim=True)
+        size = training.sum(1, keepdim=True)
+        n_contrasts = (norms > 0).sum(1)
         squares = self.squares.transposed_times(training.T).T
         of_mean = self.sums(training).square_().div_(size)
         explained = self.sums(contrasts * norms.clamp_min(1e-300).rsqrt()).square_().sum(1)

@@ -41,7 +41,10 @@ class GeneScaler(TransformerMixin, BaseEstimator):
 def gene_factors(means: Tensor, variances: Tensor, *, standardize: bool) -> Tensor:
     """(..., genes). A gene that is constant but for rounding gets 0."""
     varies = variances > (1e-6 * means) ** 2
-    squares = variances * varies.sum(-1, keepdim=True) if standardize else variances.sum(-1, keepdim=True)
+    if standardize:
+        squares = variances * varies.sum(-1, keepdim=True)
+    else:
+        squares = variances.sum(-1, keepdim=True)
     return torch.where(varies, squares.rsqrt(), 0.0)
 
 
@@ -59,7 +62,9 @@ def scaled_by_task(values: Tensor, scaler: StandardScaler | GeneScaler | None, i
         return values * gene_factors(means, variances, standardize=scaler.standardize)[..., None]
     varies = variances > 1e-14 * offsets.square()
     factors = torch.where(varies & scaler.with_std, variances.rsqrt(), 1.0)[..., None]
-    return (values - means[..., None]).mul_(factors) if scaler.with_mean else values * factors
+    if scaler.with_mean:
+        return (values - means[..., None]).mul_(factors)
+    return values * factors
 
 
 def training_variance(values: Tensor, is_training: Tensor) -> Tensor:

@@ -66,7 +66,8 @@ class SelectGenes(SelectKBest):
         work = samples.cost_against(len(samples) if self.method == "rfe" else thresholds.PRODUCTS_IN_A_RANKING)
         samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
         with own_settings(samples.device):
-            moments, codes = rankings.Moments(samples.features), torch.from_numpy(labels[None]).to(samples.device)
+            moments = rankings.Moments(samples.features)
+            codes = torch.from_numpy(labels[None]).to(samples.device)
             everyone = torch.ones_like(codes, dtype=torch.bool)
             if is_numeric:
                 centred = torch.from_numpy(target.astype(float) - target.astype(float).mean()).to(samples.device)
@@ -83,7 +84,8 @@ class SelectGenes(SelectKBest):
             else:
                 scores = moments.f_statistics(contrasts, everyone)[0]
                 order = rankings.best_first(scores[None], samples.width)[0]
-            self.scores_, self.ranking_ = to_numpy(scores), to_numpy(order.argsort() + 1)
+            self.scores_ = to_numpy(scores)
+            self.ranking_ = to_numpy(order.argsort() + 1)
         return self
 
     def transform(self, X: Any) -> Any:

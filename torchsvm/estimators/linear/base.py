@@ -73,7 +73,10 @@ class LinearModel(Scoring, BaseEstimator):
 
     def _parameters(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The weights (outputs, columns), and the biases."""
-        weights = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        if sparse.issparse(self.coef_):
+            weights = self.coef_.toarray()
+        else:
+            weights = self.coef_
         return np.atleast_2d(np.asarray(weights, np.float64)), np.atleast_1d(np.asarray(self.intercept_, np.float64))
 
 

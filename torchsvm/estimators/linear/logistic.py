@@ -83,7 +83,11 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor."""
         self._validate_params()
-        penalty, previous = self._penalty(), self._parameters() if self.warm_start and hasattr(self, "coef_") else None
+        penalty = self._penalty()
+        if self.warm_start and hasattr(self, "coef_"):
+            previous = self._parameters()
+        else:
+            previous = None
         data = self._read_labelled(X, y, sample_weight)
         if self.solver == "liblinear" and len(data.classes) > 2:
             raise ValueError(
@@ -126,7 +130,10 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=3)
         ratio = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
         strength = 0 if self.penalty is None else 1 / self.C
-        scaling = self.intercept_scaling if self.solver == "liblinear" else math.inf
+        if self.solver == "liblinear":
+            scaling = self.intercept_scaling
+        else:
+            scaling = math.inf
         return Penalty(ratio * strength, (1 - ratio) * strength, scaling if self.fit_intercept else 0)
 
     def _start(self, previous: tuple[NDArray, NDArray] | None, data: Labelled) -> torch.Tensor | None:

@@ -165,11 +165,11 @@ class _TubeLoss(Kinked):
     def shortfall(self, scores: Tensor) -> Tensor:
         return self.targets - scores
 
-    def nearest_allowed(self, pull: Tensor) -> Tensor:
-        return softshrink(pull, self.sharpness * self.epsilon).clamp(-1, 1)
+    def nearest_allowed(self, multiplier: Tensor) -> Tensor:
+        return softshrink(multiplier, self.sharpness * self.epsilon).clamp(-1, 1)
 
     def terms(self, scores: Tensor) -> Tensor:
-        return super().terms(scores) - self.epsilon * self.best_pull(scores).abs()
+        return super().terms(scores) - self.epsilon * self.best_multiplier(scores).abs()
 
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
         excess = (self.anchor + self.sharpness * self.shortfall(scores)).abs() - self.sharpness * self.epsilon

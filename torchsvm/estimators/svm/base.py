@@ -60,7 +60,8 @@ class KernelSVM(KernelMachine):
         return self._carry_out(self._plan(self._read_training(X), y, sample_weight))
 
     def _carry_out(self, plan: Plan, **more: Any) -> Self:
-        samples, options = plan.samples, self._solver_options()
+        samples = plan.samples
+        options = self._solver_options()
         options |= {"probes": plan.probes, "support_share": plan.support_share, "strata": plan.strata}
         with own_settings(samples.device), progress_bar(self, samples.device) as report:
             kernel = self._adapted_kernel(samples, is_balanced=self._is_balanced)
@@ -89,7 +90,8 @@ class KernelSVM(KernelMachine):
         with own_settings(CPU):
             kernel = self._adapted_kernel(support, is_balanced=False)
         self._keep(Expansion(kernel, support, sparse.csr_array(coefficients[None]), np.array([bias]), torch.float64))
-        self.dual_coef_, self.n_support_ = coefficients[None], np.array([len(support)], np.int32)
+        self.dual_coef_ = coefficients[None]
+        self.n_support_ = np.array([len(support)], np.int32)
 
     def _keep_machines(self, plan: Any, kernel: Kernel, result: Result) -> None:
         coefficients = result.by_sample(plan.duals, len(plan.samples))
@@ -97,12 +99,15 @@ class KernelSVM(KernelMachine):
         coefficients = coefficients[:, support]
         self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, result.biases, result.dtype))
         self.dual_coef_ = held_like(plan.samples, coefficients.toarray())
-        self.n_support_, self.n_iter_ = np.array([len(support)], np.int32), int(result.steps[0])
+        self.n_support_ = np.array([len(support)], np.int32)
+        self.n_iter_ = int(result.steps[0])
 
 
 def held_like(samples: Samples, array: NDArray[np.float64]) -> Any:
     """Sparse if the samples are, as in scikit-learn."""
-    return type(samples.data)(array) if sparse.issparse(samples.data) else array
+    if sparse.issparse(samples.data):
+        return type(samples.data)(array)
+    return array
 
 
 def filled(room: NDArray[np.float64], total: float) -> NDArray[np.float64]:

@@ -100,12 +100,21 @@ class Classifier(ScoringClassifier, KernelSVM):
 
     def _conclude(self, plan: ClassPlan, result: Result) -> None:
         super()._conclude(plan, result)
-        self.classes_, self.class_weight_, self._scheme = plan.data.classes, plan.data.class_weight, plan.scheme
-        self._calibration = self._calibrated_on_folds(plan, result) if plan.probes else None
+        self.classes_ = plan.data.classes
+        self.class_weight_ = plan.data.class_weight
+        self._scheme = plan.scheme
+        self._calibration: Calibration | None
+        if plan.probes:
+            self._calibration = self._calibrated_on_folds(plan, result)
+        else:
+            self._calibration = None
 
     def _calibrated_on_folds(self, plan: ClassPlan, result: Result) -> Calibration:
-        data, scored = plan.data, np.unique(np.concatenate(plan.probes[:: plan.n_machines]))
-        scores, biases, heights = np.empty((len(scored), plan.n_machines)), result.biases, self._margin_heights(result)
+        data = plan.data
+        scored = np.unique(np.concatenate(plan.probes[:: plan.n_machines]))
+        scores = np.empty((len(scored), plan.n_machines))
+        biases = result.biases
+        heights = self._margin_heights(result)
         for p in range(plan.n_machines, len(plan.duals)):
             rows = np.searchsorted(scored, plan.probes[p])
             scores[rows, p % plan.n_machines] = (result.probed[p] + biases[p]) / heights[p]
@@ -115,12 +124,14 @@ class Classifier(ScoringClassifier, KernelSVM):
 
     def _keep_machines(self, plan: ClassPlan, kernel: Kernel, result: Result) -> None:
         own = slice(plan.n_machines)
-        heights, labels = self._margin_heights(result)[own], plan.data.labels
+        heights = self._margin_heights(result)[own]
+        labels = plan.data.labels
         coefficients = result.by_sample(plan.duals[own], len(labels))
         coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
         support = np.unique(coefficients.indices).astype(np.int64)
         support = support[np.argsort(labels[support], kind="stable")]
-        coefficients, biases = coefficients[:, support], result.biases[own] / heights
+        coefficients = coefficients[:, support]
+        biases = result.biases[own] / heights
         self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, biases, result.dtype))
         self.n_support_ = np.bincount(labels[support], minlength=plan.scheme.n_classes).astype(np.int32)
         self.n_iter_ = result.steps[own]
@@ -167,7 +178,9 @@ class Classifier(ScoringClassifier, KernelSVM):
         wants_pairs = self.decision_function_shape == "ovo" and isinstance(self._scheme, OneVsOne)
         if self._calibration:
             return partial(_calibrated, self._calibration, wants_pairs)
-        return torch.clone if wants_pairs else self._scheme.class_scores
+        if wants_pairs:
+            return torch.clone
+        return self._scheme.class_scores
 
 
 def _calibrated(calibration: Calibration, wants_pairs: bool, scores: Tensor) -> Tensor:

@@ -71,14 +71,20 @@ class MultipleKernelSVC(SVC):
         for kernel in parts:
             kernel.check(samples)
         weights, variances = aligned_weights(parts, samples, samples.labels, self.cache_size)
-        self.weights_ = pd.Series(weights, list(self.kernels)) if isinstance(self.kernels, Mapping) else weights
+        if isinstance(self.kernels, Mapping):
+            self.weights_ = pd.Series(weights, list(self.kernels))
+        else:
+            self.weights_ = weights
         self.kernel_ = reduce(
             Sum, [part * scale for part, scale in zip(parts, (weights / variances).tolist(), strict=True) if scale]
         )
         return self.kernel_
 
     def _parts(self) -> list[Kernel]:
-        given = Linear() + RBF() if self.kernels is None else self.kernels
+        if self.kernels is None:
+            given = Linear() + RBF()
+        else:
+            given = self.kernels
         parts = list(
             _terms(given) if isinstance(given, Kernel) else given.values() if isinstance(given, Mapping) else given
         )

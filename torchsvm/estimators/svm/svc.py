@@ -136,7 +136,8 @@ class NuSVC(Classifier):
             )
 
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
-        upper, lower = weights * (signs > 0), weights * (signs < 0)
+        upper = weights * (signs > 0)
+        lower = weights * (signs < 0)
         total = min(self.nu * weights.sum() / 2, upper.sum(), lower.sum())  # A fold can fall short where all do not.
         start = filled(upper, total) - filled(lower, total)
         return Dual(members, 0.0, -lower, upper, start, group=(signs < 0).astype(np.int64))

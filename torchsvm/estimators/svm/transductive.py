@@ -27,7 +27,8 @@ from torchsvm.solvers import Dual, solve_duals
 
 _STAGES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)  # Shares of their full weight that the guessed labels have.
 _ROUNDS_A_STAGE = 8
-_N_NEIGHBOURS, _POWER_OF_A_HOP = 40, 8
+_N_NEIGHBOURS = 40
+_POWER_OF_A_HOP = 8
 
 
 def is_unlabelled(y: Any) -> NDArray[np.bool_]:
@@ -39,9 +40,9 @@ def is_unlabelled(y: Any) -> NDArray[np.bool_]:
 def labels_of(y: Any, rows: NDArray) -> NDArray:
     """Those rows of y, as the type that they would have without the others."""
     labels = column_or_1d(to_numpy(y), warn=True)[rows]
-    return (
-        labels if labels.dtype != object or not len(labels) or isinstance(labels[0], str) else np.array(labels.tolist())
-    )
+    if labels.dtype != object or not len(labels) or isinstance(labels[0], str):
+        return labels
+    return np.array(labels.tolist())
 
 
 @saved_as("TransductiveSVC")
@@ -70,7 +71,10 @@ class TransductiveSVC(SVC):
         "unlabelled_weight": [Interval(Real, 0, None, closed="neither")],
         "priors": ["array-like", None],
     }
-    multiclass, decision_function_shape, break_ties, probability = "ovr", "ovr", False, False
+    multiclass = "ovr"
+    decision_function_shape = "ovr"
+    break_ties = False
+    probability = False
 
     def __init__(
         self,
@@ -114,7 +118,10 @@ class TransductiveSVC(SVC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the samples that have a label."""
         is_known = ~is_unlabelled(y)
-        weights = None if sample_weight is None else np.asarray(to_numpy(sample_weight))[is_known]
+        if sample_weight is None:
+            weights = None
+        else:
+            weights = np.asarray(to_numpy(sample_weight))[is_known]
         return float(np.average(self.predict(X)[is_known] == labels_of(y, is_known), weights=weights))
 
     def _shares(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -141,9 +148,11 @@ class _Search:
         """One start is the supervised SVM's. It stays misled where clusters are long, so another follows those."""
         self.signs = scheme_for(labels.max() + 1, "ovr").signs
         starts = [(self._solve(labels, 0, None)[1], _STAGES), (self._path_lengths(labels), _STAGES[-1:])]
-        ends, n_done = [], 0
+        ends = []
+        n_done = 0
         for costs, stages in starts:
-            guess, coef = self._exchanged(labels, costs), None
+            guess = self._exchanged(labels, costs)
+            coef = None
             for share in stages:
                 for _ in range(_ROUNDS_A_STAGE):
                     coef, costs, objective = self._solve(guess, share, coef)
@@ -168,14 +177,16 @@ class _Search:
         options: dict = self.model._solver_options() | {"probes": [self.everyone] * len(duals), "held": self.held}
         result = solve_duals(self.kernel, self.samples, duals, support_share=1.0, **options)
         scores = np.stack([result.probed[p] for p in range(len(duals))], 1) + result.biases
-        if_in, if_out = np.maximum(1 - scores, 0), np.maximum(1 + scores, 0)
+        if_in = np.maximum(1 - scores, 0)
+        if_out = np.maximum(1 + scores, 0)
         costs = np.einsum("sm,mc->sc", if_in - if_out, self.signs > 0) + if_out.sum(1, keepdims=True)
         loss = self.model.C * np.sum(weights * costs[self.everyone, labels])
         return np.array(result.coefs), costs, result.squared_norm.sum() / 2 + loss
 
     def _path_lengths(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         """(samples, classes): how far each class's labelled samples are, by paths on which a long hop counts most."""
-        n, count = len(labels), min(_N_NEIGHBOURS, len(labels))
+        n = len(labels)
+        count = min(_N_NEIGHBOURS, len(labels))
         runs = Neighbours(self.kernel, self.samples, None).nearest(self.samples, count, self.model.cache_size)
         hops, ends = (to_numpy(torch.cat(parts)).ravel() for parts in zip(*runs, strict=True))
         lengths = (hops / (hops.max() or 1)) ** _POWER_OF_A_HOP + 1e-100

@@ -44,17 +44,27 @@ def read_counts(paths: Sequence[PathName], strand: str | None) -> Matrix:
         if not part.rows.index.equals(genes) or part.values.shape != parts[0].values.shape:
             raise ValueError(f"{path} and {paths[0]} do not list the same genes. Count both against one annotation.")
     stems = [_ENDINGS.sub("", Path(path).name) or Path(path).stem for path in paths]
-    names = stems if len(set(stems)) == len(stems) else [Path(path).parent.name for path in paths]
-    values, matrix = np.stack([part.values for part in parts], 2), parts[0]
-    matrix.format, column = "HTSeq counts", 0
+    if len(set(stems)) == len(stems):
+        names = stems
+    else:
+        names = [Path(path).parent.name for path in paths]
+    values = np.stack([part.values for part in parts], 2)
+    matrix = parts[0]
+    matrix.format = "HTSeq counts"
+    column = 0
     if values.shape[1] == len(STRANDS):
         totals = values.sum((0, 2))
-        found = 1 + int(totals[1:].argmax()) if totals[1:].max() > _STRANDED * totals[1:].sum() else 0
-        matrix.format, column = "STAR counts", STRANDS.index(strand) if strand else found
+        if totals[1:].max() > _STRANDED * totals[1:].sum():
+            found = 1 + int(totals[1:].argmax())
+        else:
+            found = 0
+        matrix.format = "STAR counts"
+        column = STRANDS.index(strand) if strand else found
         matrix.notes.append(
             f"Took the {STRANDS[column]} counts" + ("." if strand else ", which fit the reads (--strand).")
         )
-    matrix.values, matrix.samples = values[:, column], "columns"
+    matrix.values = values[:, column]
+    matrix.samples = "columns"
     matrix.columns = named(names, file=[str(path) for path in paths])
     return matrix
 

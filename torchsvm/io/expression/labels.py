@@ -20,20 +20,32 @@ class Labels:
     """A table of text. Its ids may be in any column, and its header may be the first sample's row."""
 
     def __init__(self, source: Any) -> None:
-        self.name, self.is_by_position = "the labels", False
+        self.name = "the labels"
+        self.is_by_position = False
         if isinstance(source, pd.Series | pd.DataFrame):
-            table = source.to_frame(source.name or "label") if isinstance(source, pd.Series) else source
-            self.table = table if isinstance(table.index, pd.RangeIndex) else table.rename_axis("").reset_index()
+            if isinstance(source, pd.Series):
+                table = source.to_frame(source.name or "label")
+            else:
+                table = source
+            if isinstance(table.index, pd.RangeIndex):
+                self.table = table
+            else:
+                self.table = table.rename_axis("").reset_index()
         elif ".cls" in [suffix.lower() for suffix in Path(source).suffixes]:
-            self.name, self.table, self.is_by_position = str(source), read_cls(source), True
+            self.name = str(source)
+            self.table = read_cls(source)
+            self.is_by_position = True
         else:
             layout = Layout.of(source, read_lines(source))
             width = len(layout.header)
             rows = [layout.row(line + layout.separator.encode() * width) for line in layout.body]
-            self.name, self.table = str(source), pd.DataFrame(rows, columns=layout.header, dtype=object)
+            self.name = str(source)
+            self.table = pd.DataFrame(rows, columns=layout.header, dtype=object)
 
     def count_found(self, axis: pd.DataFrame) -> int:
-        return 0 if self.is_by_position else int(np.sum(self._best_match(axis)[2] >= 0))
+        if self.is_by_position:
+            return 0
+        return int(np.sum(self._best_match(axis)[2] >= 0))
 
     def joined(self, samples: pd.DataFrame, notes: list[str]) -> tuple[pd.DataFrame, NDArray[np.bool_]]:
         """The samples that have a row here, with its columns added, and which those are."""
@@ -44,7 +56,8 @@ class Labels:
             columns = {name: own.to_numpy() for name, own in self.table.items()}
             return samples.assign(**columns), np.ones(len(samples), bool)
         table, column, rows = self._best_match(samples)
-        ids, is_found = table.iloc[:, column].astype(str), rows >= 0
+        ids = table.iloc[:, column].astype(str)
+        is_found = rows >= 0
         if not is_found.any():
             raise ValueError(
                 f"No id in {self.name} is a sample's. The samples are {listed(samples.index, 3)}, and its first column "
@@ -66,7 +79,8 @@ class Labels:
             samples.index,
             *(pd.Index(own) for _, own in samples.items() if own.dtype == object and own.is_unique),
         ]
-        table, header = self.table, self.table.columns.astype(str)
+        table = self.table
+        header = self.table.columns.astype(str)
         in_header = max(np.sum(find_ids(source, header) >= 0) for source in sources)
         if in_header > max(len(header) / 2, 1):  # The samples run across.
             table = table.set_index(table.columns[0]).T.rename_axis("").reset_index()
@@ -126,5 +140,8 @@ def column_named(table: pd.DataFrame, name: str | None, option: str) -> str:
         return found[0]
     if not len(table.columns):
         raise ValueError("The samples have no labels. Give a table of them with --labels.")
-    problem = "Say which column holds the labels" if name is None else f"There is no column {name!r}. Name another"
+    if name is None:
+        problem = "Say which column holds the labels"
+    else:
+        problem = f"There is no column {name!r}. Name another"
     raise ValueError(f"{problem} ({option}): {listed(table.columns, 30)}.")

@@ -11,14 +11,18 @@ from torchsvm.io.layout import Layout, read_lines
 
 
 def read_gct(path: PathName, lines: list[bytes], decimal: str | None) -> Matrix:
-    sizes = lines[1].replace(b",", b" ").replace(b";", b" ").split() if len(lines) > 3 else []
+    if len(lines) > 3:
+        sizes = lines[1].replace(b",", b" ").replace(b";", b" ").split()
+    else:
+        sizes = []
     if len(sizes) not in (2, 4) or not all(map(_is_count, sizes)):
         raise ValueError(
             f"{path} starts as a GCT file, but its second line does not give the numbers of rows and columns."
         )
     n_rows, n_columns, about_rows, about_columns = [*map(int, sizes), 1, 0][:4]
     layout = Layout.of(path, lines[2:])
-    annotations, layout.body = layout.body[:about_columns], layout.body[about_columns:]
+    annotations = layout.body[:about_columns]
+    layout.body = layout.body[about_columns:]
     matrix = _checked(path, read_table(layout, (), decimal, n_leading=1 + about_rows), "GCT file", n_rows, n_columns)
     for cells in map(layout.row, annotations):
         matrix.columns[cells[0]] = cells[1 + about_rows :][:n_columns]
@@ -50,7 +54,10 @@ def read_cls(path: PathName) -> pd.DataFrame:
         raise ValueError(f"{path} announces {lines[0][0][:20]!r} samples, but holds {len(labels)} labels.")
     if names and not set(labels) <= set(names):
         numbers = [str(number) for number in range(len(names))]
-        codes = numbers if set(labels) <= set(numbers) else list(dict.fromkeys(labels))
+        if set(labels) <= set(numbers):
+            codes = numbers
+        else:
+            codes = list(dict.fromkeys(labels))
         if len(codes) != len(names):
             raise ValueError(f"{path} names {len(names)} classes, but its samples have {len(codes)}.")
         labels = [names[codes.index(label)] for label in labels]
@@ -68,7 +75,9 @@ def read_series_matrix(path: PathName, lines: list[bytes], decimal: str | None) 
         raise ValueError(f"{path} is cut short: it lacks the line !series_matrix_table_end.")
     layout = Layout.of(path, table)
     matrix = read_table(layout, (), decimal, n_leading=1)
-    matrix.format, matrix.samples, n = "GEO series matrix", "columns", len(matrix.columns)
+    matrix.format = "GEO series matrix"
+    matrix.samples = "columns"
+    n = len(matrix.columns)
     about: dict[str, list[str]] = defaultdict(lambda: [""] * n)
     for line in (line for line in lines if line.lower().lstrip(b'"').startswith(b"!sample_")):
         field, *cells = layout.cells(line)
@@ -92,5 +101,6 @@ def _checked(path: PathName, matrix: Matrix, format: str, *announced: int) -> Ma
     if matrix.values.shape != announced:
         sizes = (" x ".join(map("{:,}".format, shape)) for shape in (announced, matrix.values.shape))
         raise ValueError("{} announces {} values, but holds {}.".format(path, *sizes))
-    matrix.format, matrix.samples = format, "columns"
+    matrix.format = format
+    matrix.samples = "columns"
     return matrix

@@ -61,9 +61,18 @@ def read(
 
     if samples not in (None, "rows", "columns") or decimal not in (None, ".", ","):
         raise ValueError(f"samples={samples!r} must be 'rows' or 'columns', and decimal={decimal!r} '.' or ','.")
-    annotations = [annotations] if isinstance(annotations, str) else annotations
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]
-    name = str(paths[0]) if len(paths) == 1 else f"{len(paths)} files"
+    if isinstance(annotations, str):
+        annotations = [annotations]
+    else:
+        annotations = annotations
+    if isinstance(path, str | os.PathLike):
+        paths = [Path(path)]
+    else:
+        paths = [Path(each) for each in path]
+    if len(paths) == 1:
+        name = str(paths[0])
+    else:
+        name = f"{len(paths)} files"
     matrix = _read_matrix(paths, _Options(annotations, list(genes), decimal, sheet, layer, strand))
     table = None if labels is None else Labels(labels)
     if matrix.format == "table":
@@ -76,7 +85,10 @@ def read(
     if not sparse.issparse(matrix.values) and not (table and table.is_by_position):
         _drop_empty_samples(matrix)
 
-    values, obs, var, notes = matrix.values.T, matrix.columns, matrix.rows, matrix.notes
+    values = matrix.values.T
+    obs = matrix.columns
+    var = matrix.rows
+    notes = matrix.notes
     if 0 in values.shape:
         raise ValueError(f"{name} holds {len(obs)} samples and {len(var)} genes.")
     what = f"{len(obs):,} samples in {matrix.samples}, and {len(var):,} genes"
@@ -85,15 +97,22 @@ def read(
         notes.append("The samples' names repeat, so they are taken as their labels.")
         obs = named(obs.index + "_" + (obs.groupby(level=0).cumcount() + 1).astype(str), label=obs.index.to_numpy())
     if table:
-        everyone, (obs, is_found) = obs.index, table.joined(obs, notes)
+        everyone = obs.index
+        (obs, is_found) = table.joined(obs, notes)
         if not is_found.all():
             notes.append(
                 f"Dropped {np.sum(~is_found):,} samples that {table.name} lacks: {listed(everyone[~is_found])}."
             )
             warnings.warn(notes[-1], stacklevel=2)
             values = values[is_found]
-    values = sparse.csr_matrix(values) if sparse.issparse(values) else np.ascontiguousarray(values)
-    obs = obs if matrix.format == "h5ad file" and not table else typed(obs)
+    if sparse.issparse(values):
+        values = sparse.csr_matrix(values)
+    else:
+        values = np.ascontiguousarray(values)
+    if matrix.format == "h5ad file" and not table:
+        obs = obs
+    else:
+        obs = typed(obs)
     return anndata.AnnData(
         values, _told_apart(obs, "samples", notes), _told_apart(var, "genes", notes), {"notes": notes}
     )
@@ -143,7 +162,9 @@ def _read_text(path: Path, lines: list[bytes], options: _Options) -> Matrix:
         raise ValueError(f"{path} lists the edges of a network, and is no expression matrix.")
     matrix = read_table(layout, options.annotations, options.decimal)
     counts.drop_summaries(matrix)
-    return with_sample_names(matrix) if names[:6] == ["geneid", "chr", "start", "end", "strand", "length"] else matrix
+    if names[:6] == ["geneid", "chr", "start", "end", "strand", "length"]:
+        return with_sample_names(matrix)
+    return matrix
 
 
 def _orientation(
@@ -175,7 +196,10 @@ def _orientation(
 
 
 def _count_named(genes: Sequence[str], side: pd.DataFrame) -> int:
-    sources = [side.index, *(column for _, column in side.items())] if len(genes) else []
+    if len(genes):
+        sources = [side.index, *(column for _, column in side.items())]
+    else:
+        sources = []
     return max((int(np.sum(find_ids(genes, source) >= 0)) for source in sources), default=0)
 
 
@@ -185,7 +209,8 @@ def _move_annotations(matrix: Matrix, annotations: Sequence[str]) -> None:
     if matrix.format == "table" and (is_moved := matrix.rows.index.str.casefold().isin(wanted)).any():
         for name, values in zip(matrix.rows.index[is_moved], matrix.values[is_moved], strict=True):
             matrix.columns[name] = pd.to_numeric(values, downcast="integer")
-        matrix.values, matrix.rows = matrix.values[~is_moved], matrix.rows[~is_moved]
+        matrix.values = matrix.values[~is_moved]
+        matrix.rows = matrix.rows[~is_moved]
     if matrix.format == "table" and len(matrix.rows.columns):
         matrix.notes.append(f"Took {listed(matrix.rows.columns)} to describe the genes, and not as samples.")
 
@@ -198,7 +223,8 @@ def _drop_empty_samples(matrix: Matrix) -> None:
             f"Dropped {len(empty):,} empty {'row' if matrix.samples == 'rows' else 'column'}(s), headed {names}."
         )
         kept = np.delete(np.arange(len(matrix.columns)), empty)
-        matrix.values, matrix.columns = matrix.values[:, kept], matrix.columns.iloc[kept]
+        matrix.values = matrix.values[:, kept]
+        matrix.columns = matrix.columns.iloc[kept]
 
 
 def _told_apart(table: pd.DataFrame, kind: str, notes: list[str]) -> pd.DataFrame:

@@ -17,14 +17,18 @@ _GENES = "Gene Expression"
 
 def find_mtx(path: Path) -> Path | None:
     """A folder's matrix, or the path itself if it is one."""
-    found = sorted(path.glob("*matrix.mtx*")) if path.is_dir() else [path] * (".mtx" in path.suffixes)
+    if path.is_dir():
+        found = sorted(path.glob("*matrix.mtx*"))
+    else:
+        found = [path] * (".mtx" in path.suffixes)
     if len({each.name.removesuffix(".gz") for each in found}) > 1:
         raise ValueError(f"{path} holds several matrices: {listed(each.name for each in found)}. Name one of them.")
     return next(iter(found), None)
 
 
 def read_mtx(path: Path) -> Matrix:
-    genes, barcodes = _beside(path, "features", "genes"), _beside(path, "barcodes")
+    genes = _beside(path, "features", "genes")
+    barcodes = _beside(path, "barcodes")
     with reading_bytes(path, is_kept=False) as file:
         try:
             entries = sparse.coo_array(io.mmread(file))
@@ -35,7 +39,8 @@ def read_mtx(path: Path) -> Matrix:
             f"{path} is {entries.shape}, but {len(genes):,} genes and {len(barcodes):,} barcodes are listed."
         )
     entries.data = entries.data.astype(np.float32)
-    ids, symbols = genes[0].to_numpy(), genes[min(1, genes.shape[1] - 1)].to_numpy()
+    ids = genes[0].to_numpy()
+    symbols = genes[min(1, genes.shape[1] - 1)].to_numpy()
     return _of_genes("10x folder", entries.tocsc(), ids, symbols, genes.get(2), barcodes[0])
 
 
@@ -44,7 +49,9 @@ def read_hdf5(path: Path, layer: str | None) -> Matrix:
 
     try:
         with h5py.File(path) as file:
-            return _h5ad(path, layer) if "obs" in file else _cell_ranger(path, list(file.values()))
+            if "obs" in file:
+                return _h5ad(path, layer)
+            return _cell_ranger(path, list(file.values()))
     except (OSError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is neither a whole h5ad file nor Cell Ranger's: {error}") from error
 
@@ -53,9 +60,11 @@ def _cell_ranger(path: Path, groups: list[Any]) -> Matrix:
     if len(groups) != 1 or "barcodes" not in getattr(groups[0], "keys", tuple)():
         raise KeyError("it should hold one group, with the barcodes of one genome")
     [group] = groups
-    names = (
-        ("features/id", "features/name", "features/feature_type") if "features" in group else ("genes", "gene_names")
-    )
+    names: tuple[str, ...]
+    if "features" in group:
+        names = ("features/id", "features/name", "features/feature_type")
+    else:
+        names = ("genes", "gene_names")
     ids, symbols, *kinds = (group[name].asstr()[:] for name in names)
     arrays = (group["data"].astype(np.float32)[:], group["indices"][:], group["indptr"][:])
     values = sparse.csc_array(arrays, shape=tuple(group["shape"]))
@@ -72,7 +81,10 @@ def _h5ad(path: Path, layer: str | None) -> Matrix:
     layers = [name for name in data.layers if name] + ["raw"] * (data.raw is not None)
     if (layer is None and data.X is None) or layer not in (None, *layers):
         raise ValueError(f"Name one of the layers of {path} (--layer). It has {layers}.")
-    source = data.raw if layer == "raw" and layer not in data.layers else data
+    if layer == "raw" and layer not in data.layers:
+        source = data.raw
+    else:
+        source = data
     matrix = Matrix(
         "h5ad file", data.layers[layer] if layer in data.layers and layer else source.X, data.obs, source.var, "rows"
     )
@@ -84,7 +96,10 @@ def _h5ad(path: Path, layer: str | None) -> Matrix:
 
 
 def _beside(matrix: Path, *names: str) -> pd.DataFrame:
-    prefix = matrix.name.partition("matrix.mtx")[0] if "matrix.mtx" in matrix.name else ""
+    if "matrix.mtx" in matrix.name:
+        prefix = matrix.name.partition("matrix.mtx")[0]
+    else:
+        prefix = ""
     for path in (matrix.with_name(f"{prefix}{name}.tsv{ending}") for name in names for ending in ("", ".gz")):
         if path.exists():
             with reading(path) as file:

@@ -25,11 +25,15 @@ def read_svmlight(path: PathName, lines: list[bytes], genes: Sequence[str]) -> M
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{path} starts as an svmlight file, but does not go on as one: {error!s:.200}") from error
     numbered = [int(name) for name in genes if name.isdigit()]
-    first, width = int(min([1, *numbered, values.indices.min(initial=1)])), max([values.shape[1] - 1, *numbered]) + 1
+    first = int(min([1, *numbered, values.indices.min(initial=1)]))
+    width = max([values.shape[1] - 1, *numbered]) + 1
     if width > MOST_COLUMNS:
         raise ValueError(f"{path} has the index {width - 1:,}, and the limit is {MOST_COLUMNS:,}.")
     values.resize(len(labels), width)
-    labels = labels.astype(int) if np.array_equal(labels, labels.round()) else labels
+    if np.array_equal(labels, labels.round()):
+        labels = labels.astype(int)
+    else:
+        labels = labels
     return Matrix(
         "svmlight file",
         values[:, first:],

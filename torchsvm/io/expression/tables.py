@@ -26,7 +26,8 @@ _GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|.+_[as]t|ILMN_\d+", re.IGNOR
 
 def read_table(layout: Layout, annotations: Collection[str], decimal: str | None, *, n_leading: int = 0) -> Matrix:
     """Columns of words are no data, and nor are the first `n_leading`, or those named in `annotations`."""
-    header, some = layout.header, [layout.row(line) for line in layout.some_lines()]
+    header = layout.header
+    some = [layout.row(line) for line in layout.some_lines()]
     if not some:
         raise ValueError(f"{layout.path} has a header, but no rows.")
     columns = list(zip(*some, strict=True))
@@ -51,7 +52,10 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
 
     body = read_body(layout, some, is_numeric, decimal)
     text = pd.DataFrame(body.text, columns=[j for j, own in enumerate(is_numeric) if not own])
-    ids = range(1, len(text) + 1) if id_column is None else text[id_column].replace("", "NA")
+    if id_column is None:
+        ids = range(1, len(text) + 1)
+    else:
+        ids = text[id_column].replace("", "NA")
     matrix = Matrix(
         "table", body.values, _about_rows(text.drop(columns=[id_column], errors="ignore"), header, ids), named(names)
     )
@@ -62,7 +66,8 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
         is_worded = np.isin(np.arange(len(body.values)), list(body.worded_rows))
         for i, cells in body.worded_rows.items():
             matrix.columns[matrix.rows.index[i]] = cells
-        matrix.values, matrix.rows = matrix.values[~is_worded], matrix.rows[~is_worded]
+        matrix.values = matrix.values[~is_worded]
+        matrix.rows = matrix.rows[~is_worded]
     matrix.keep_rows(~matrix.rows.index.str.fullmatch("(?i)(grand )?totals?|sum"), "it adds up the other rows")
     is_empty = matrix.rows.index == "NA"
     is_empty[is_empty] = np.isnan(matrix.values[is_empty]).all(1)
@@ -75,7 +80,8 @@ def with_sample_names(matrix: Matrix) -> Matrix:
     stems = pd.Index([re.sub(r"(?i)\.[bs]am$", "", PurePath(path).name) for path in matrix.columns.index])
     if stems.is_unique:
         matrix.columns = named(stems, file=matrix.columns.index.to_numpy())
-    matrix.format, matrix.samples = "featureCounts table", "columns"
+    matrix.format = "featureCounts table"
+    matrix.samples = "columns"
     return matrix
 
 
@@ -109,14 +115,19 @@ def _id_column(
     """The first that is no description, unless it holds data: then a later one that says that it holds ids, if any."""
     if len(used) > 1 and not is_numeric[used[1]] and _numbers_the_rows(header[used[0]], columns[used[0]]):
         are_ids = _says(header[used[1]], _OF_GENES, _OF_SAMPLES) or len(set(columns[used[1]])) == len(columns[used[1]])
-        used = used[1:] if are_ids and "descr" not in header[used[1]].lower() else used
+        if are_ids and "descr" not in header[used[1]].lower():
+            used = used[1:]
+        else:
+            used = used
     first = next(
         (j for j in used[:2] if "descr" not in header[j].lower() and (j == used[0] or not is_numeric[j])), None
     )
     if first is None or not (is_numeric[first] and header[first]):
         return next(iter(used), None) if first is None else first
     later = [j for j in used[2:] if _says(header[j], _OF_GENES, _OF_SAMPLES) and not holds_numbers(columns[j])]
-    return later[0] if later and is_numeric[used[1]] else None if _are_values(columns[first]) else first
+    if later and is_numeric[used[1]]:
+        return later[0]
+    return None if _are_values(columns[first]) else first
 
 
 def _numbers_the_rows(name: str, cells: tuple[str, ...]) -> bool:
@@ -139,4 +150,6 @@ def _samples_by_header(names: list[str], matrix: Matrix) -> str | None:
     if row_ids != column_ids:
         return "columns" if row_ids else "rows"
     of_genes, of_samples = (any(_says(name, kind) for name in names) for kind in (_OF_GENES, _OF_SAMPLES))
-    return None if of_genes == of_samples else "columns" if of_genes else "rows"
+    if of_genes == of_samples:
+        return None
+    return "columns" if of_genes else "rows"

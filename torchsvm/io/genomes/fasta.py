@@ -52,7 +52,10 @@ def _valued_lines(path: PathName, lines: Iterator[str]) -> Iterator[tuple[int, s
     has_begun = False
     for number, line in enumerate(lines, 1):
         fields = line.replace('"', "").replace(";", " ").replace(", ", " ").split()
-        fields = [field for field in fields[0].split(",") if field] if len(fields) == 1 else fields
+        if len(fields) == 1:
+            fields = [field for field in fields[0].split(",") if field]
+        else:
+            fields = fields
         if not fields or fields[0].startswith(("#", "bias")):
             continue
         try:

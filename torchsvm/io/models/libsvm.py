@@ -40,7 +40,8 @@ class Machines(NamedTuple):
     def of(cls, model: Any) -> "Machines":
         check_is_fitted(model)
         if isinstance(model, FisherDiscriminant):
-            variates, slopes = model._expansion, model._slopes()
+            variates = model._expansion
+            slopes = model._slopes()
             if type(variates.kernel) in _KERNELS:
                 terms = slopes @ variates.coefficients
                 return cls(variates.kernel, variates.support.data, terms, model.intercept_, model.classes_)
@@ -48,18 +49,18 @@ class Machines(NamedTuple):
             return cls.of_weights(*model._parameters(), getattr(model, "classes_", None))
         if not isinstance(model, KernelMachine) or type(model.kernel_) not in _KERNELS:
             raise ValueError("LIBSVM's files hold one model, with a linear, polynomial, RBF or sigmoid kernel.")
-        expansion, calibration = model._expansion, getattr(model, "_calibration", None)
-        coefficients, biases = expansion.coefficients.toarray(), expansion.biases
+        expansion = model._expansion
+        calibration = getattr(model, "_calibration", None)
+        coefficients = expansion.coefficients.toarray()
+        biases = expansion.biases
         if len(biases) > 1 and not is_classifier(model):
             raise ValueError("LIBSVM's files hold one target, and this model has several.")
         is_by_pair = isinstance(getattr(model, "_scheme", None), OneVsOne)
         if is_by_pair and (calibration or model.break_ties):
             raise ValueError("LIBSVM would count votes, which this model does not. Fit it with multiclass='ovr'.")
         if calibration:
-            coefficients, biases = (
-                calibration.slopes[:, None] * coefficients,
-                calibration.slopes * biases + calibration.offsets,
-            )
+            coefficients = calibration.slopes[:, None] * coefficients
+            biases = calibration.slopes * biases + calibration.offsets
         classes = model.classes_ if is_classifier(model) else None
         return cls(
             expansion.kernel,
@@ -80,13 +81,21 @@ def libsvm_labels(classes: NDArray) -> list[int]:
 
 def write_libsvm(model: Any, path: PathName) -> None:
     """svm-predict then gives the model's predictions. Column j of X is its index j + 1."""
-    machines = model if isinstance(model, Machines) else Machines.of(model)
-    kernel, classes = machines.kernel, machines.classes
-    kind = "c_svc" if classes is not None else "one_class" if machines.is_one_class else "epsilon_svr"
+    if isinstance(model, Machines):
+        machines = model
+    else:
+        machines = Machines.of(model)
+    kernel = machines.kernel
+    classes = machines.classes
+    if classes is not None:
+        kind = "c_svc"
+    else:
+        kind = "one_class" if machines.is_one_class else "epsilon_svr"
     header: dict[str, Any] = {"svm_type": kind, "kernel_type": _KERNELS[type(kernel)]}
     header |= {name: getattr(kernel, name) for name in ("degree", "gamma", "coef0") if hasattr(kernel, name)}
     if classes is None:
-        blocks, biases = [machines.coefficients], machines.biases
+        blocks = [machines.coefficients]
+        biases = machines.biases
     else:
         blocks, biases = _by_class(machines, len(classes))
     members = [np.flatnonzero(block.any(0)) for block in blocks]
@@ -113,16 +122,21 @@ def _by_class(machines: Machines, n_classes: int) -> tuple[list[NDArray], NDArra
 
     A model with a score for each class becomes the differences of those, of which the highest wins every vote.
     """
-    coefficients, biases, pairs = machines.coefficients, machines.biases, list(combinations(range(n_classes), 2))
+    coefficients = machines.coefficients
+    biases = machines.biases
+    pairs = list(combinations(range(n_classes), 2))
     blocks = [np.zeros((n_classes - 1, coefficients.shape[1])) for _ in range(n_classes)]
     if machines.is_by_pair:
         for (first, second), terms in zip(pairs, coefficients, strict=True):
-            blocks[first][second - 1], blocks[second][first] = terms.clip(min=0), terms.clip(max=0)
+            blocks[first][second - 1] = terms.clip(min=0)
+            blocks[second][first] = terms.clip(max=0)
         return blocks, biases
     if len(biases) == 1:
-        coefficients, biases = np.stack([0 * coefficients[0], coefficients[0]]), np.r_[0, biases]
+        coefficients = np.stack([0 * coefficients[0], coefficients[0]])
+        biases = np.r_[0, biases]
     for first, second in pairs:
-        blocks[first][second - 1], blocks[second][first] = coefficients[first], -coefficients[second]
+        blocks[first][second - 1] = coefficients[first]
+        blocks[second][first] = -coefficients[second]
     return blocks, np.array([biases[first] - biases[second] for first, second in pairs])
 
 

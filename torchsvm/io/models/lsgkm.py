@@ -48,7 +48,8 @@ def read_lsgkm(path: PathName) -> SVC | SVR:
 def write_lsgkm(model: KernelMachine, path: PathName) -> None:
     """Write a two-class or regression model with a `GappedKmer` kernel. A name that ends in .gz is compressed."""
     check_is_fitted(model)
-    kernel, expansion = getattr(model, "kernel_", None), getattr(model, "_expansion", None)
+    kernel = getattr(model, "kernel_", None)
+    expansion = getattr(model, "_expansion", None)
     if not isinstance(kernel, GappedKmer) or kernel.l > LONGEST_WORD or expansion is None or len(expansion.biases) > 1:
         raise ValueError(f"LS-GKM's files hold one machine, with a GappedKmer kernel of l up to {LONGEST_WORD}.")
     text = expansion.support.text
@@ -57,7 +58,8 @@ def write_lsgkm(model: KernelMachine, path: PathName) -> None:
             "Some support sequences hold letters other than A, C, G and T. LS-GKM would read those as A, and give "
             "other scores. Fit with GappedKmer(unknown='A')."
         )
-    coefficients, variant = expansion.coefficients.toarray()[0], kernel.variant
+    coefficients = expansion.coefficients.toarray()[0]
+    variant = kernel.variant
     header: dict[str, Any] = {
         "svm_type": "c_svc" if is_classifier(model) else "epsilon_svr",
         **{
@@ -99,7 +101,8 @@ def _header(lines: Iterator[tuple[int, list[str]]]) -> dict[str, str]:
 
 
 def _support(lines: Iterator[tuple[int, list[str]]], expected: int) -> tuple[NDArray[np.float64], list[str]]:
-    coefficients, sequences = [], []
+    coefficients = []
+    sequences = []
     for number, words in lines:
         if len(words) != 2:
             raise ValueError(f"line {number} must hold a coefficient and a sequence.")
@@ -111,12 +114,14 @@ def _support(lines: Iterator[tuple[int, list[str]]], expected: int) -> tuple[NDA
 
 
 def _model(header: dict[str, str], coefficients: NDArray[np.float64], sequences: list[str]) -> SVC | SVR:
-    kind, rho = {"c_svc": SVC, "epsilon_svr": SVR}.get(header["svm_type"]), float(header["rho"])
+    kind = {"c_svc": SVC, "epsilon_svr": SVR}.get(header["svm_type"])
+    rho = float(header["rho"])
     if kind is None:
         raise ValueError(f"svm_type is {header['svm_type']!r}, and not c_svc or epsilon_svr.")
     if not (math.isfinite(rho) and np.isfinite(coefficients).all()):
         raise ValueError("it holds NaN. LS-GKM writes that when a training sequence is shorter than L.")
     parameters = {name: parse(header[key]) for key, (name, parse) in _KERNEL_KEYS.items() if key in header}
-    model, sign = kind(kernel=GappedKmer(**parameters, unknown="A")), -1 if header.get("label") == "-1 1" else 1
+    model = kind(kernel=GappedKmer(**parameters, unknown="A"))
+    sign = -1 if header.get("label") == "-1 1" else 1
     model._adopt(Samples(sequences, np.arange(len(sequences))), sign * coefficients, -sign * rho)
     return model

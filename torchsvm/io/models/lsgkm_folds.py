@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 def lsgkm_folds(class_sizes: Sequence[int], n_folds: int, seed: int) -> NDArray[np.int64]:
     """Each sample's fold, from 0, for classes that are listed one after another."""
-    total, numbers = sum(class_sizes), islice(_glibc_rand(seed), 310, None)
+    total = sum(class_sizes)
+    numbers = islice(_glibc_rand(seed), 310, None)
     if n_folds >= total:
-        class_sizes, n_folds = [total], total
+        class_sizes = [total]
+        n_folds = total
     parts = []
     for size in class_sizes:
         order = list(range(size))

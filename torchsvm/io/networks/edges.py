@@ -43,12 +43,16 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
     wanted = {str(node).casefold() for node in nodes}
     pair = max(pairs, key=lambda pair: len(wanted & {own.casefold() for j in pair for own in table[j].unique()}))
     edges = pd.DataFrame({"source": table[pair[0]], "target": table[pair[1]]})
-    edges["weight"] = 1.0 if weight is None else _weights(layout, table[weight], edges)
+    if weight is None:
+        edges["weight"] = 1.0
+    else:
+        edges["weight"] = _weights(layout, table[weight], edges)
     is_whole = ~edges[["source", "target"]].isin(["", "-"]).any(axis=1)
     if not is_whole.any():
         raise ValueError(f"{path} holds no edge with a node at both ends.")
     edges = edges[is_whole].reset_index(drop=True)
-    n_nodes, weighing = len(pd.unique(pd.concat([edges["source"], edges["target"]]))), "no " * (weight is None)
+    n_nodes = len(pd.unique(pd.concat([edges["source"], edges["target"]])))
+    weighing = "no " * (weight is None)
     notes = [f"Read {path}: {len(edges):,} edges with {weighing}weights, between {n_nodes:,} nodes."]
     edges.attrs["notes"] = notes + [f"Dropped {np.sum(~is_whole):,} edges that lack a node."] * (not is_whole.all())
     return edges
@@ -58,7 +62,8 @@ def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]
     """The table, the pairs of columns that could be the edges' ends, and the column of weights."""
     lines = _from_header(read_lines(path))
     layout = Layout.of(path, lines)
-    keys, first_line = list(map(plain, layout.header)), lines[-len(layout.body) - 1]
+    keys = list(map(plain, layout.header))
+    first_line = lines[-len(layout.body) - 1]
     if ".sif" in Path(path).suffixes and len(keys) == 3:
         layout.body.insert(0, first_line)
         return layout, [(0, 2)], None
@@ -105,7 +110,9 @@ def _column_of_weights(keys: list[str], ends: tuple[int, int], numeric: set[int]
         if name in keys and (name == "weight" or keys.index(name) in numeric):
             return keys.index(name)
     last = len(keys) - 1
-    return last if last == max(ends) + 1 <= 3 and last in numeric else None
+    if last == max(ends) + 1 <= 3 and last in numeric:
+        return last
+    return None
 
 
 def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
@@ -123,11 +130,16 @@ def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
 
 def _weights(layout: Layout, cells: pd.Series, edges: pd.DataFrame) -> pd.Series:
     def number(cell: str) -> float:
-        return float(cell.replace(",", ".")) if is_number(cell) and len(re.findall("[.,]", cell)) < 2 else np.nan
+        if is_number(cell) and len(re.findall("[.,]", cell)) < 2:
+            return float(cell.replace(",", "."))
+        return np.nan
 
     weights = _each_once(cells, number).astype(float)
     for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
-        found = "no weight" if is_missing(cells[row]) else f"the weight {cells[row][:40]!r}"
+        if is_missing(cells[row]):
+            found = "no weight"
+        else:
+            found = f"the weight {cells[row][:40]!r}"
         raise ValueError(
             f"In {layout.path}, the edge from {edges['source'][row][:40]!r} to {edges['target'][row][:40]!r} has "
             f"{found}. Each needs a number of at least 0."

@@ -22,7 +22,8 @@ def holds_only_nodes(path: Path, labels: Collection[str]) -> bool:
     """Whether it is a table with no numbers beyond its first column and those named `labels`."""
     if not _TABLES & {suffix.lower() for suffix in path.suffixes}:
         return False
-    layout, set_aside = _layout(path), {name.casefold() for name in (*labels, *LABEL_NAMES)}
+    layout = _layout(path)
+    set_aside = {name.casefold() for name in (*labels, *LABEL_NAMES)}
     rows = [dict(list(zip(layout.header, layout.cells(line), strict=False))[1:]) for line in layout.some_lines()]
     return not any(is_number(cell) for row in rows for name, cell in row.items() if name.casefold() not in set_aside)
 
@@ -40,7 +41,10 @@ def read_nodes(path: Path, labels: Any = None) -> Any:
     if not table.index.is_unique:
         raise ValueError(f"{path} has different rows for the same node: {table.index[table.index.duplicated()][0]!r}.")
     notes = [f"Read {path}: {len(table):,} nodes, with nothing measured on them."]
-    table = table if labels is None else Labels(labels).joined(table, notes)[0]
+    if labels is None:
+        table = table
+    else:
+        table = Labels(labels).joined(table, notes)[0]
     return anndata.AnnData(np.zeros((len(table), 1)), typed(table), pd.DataFrame(index=NO_GENES), {"notes": notes})
 
 

@@ -28,7 +28,8 @@ class Laplacian:
         if normalize:
             scaling = sparse.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
             self.sparse = scaling @ self.sparse @ scaling
-        self.device, self.ceiling = device, 2.0 if normalize else _ceiling(adjacency, degrees)
+        self.device = device
+        self.ceiling = 2.0 if normalize else _ceiling(adjacency, degrees)
         self._remembered: tuple[tuple, Tensor] | None = None
 
     def remembered(self, make: Callable[["Laplacian"], Tensor], key: tuple) -> Tensor:
@@ -59,7 +60,9 @@ class Laplacian:
             return torch.add(block, self._rows.times(block), alpha=-2 / self.ceiling)
 
         coefficients = self.series(beta).tolist()
-        total, previous, current = coefficients[0] * vectors, vectors, m_times(vectors)
+        total = coefficients[0] * vectors
+        previous = vectors
+        current = m_times(vectors)
         for coefficient in coefficients[1:]:
             total.add_(current, alpha=2 * coefficient)
             previous, current = current, m_times(current).mul_(2).sub_(previous)

@@ -82,7 +82,10 @@ class Network(Frozen):
                 "If one of them holds the nodes, use kernel.on(column)."
             )
         data = samples.on_host().data
-        data = data.toarray() if sparse.issparse(data) else to_numpy(data)
+        if sparse.issparse(data):
+            data = data.toarray()
+        else:
+            data = to_numpy(data)
         wanted = _as_text(np.asarray(data, object).reshape(len(samples)))
         if self.names is None:
             numbers = np.array([int(own) if own.isdecimal() and len(own) < 19 else -1 for own in wanted], np.int64)
@@ -90,7 +93,10 @@ class Network(Frozen):
         else:
             found = positions(wanted, self.names, str.casefold, may_share=True)
         if len(unknown := wanted[found < 0].unique()):
-            known = f"0 to {len(self) - 1}" if self.names is None else f"named like {self.names[:3].tolist()}"
+            if self.names is None:
+                known = f"0 to {len(self) - 1}"
+            else:
+                known = f"named like {self.names[:3].tolist()}"
             raise ValueError(
                 f"The network lacks {len(unknown):,} node(s) of the samples, such as {unknown[:5].tolist()}. Its own "
                 f"are {known}. Drop those samples, or add each with an edge to itself."
@@ -108,7 +114,9 @@ def _weights(table: pd.DataFrame) -> NDArray[np.float64]:
     """The column named weight, or else a third and last one of numbers."""
     named = [own for name, own in table.items() if str(name).lower() == "weight"]
     weights = pd.to_numeric(named[0] if named else table.iloc[:, -1], errors="coerce").to_numpy(float)
-    return weights if named or (table.shape[1] == 3 and not np.isnan(weights).all()) else np.ones(len(table))
+    if named or (table.shape[1] == 3 and not np.isnan(weights).all()):
+        return weights
+    return np.ones(len(table))
 
 
 def _adjacency(ends: NDArray, weights: NDArray[np.float64], n_nodes: int) -> sparse.csr_array:

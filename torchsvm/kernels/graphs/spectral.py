@@ -17,7 +17,9 @@ from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
 _COLUMNS_AT_ONCE = 32
 # In multiply-adds at the speed of a matrix product: an edge for one vector, an edge for one of many, and a look-up.
-_AN_EDGE, _AN_EDGE_IN_A_BLOCK, _A_LOOK_UP = 60, 15, 100
+_AN_EDGE = 60
+_AN_EDGE_IN_A_BLOCK = 15
+_A_LOOK_UP = 100
 
 
 @dataclass
@@ -120,7 +122,8 @@ class GraphKernel(Kernel):
         by_node.index_add_(0, points.positions, coefficients)
         if self._is_dense:
             return self._matrix(by_node.device) @ by_node
-        laplacian, parts = self._laplacian(by_node.device), spans(by_node.shape[1], _COLUMNS_AT_ONCE)
+        laplacian = self._laplacian(by_node.device)
+        parts = spans(by_node.shape[1], _COLUMNS_AT_ONCE)
         return torch.cat([self.times(laplacian, by_node[:, some].contiguous()) for some in parts], 1)
 
     def scores(self, points: Nodes, weights: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torchsvm.features import Text
 from torchsvm.runtime import saved_as
 
-DNA, PROTEIN = "ACGT", "ACDEFGHIKLMNPQRSTVWY"
+DNA = "ACGT"
+PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
 _NAMED = {"dna": DNA, "protein": PROTEIN}
 _SHARE_TO_RECOGNISE = 0.95
 
@@ -53,11 +54,13 @@ class Alphabet:
 
     def encode(self, text: Text) -> tuple[NDArray, int]:
         """Each letter's number, and how many numbers are letters. A character to be skipped has the next."""
-        numbers, size = self._numbers, len(self)
+        numbers = self._numbers
+        size = len(self)
         characters = [_folded(character, self.case_sensitive) for character in text.characters]
         if self.others == "new":
             new = [character for character in dict.fromkeys(characters) if character not in numbers]
-            numbers, size = numbers | {letter: size + place for place, letter in enumerate(new)}, size + len(new)
+            numbers = numbers | {letter: size + place for place, letter in enumerate(new)}
+            size = size + len(new)
         otherwise = 0 if self.others == "first" else size
         return text.coded([numbers.get(character, otherwise) for character in characters]), size
 
@@ -70,7 +73,8 @@ class Alphabet:
 
     def spell(self, codes: NDArray[np.int64], length: int) -> NDArray[np.str_]:
         """The words whose letters' numbers are the digits of `codes`."""
-        spelt, letters = np.empty((len(codes), length), "U1"), np.array(list(self.letters))
+        spelt = np.empty((len(codes), length), "U1")
+        letters = np.array(list(self.letters))
         for offset in reversed(range(length)):
             codes, digits = np.divmod(codes, len(self))
             spelt[:, offset] = letters[digits]
@@ -78,9 +82,14 @@ class Alphabet:
 
     @property
     def _numbers(self) -> dict[str, int]:
-        rna = {"U": DNA.index("T")} if self.letters == DNA and self.others == "skip" else {}
+        if self.letters == DNA and self.others == "skip":
+            rna = {"U": DNA.index("T")}
+        else:
+            rna = {}
         return {letter: number for number, letter in enumerate(self.letters)} | rna
 
 
 def _folded(character: str, case_sensitive: bool) -> str:
-    return character if case_sensitive or len(character.upper()) > 1 else character.upper()
+    if case_sensitive or len(character.upper()) > 1:
+        return character
+    return character.upper()

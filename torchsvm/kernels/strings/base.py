@@ -24,7 +24,11 @@ from torchsvm.runtime import empty, saved_as, spans
 
 # In multiply-adds at the speed of a matrix product: comparing two words, weighing a near pair, spreading one entry of
 # a table, adding or looking up a word, and doing so for one more table that lies beside the first.
-_A_PAIR, _A_NEAR_PAIR, _AN_ENTRY, _A_WORD, _A_WORD_AGAIN = 0.5, 500, 200, 100, 4
+_A_PAIR = 0.5
+_A_NEAR_PAIR = 500
+_AN_ENTRY = 200
+_A_WORD = 100
+_A_WORD_AGAIN = 4
 _A_LONG_SEQUENCE = 2000
 _LETTERS_AT_ONCE = 1 << 20  # Adding the other strand takes 48 bytes a letter.
 
@@ -70,7 +74,10 @@ class WordKernel(Kernel):
             raise ValueError(f"method={self.method!r} must be 'auto', 'table' or 'convolution'.")
         kernel = copy(self)
         kernel.comparison = kernel.compare(samples)
-        kernel.table = None if self.method == "convolution" else kernel.table_for(samples)
+        if self.method == "convolution":
+            kernel.table = None
+        else:
+            kernel.table = kernel.table_for(samples)
         if self.method == "table" and kernel.table is None:
             alphabet, length, *_ = kernel.comparison
             raise ValueError(f"A table of all {len(alphabet)}**{length} words is too large. Use method='auto'.")
@@ -78,11 +85,16 @@ class WordKernel(Kernel):
 
     def table_for(self, samples: Samples) -> Table | None:
         alphabet, length, by_mismatches, both_strands = self.comparison
-        table = FoldedTable(length, by_mismatches) if both_strands else Table(len(alphabet), length, by_mismatches)
+        table: Table
+        if both_strands:
+            table = FoldedTable(length, by_mismatches)
+        else:
+            table = Table(len(alphabet), length, by_mismatches)
         return table if table.size <= LARGEST_TABLE else None
 
     def costs(self, samples: Samples) -> Costs:
-        n, n_words = len(samples), float(samples.text.starts[-1])
+        n = len(samples)
+        n_words = float(samples.text.starts[-1])
         by_convolution, by_table = self._tile_costs(n_words, n_words, n)
         entry = min(by_convolution, by_table) / n**2
         if self.table is None:
@@ -102,7 +114,8 @@ class WordKernel(Kernel):
 
     def tile_by_table(self, left: Words, right: Words) -> Tensor:
         assert self.table
-        counts, parts = self.counts(left), []
+        counts = self.counts(left)
+        parts = []
         for few in spans(len(right), 4 * fastest_tile(left.starts.device) // self.table.size):
             parts.append(counts.times(self.table.spread(self.counts(right.take(few)).to_dense()).T))
         return torch.cat(parts, 1)
@@ -158,7 +171,10 @@ class WordKernel(Kernel):
         _, length, by_mismatches, both_strands = self.comparison
         sums = left.starts.new_zeros(shape, dtype=torch.float64)
         weights = torch.tensor(by_mismatches, dtype=left.dtype, device=sums.device)
-        right = right.with_other_strand(length) if both_strands else right
+        if both_strands:
+            right = right.with_other_strand(length)
+        else:
+            right = right
         ops.match_words(sums, length, max(left.n_letters, right.n_letters), weights, *left.tensors, *right.tensors)
         return sums
 

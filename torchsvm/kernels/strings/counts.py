@@ -66,7 +66,10 @@ class Spectrum(WordKernel):
         """By sorting, since the table may lack some of a new sequence's words."""
         windows = sequence.letters.unfold(0, min(self.k, len(sequence.letters)), 1)
         own = Table(sequence.n_letters, self.comparison.length)
-        codes = own.entries(sequence)[0] if own.size < 2**63 else windows
+        if own.size < 2**63:
+            codes = own.entries(sequence)[0]
+        else:
+            codes = windows
         is_word = sequence.weights[: len(codes)] > 0
         return codes[is_word].unique(return_counts=True, dim=0 if codes.ndim > 1 else None)[1].square().sum()
 
@@ -94,7 +97,9 @@ class Mismatch(WordKernel):
         if self.alphabet is not None:
             return self
         letters = self.compare(samples).alphabet.letters
-        return replace(self, alphabet=letters) if len(set(letters.upper())) > 1 else None
+        if len(set(letters.upper())) > 1:
+            return replace(self, alphabet=letters)
+        return None
 
     def compare(self, samples: Samples) -> Comparison:
         require(self, "m", whole=True, least=0)

@@ -17,7 +17,8 @@ from torchsvm.kernels.strings.base import Comparison, WordKernel
 from torchsvm.kernels.strings.unknown import report_unknown
 from torchsvm.runtime import saved_as
 
-_LONGEST_WORD, _HIGHEST_PEAK = 64, 255
+_LONGEST_WORD = 64
+_HIGHEST_PEAK = 255
 
 
 class KernelType(NamedTuple):
@@ -103,7 +104,10 @@ class GappedKmer(Delegating):
     def check(self, samples: Samples) -> None:
         text = samples.text
         if len(short := np.flatnonzero(text.lengths < self.l)):
-            others = f" So do {len(short) - 1:,} more." if len(short) > 1 else ""
+            if len(short) > 1:
+                others = f" So do {len(short) - 1:,} more."
+            else:
+                others = ""
             raise ValueError(
                 f"The sequence at {text.name(short[0])}, has {text.lengths[short[0]]} bases, fewer than l={self.l}."
                 f"{others} Leave such sequences out, or lower l."
@@ -116,10 +120,14 @@ class GappedKmer(Delegating):
 
     def costs(self, samples: Samples) -> Costs:
         costs = self.kernel.costs(samples)
-        return costs.of_entries_only() if self.variant.is_rbf else costs
+        if self.variant.is_rbf:
+            return costs.of_entries_only()
+        return costs
 
     def apply(self, values: Tensor) -> Tensor:
-        return ((values - 1) * self.gamma).exp_() if self.variant.is_rbf else values
+        if self.variant.is_rbf:
+            return ((values - 1) * self.gamma).exp_()
+        return values
 
 
 @saved_as("GappedSums")

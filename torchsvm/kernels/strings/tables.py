@@ -41,10 +41,14 @@ class Table:
 
     def entries(self, words: Words) -> tuple[Tensor, Tensor]:
         """The place and the weight of the word that starts at each letter."""
-        letters, weights = words.letters, words.weights
+        letters = words.letters
+        weights = words.weights
         if words.n_letters > self.n_letters:
             letters, weights = within(letters, weights, self.n_letters, self.length)
-        dtype = torch.int32 if self.n_letters**self.length < 2**31 else torch.int64
+        if self.n_letters**self.length < 2**31:
+            dtype = torch.int32
+        else:
+            dtype = torch.int64
         codes = letters.new_zeros(len(letters), dtype=dtype)
         for run in spans(max(len(letters) - self.length + 1, 0), fastest_tile(letters.device) // 4):
             codes[run] = self._places(letters[run.start : run.stop + self.length - 1].to(dtype))
@@ -84,7 +88,8 @@ class FoldedTable(Table):
         return self.n_planes * 16**self.half
 
     def spread(self, tables: Tensor) -> Tensor:
-        halves, side = (self.half, self.half), 4**self.half
+        halves = (self.half, self.half)
+        side = 4**self.half
         same_middle = _scales(self.by_mismatches, 4, *halves)
         any_middle = _scales(self.by_mismatches[self.n_planes - 1 :], 4, *halves)
         factors = (
@@ -96,7 +101,8 @@ class FoldedTable(Table):
         return tables
 
     def _places(self, letters: Tensor) -> Tensor:
-        side, rising = 4**self.half, [4**power for power in range(self.half)]
+        side = 4**self.half
+        rising = [4**power for power in range(self.half)]
         forward = [side * value for value in reversed(rising)] + [side * side] * (self.n_planes - 1)
         forward += [-value for value in rising]
         own = _weighted(letters, forward).add_(side - 1)

@@ -11,8 +11,10 @@ _WORTH_A_WARNING = 0.01
 
 def report_unknown(kernel: Kernel, text: Text, alphabet: Alphabet) -> None:
     """Refuse text that is mostly in another alphabet, and warn once of many unknown letters."""
-    strangers, total = alphabet.strangers(text), int(text.starts[-1])
-    count, commonest = strangers.total(), ", ".join(repr(each) for each, _ in strangers.most_common(3))
+    strangers = alphabet.strangers(text)
+    total = int(text.starts[-1])
+    count = strangers.total()
+    commonest = ", ".join(repr(each) for each, _ in strangers.most_common(3))
     said = f"{count:,} of the {total:,} letters are not among {alphabet.letters}, such as {commonest}."
     if count - sum(strangers[each] for each in ("Nn" if alphabet.letters == DNA else "Xx")) > total / 2:
         raise ValueError(f"{said} {type(kernel).__name__} cannot read these sequences.")

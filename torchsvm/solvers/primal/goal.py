@@ -52,17 +52,20 @@ class Goal:
 
     def restart(self) -> None:
         """The objective has changed, and the count goes on."""
-        self.is_met, self._last = False, None
+        self.is_met = False
+        self._last = None
 
     def wants_step(self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor) -> bool:
         """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one."""
-        self.violation, objective = float(violation) / self.total_weight, objective.cpu()
+        self.violation = float(violation) / self.total_weight
+        objective = objective.cpu()
         if not math.isfinite(self.violation + float(objective.sum())):
             raise ValueError("The loss or its gradient overflows. Scale X down, or lower C.")
         is_stuck = False
         if self._last:
             last_violation, last_objective = self._last
-            gain, size = last_objective - objective, torch.maximum(objective.abs(), self.tol * at_zero.cpu())
+            gain = last_objective - objective
+            size = torch.maximum(objective.abs(), self.tol * at_zero.cpu())
             is_stuck = self.violation >= last_violation and bool((gain <= 16 * _EPS * size).all())
             is_flat = self.violation <= _ROUNDING * self._steepest
             is_settled = self.violation <= self.tol and (is_flat or bool((gain <= 10 * self.tol * size).all()))

@@ -23,10 +23,15 @@ class Columns:
     """Dense copies of the columns that working sets have used, as rows of `values`. The first is the intercept's."""
 
     def __init__(self, space: ColumnSpace) -> None:
-        self.features, n, device = space.features, len(space.features), space.means.device
+        self.features = space.features
+        n = len(space.features)
+        device = space.means.device
         # A free intercept makes up for centring the columns, which coordinate descent needs in order to be quick.
         self.means = space.means * (space.penalty.intercept_scaling == math.inf)
-        room = space.n_rows if n * space.n_rows < _SMALL_MATRIX else free_bytes(device) // (4 * 8 * n)
+        if n * space.n_rows < _SMALL_MATRIX:
+            room = space.n_rows
+        else:
+            room = free_bytes(device) // (4 * 8 * n)
         self.capacity = max(min(room, space.n_rows), 2)
         self._room = empty(self.capacity, n, dtype=torch.float64, device=device)
         self.values = self._room[:1].fill_(1)
@@ -40,7 +45,8 @@ class Columns:
             self._slot[:-1], self.values = -1, self._room[:1]
             return self.slots(rows)
         if len(new):
-            first, self.values = len(self.values), self._room[: len(self.values) + len(new)]
+            first = len(self.values)
+            self.values = self._room[: len(self.values) + len(new)]
             torch.sub(self.features.dense_columns(new), self.means[new], out=self.values[first:])
             self._slot[new] = torch.arange(first, len(self.values), device=new.device)
         return self._slot[rows]
@@ -70,7 +76,10 @@ class LassoModel:
 
     def _swept(self, tol: float) -> tuple[Tensor, Tensor, bool]:
         curvature = self.local.curvature
-        shares = torch.zeros_like(curvature) if self.local.shares is None else self.local.shares
+        if self.local.shares is None:
+            shares = torch.zeros_like(curvature)
+        else:
+            shares = self.local.shares
         sweeps = min(max(int(_ENTRIES_A_CALL / (1 + len(self.working.slot) * len(shares))), 2), _MOST_SWEEPS)
         return ops.coordinate_descent(self.columns, curvature.T, shares.T, *self.working, tol=tol, max_sweeps=sweeps)
 
@@ -89,6 +98,8 @@ class LassoModel:
             length, first = torch.where((used.l1 > 0) & (weights * step < 0), -weights / step, torch.inf).min(0)
             if length >= 1:
                 return weights + step
-            weights, gradient = weights + length * step, gradient + length * (hessian @ step)
-            weights[first], is_left[first] = 0, False
+            weights = weights + length * step
+            gradient = gradient + length * (hessian @ step)
+            weights[first] = 0
+            is_left[first] = False
         return weights

@@ -28,7 +28,9 @@ class Local(NamedTuple):
 
     @property
     def diagonal(self) -> Tensor:
-        return self.curvature if self.shares is None else self.curvature * (1 - self.shares)
+        if self.shares is None:
+            return self.curvature
+        return self.curvature * (1 - self.shares)
 
 
 @dataclass
@@ -53,7 +55,10 @@ class Loss(ABC):
             value = self.value(scores)
             (gradient,) = torch.autograd.grad(value.sum(), scores)
         curvature = self.curvature(scores.detach(), gradient)
-        shares = curvature / curvature.sum(1, keepdim=True).clamp_min(1e-300) if self.is_coupled else None
+        if self.is_coupled:
+            shares = curvature / curvature.sum(1, keepdim=True).clamp_min(1e-300)
+        else:
+            shares = None
         return Local(value.detach(), gradient, curvature, shares)
 
     @abstractmethod
@@ -69,7 +74,9 @@ class Loss(ABC):
         return self
 
     def by_problem(self, by_output: Tensor) -> Tensor:
-        return by_output.sum(0, keepdim=True) if self.is_coupled else by_output
+        if self.is_coupled:
+            return by_output.sum(0, keepdim=True)
+        return by_output
 
 
 class Logistic(Loss):
@@ -106,50 +113,58 @@ class SquaredHinge(Loss):
         return 2 * self.weights * (gradient != 0)
 
     def eased(self, sharpness: float) -> Loss:
-        return self if sharpness >= 1 else _KinkedSquaredHinge(self.targets, self.weights).eased(sharpness)
+        if sharpness >= 1:
+            return self
+        return _KinkedSquaredHinge(self.targets, self.weights).eased(sharpness)
 
 
 @dataclass
 class Kinked(Loss):
-    """The largest `pull·shortfall` over the allowed pulls: a loss with kinks, solved by the method of multipliers.
+    """A loss with kinks: the largest `multiplier·shortfall` over the allowed multipliers.
 
-    Charging for a pull's distance from `anchor` rounds the kinks off. Once the anchor is the best pull itself, the
-    rounded loss has the same minimiser as the true one.
+    It is solved by the method of multipliers. An augmented-Lagrangian term, the squared distance of the multiplier from
+    `anchor`, smooths the kinks. Once the anchor is the best multiplier, the smooth loss has the true one's minimiser.
     """
 
     anchor: Tensor | float = field(default=0.0, kw_only=True)
     sharpness: float = field(default=1.0, kw_only=True)
-    pull_cost: ClassVar[float] = 0.0  # Of half its square.
-    strongest_pull: ClassVar[float] = 1.0
+    multiplier_cost: ClassVar[float] = 0.0  # Of half its square.
+    largest_multiplier: ClassVar[float] = 1.0
 
     @abstractmethod
     def shortfall(self, scores: Tensor) -> Tensor: ...
 
-    def nearest_allowed(self, pull: Tensor) -> Tensor:
-        return pull.clamp(0, self.strongest_pull)
+    def nearest_allowed(self, multiplier: Tensor) -> Tensor:
+        return multiplier.clamp(0, self.largest_multiplier)
 
     def eased(self, sharpness: float) -> Loss:
         return replace(self, sharpness=min(sharpness, 1))
 
-    def best_pull(self, scores: Tensor) -> Tensor:
+    def best_multiplier(self, scores: Tensor) -> Tensor:
         wanted = self.anchor + self.sharpness * self.shortfall(scores.detach())
-        return self.nearest_allowed(wanted / (1 + self.sharpness * self.pull_cost))
+        return self.nearest_allowed(wanted / (1 + self.sharpness * self.multiplier_cost))
 
     def terms(self, scores: Tensor) -> Tensor:
-        pull = self.best_pull(scores)
-        costs = self.pull_cost * pull.square() + (pull - self.anchor).square() / self.sharpness
-        terms = pull * self.shortfall(scores) - costs / 2
-        return terms.sum(1, keepdim=True) if self.is_coupled else terms
+        multiplier = self.best_multiplier(scores)
+        costs = self.multiplier_cost * multiplier.square() + (multiplier - self.anchor).square() / self.sharpness
+        terms = multiplier * self.shortfall(scores) - costs / 2
+        if self.is_coupled:
+            return terms.sum(1, keepdim=True)
+        return terms
 
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
-        pull = self.best_pull(scores)
-        return self.weights / (1 / self.sharpness + self.pull_cost) * ((pull > 0) & (pull < self.strongest_pull))
+        multiplier = self.best_multiplier(scores)
+        return (
+            self.weights
+            / (1 / self.sharpness + self.multiplier_cost)
+            * ((multiplier > 0) & (multiplier < self.largest_multiplier))
+        )
 
     def tighten(self, scores: Tensor) -> float:
         """Move the anchor and sharpen the kinks. Returns by how much the scores violate the true optimality."""
-        pull = self.best_pull(scores)
-        violation = float((pull - self.anchor).abs().max()) / self.sharpness
-        self.anchor, self.sharpness = pull, min(3 * self.sharpness, 1e5)
+        multiplier = self.best_multiplier(scores)
+        violation = float((multiplier - self.anchor).abs().max()) / self.sharpness
+        self.anchor, self.sharpness = multiplier, min(3 * self.sharpness, 1e5)
         return violation
 
 
@@ -167,7 +182,8 @@ class _KinkedSquaredHinge(Hinge):
     """The squared hinge, for where it is so steep beside the penalty that it might as well have a kink."""
 
     has_dual = False
-    pull_cost, strongest_pull = 0.5, torch.inf
+    multiplier_cost = 0.5
+    largest_multiplier = torch.inf
 
 
 class CrammerSinger(Kinked):
@@ -178,10 +194,10 @@ class CrammerSinger(Kinked):
     def shortfall(self, scores: Tensor) -> Tensor:
         return scores - (self.targets * scores).sum(1, keepdim=True) + 1 - self.targets
 
-    def nearest_allowed(self, pull: Tensor) -> Tensor:
+    def nearest_allowed(self, multiplier: Tensor) -> Tensor:
         """The projection on the simplex."""
-        counts = torch.arange(1, pull.shape[1] + 1, device=pull.device)
+        counts = torch.arange(1, multiplier.shape[1] + 1, device=multiplier.device)
         # A product gives the running sums, because on CUDA `cumsum` is refused in torch's deterministic mode.
-        running_sums = pull.sort(1, descending=True).values @ (counts[:, None] <= counts).to(pull.dtype)
+        running_sums = multiplier.sort(1, descending=True).values @ (counts[:, None] <= counts).to(multiplier.dtype)
         levels = (running_sums - 1) / counts
-        return (pull - levels.amax(1, keepdim=True)).relu()
+        return (multiplier - levels.amax(1, keepdim=True)).relu()

@@ -23,7 +23,10 @@ class Weights(NamedTuple):
 def minimise(space: Space, loss: Loss, goal: Goal, start: Tensor | None = None) -> Tensor:
     """The best vector found. A loss with kinks is solved again and again, each time with sharper ones."""
     method: Callable = proximal.minimise if space.penalty.l1 else newton.minimise
-    vector = loss.targets.new_zeros(space.n_rows, loss.targets.shape[1]) if start is None else start
+    if start is None:
+        vector = loss.targets.new_zeros(space.n_rows, loss.targets.shape[1])
+    else:
+        vector = start
     while True:
         goal.restart()
         vector, scores = method(space, loss, vector, goal)

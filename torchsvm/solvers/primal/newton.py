@@ -16,8 +16,13 @@ _FLAT_ENOUGH = 0.1  # The share of the first slope at which a line search ends.
 def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tensor, Tensor]:
     """The best vector found, and its scores. `goal` says afterwards whether it converged."""
     vector = _balanced(loss, start)
-    scores = space.scores(vector) if vector.any() else torch.zeros_like(loss.targets)
-    local, at_zero, first_size = loss.at(scores), loss.value(torch.zeros_like(scores)).abs(), None
+    if vector.any():
+        scores = space.scores(vector)
+    else:
+        scores = torch.zeros_like(loss.targets)
+    local = loss.at(scores)
+    at_zero = loss.value(torch.zeros_like(scores)).abs()
+    first_size = None
     while True:
         ridge = space.ridge(vector)
         gradient = space.pull_back(local.gradient) + ridge
@@ -31,26 +36,32 @@ def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tenso
         shift = space.scores(direction)
         ridge_terms = (loss.by_problem(space.inner(direction, other)) for other in (ridge, space.ridge(direction)))
         length, local = _line_search(loss, local, scores, shift, *ridge_terms)
-        vector, scores = vector + length * direction, scores + length * shift
+        vector = vector + length * direction
+        scores = scores + length * shift
 
 
 def _balanced(loss: Loss, vector: Tensor) -> Tensor:
     """Where only differences between outputs count, the smallest equivalent vector sums to zero over them."""
-    return vector - vector.mean(1, keepdim=True) if loss.is_coupled else vector
+    if loss.is_coupled:
+        return vector - vector.mean(1, keepdim=True)
+    return vector
 
 
 def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accuracy: Tensor) -> Tensor:
     """Solve Hessian @ direction = -gradient, each problem to its own `accuracy`."""
-    precondition, rough = space.preconditioner(local.diagonal), space.allows_rough
+    precondition = space.preconditioner(local.diagonal)
+    rough = space.allows_rough
     curved, local = space.where_curved(local)
     if rough:
         local = local._replace(
             curvature=local.curvature.float(), shares=local.shares if local.shares is None else local.shares.float()
         )
-    direction, residual = torch.zeros_like(gradient), -_balanced(loss, gradient)
+    direction = torch.zeros_like(gradient)
+    residual = -_balanced(loss, gradient)
     search = _balanced(loss, precondition(residual))
     size = loss.by_problem(space.inner(residual, search))
-    enough, is_going = accuracy**2 * size, size > 0
+    enough = accuracy**2 * size
+    is_going = size > 0
     for _ in range(_MOST_PRODUCTS):
         product = curved.pull_back(local.bend(curved.scores(search, rough=rough))).add_(space.ridge(search))
         bend = loss.by_problem(space.inner(search, product))
@@ -78,14 +89,16 @@ def _line_search(
 
     first_slope = slope_at(0.0, local)
     length = (first_slope < 0).double()
-    shortest, longest = torch.zeros_like(length), torch.full_like(length, torch.inf)
+    shortest = torch.zeros_like(length)
+    longest = torch.full_like(length, torch.inf)
     for attempt in range(1, _SEARCH_STEPS + 1):
         local = loss.at(scores + length * shift)
         slope = slope_at(length, local)
         is_done = (length == 0) | (slope.abs() <= -_FLAT_ENOUGH * first_slope) | (shortest > 0.99 * longest)
         if attempt == _SEARCH_STEPS or is_done.all():
             break
-        shortest, longest = torch.where(slope < 0, length, shortest), torch.where(slope < 0, longest, length)
+        shortest = torch.where(slope < 0, length, shortest)
+        longest = torch.where(slope < 0, longest, length)
         guess = length - slope / (loss.by_problem((local.bend(shift) * shift).sum(0)) + ridge_bend)
         limit = torch.minimum(longest, 4 * length)
         guess = torch.where((shortest < guess) & (guess < limit), guess, (shortest + limit) / 2)

@@ -18,17 +18,25 @@ _HALVINGS = 40
 
 def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tensor, Tensor]:
     """The best vector found, and its scores. `goal` says afterwards whether it converged."""
-    l1, l2 = start.new_full((len(start), 1), space.penalty.l1), start.new_full((len(start), 1), space.penalty.l2)
+    l1 = start.new_full((len(start), 1), space.penalty.l1)
+    l2 = start.new_full((len(start), 1), space.penalty.l2)
     l1[-1], l2[-1] = space.penalty.on_intercept
     columns = Columns(space)
-    most_weights = start.numel() if columns.capacity == len(start) else columns.capacity - 1
+    if columns.capacity == len(start):
+        most_weights = start.numel()
+    else:
+        most_weights = columns.capacity - 1
 
     def penalty(vector: Tensor) -> Tensor:
         return (l1 * vector.abs() + l2 / 2 * vector.square()).sum()
 
-    vector, scores = start, space.scores(start)
-    at_zero, cost = loss.value(torch.zeros_like(scores)).sum(), penalty(start)
-    local, worst, share_left = loss.at(scores), math.inf, _SHARE_OF_VIOLATION_LEFT
+    vector = start
+    scores = space.scores(start)
+    at_zero = loss.value(torch.zeros_like(scores)).sum()
+    cost = penalty(start)
+    local = loss.at(scores)
+    worst = math.inf
+    share_left = _SHARE_OF_VIOLATION_LEFT
     while True:
         gradient = space.pull_back(local.gradient) + l2 * vector
         objective = local.value.sum() + cost
@@ -40,7 +48,10 @@ def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple
         chosen[-1] = space.penalty.has_intercept
         # Tighter after a step that did not pay, as when the columns are correlated or differ in scale.
         worst, last_worst = float(violations.max()), worst
-        share_left = max(share_left / 3, 1e-4) if worst > 0.7 * last_worst else share_left
+        if worst > 0.7 * last_worst:
+            share_left = max(share_left / 3, 1e-4)
+        else:
+            share_left = share_left
         row, output = chosen.nonzero().T
         terms = (vector[row, output], slope[row, output], l1[row, 0], l2[row, 0])
         working = WorkingWeights(columns.slots(row), output, *terms)
@@ -50,10 +61,15 @@ def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple
 
         promised = float((gradient * (target - vector) + l1 * (target.abs() - vector.abs())).sum())
         for length in (0.5**halvings for halvings in range(_HALVINGS)):
-            trial, trial_scores = vector.lerp(target, length), torch.add(scores, shift, alpha=length)
-            trial_local, trial_cost = loss.at(trial_scores), penalty(trial)
+            trial = vector.lerp(target, length)
+            trial_scores = torch.add(scores, shift, alpha=length)
+            trial_local = loss.at(trial_scores)
+            trial_cost = penalty(trial)
             if trial_local.value.sum() + trial_cost <= float(objective) * (1 + 1e-14) + 0.01 * length * promised:
-                vector, scores, local, cost = trial, trial_scores, trial_local, trial_cost
+                vector = trial
+                scores = trial_scores
+                local = trial_local
+                cost = trial_cost
                 break
 
 
@@ -62,7 +78,9 @@ def _working_set(vector: Tensor, violations: Tensor, most_weights: int) -> Tenso
     is_used = vector != 0
     count = max(int(is_used.sum()), _LEAST_ADMITTED * vector.shape[1])
     chosen = is_used | _largest(violations * ~is_used, count)
-    return chosen if chosen.sum() <= most_weights else _largest(violations * chosen, most_weights)
+    if chosen.sum() <= most_weights:
+        return chosen
+    return _largest(violations * chosen, most_weights)
 
 
 def _largest(values: Tensor, count: int) -> Tensor:

@@ -66,16 +66,21 @@ class ColumnSpace(Space):
         super().__init__(penalty)
         if features.n_entries < thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY and features.dtype != torch.float64:
             features = features.prepared(torch.float64, None)  # Once, and not in every product.
-        self.features, self.n_rows = features, features.shape[1] + 1
+        self.features = features
+        self.n_rows = features.shape[1] + 1
         self.means, self.variances = (moment[:, None] for moment in features.column_moments())
         self.allows_rough = allows_rough and features.n_entries >= thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY
         if self.allows_rough:
             centre = features.centre
             self._rough = features.prepared(torch.float32, centre)
-            self._centre = torch.zeros_like(self.means) if centre is None else centre.double()[:, None]
+            if centre is None:
+                self._centre = torch.zeros_like(self.means)
+            else:
+                self._centre = centre.double()[:, None]
 
     def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
-        weights, intercept = vector[:-1], vector[-1]
+        weights = vector[:-1]
+        intercept = vector[-1]
         if not rough:
             return self.features.times(weights).add_(intercept)
         return self._rough.times(weights.float()).add_((intercept + self._centre.T @ weights).float())
@@ -117,7 +122,8 @@ class ColumnSpace(Space):
             means, for_weights = self._inverse_hessians(curvature, total, 1 - freedom)
         else:
             spreads = self.variances + self.means.square() * (1 - freedom + 1e-14)
-            means, for_weights = self.means, (total * spreads + self.penalty.l2 + 1e-200).reciprocal_().mul
+            means = self.means
+            for_weights = (total * spreads + self.penalty.l2 + 1e-200).reciprocal_().mul
         centre = means * freedom
 
         def apply(gradient: Tensor) -> Tensor:
@@ -147,7 +153,8 @@ class SampleSpan(Space):
 
     def __init__(self, gram: Gram, penalty: Penalty) -> None:
         super().__init__(penalty)
-        self.gram, self.n = gram, len(gram)
+        self.gram = gram
+        self.n = len(gram)
         self.n_rows = 2 * self.n + 1
         self._leading, self._next_eigenvalue = self._leading_directions()
 
@@ -167,7 +174,8 @@ class SampleSpan(Space):
 
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
         """Each of K's leading directions is scaled by its own curvature, and all the rest by one for the next."""
-        total, their_scores = curvature.sum(0).clamp_min(1e-100), self._leading[self.n :]
+        total = curvature.sum(0).clamp_min(1e-100)
+        their_scores = self._leading[self.n :]
         for_rest = 1 / (self.penalty.l2 + total / self.n * self._next_eigenvalue)
         for_leading = 1 / (self.penalty.l2 + their_scores.square().T @ curvature) - for_rest
         for_intercept = total + self.penalty.on_intercept[1]

@@ -32,7 +32,10 @@ def fit_wide(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weig
     dense_width = thresholds.COST_OF_A_SPARSE_ENTRY * samples.features.n_entries / n
     if n >= min(dense_width, thresholds.MOST_SAMPLES_FOR_SPAN):
         return None
-    kernel = Linear().centred(samples) if penalty.intercept_scaling == np.inf else Linear()
+    if penalty.intercept_scaling == np.inf:
+        kernel = Linear().centred(samples)
+    else:
+        kernel = Linear()
     coefficients, intercept, _ = fit_in_span(kernel, samples, loss, penalty, goal, None)
     weights = samples.features.transposed_times(coefficients)
     if kernel.centre is not None:
