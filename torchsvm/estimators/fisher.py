@@ -80,31 +80,35 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         """Fit to whatever the kernel takes."""
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, None)
-        samples, self.classes_, self.priors_ = data.samples, data.classes, self._priors(data)
-        if (self.n_components or 0) >= len(data.classes):
+        samples = data.samples
+        self.priors_ = self._priors(data)
+        self.classes_ = data.classes
+        if self.n_components is not None and self.n_components >= len(data.classes):
             raise ValueError(f"n_components={self.n_components} must be below the {len(data.classes)} classes.")
-        if isinstance(self.shrinkage, Real):
-            shrinkage = float(self.shrinkage)
-        else:
-            shrinkage = self.shrinkage
+        shrinkage = self.shrinkage
+        if isinstance(shrinkage, Real):
+            shrinkage = float(shrinkage)
         with own_settings(samples.device):
             kernel = self._adapted_kernel(samples, is_balanced=False)
+            priors = torch.tensor(self.priors_, device=samples.device)
             if kernel.is_linear:
-                fit = linear_variates
+                variates = linear_variates(samples, data.labels, priors, shrinkage)
             else:
-                fit = partial(kernel_variates, kernel)
-            found = fit(samples, data.labels, torch.tensor(self.priors_, device=samples.device), shrinkage)
-        self.scalings_, biases, self.centroids_ = (to_numpy(own).copy() for own in found[:3])
-        self.shrinkage_, spreads = found.shrinkage, self.priors_ @ self.centroids_**2
-        self.explained_variance_ratio_ = (spreads / (spreads.sum() or 1))[: self.n_components]
+                variates = kernel_variates(kernel, samples, data.labels, priors, shrinkage)
+        self.scalings_, biases, self.centroids_ = (to_numpy(tensor).copy() for tensor in variates[:3])
+        self.shrinkage_ = variates.shrinkage
+        between_classes = self.priors_ @ self.centroids_**2  # The variance of the centroids along each variate.
+        self.explained_variance_ratio_ = (between_classes / (between_classes.sum() or 1))[: self.n_components]
         self.intercept_ = self._logits(torch.from_numpy(biases[None]))[0].numpy()
+
+        # The expansion gives the variates, and `_logits` turns those into the raw scores.
         if kernel.is_linear:
             support = Samples.of(self.scalings_.T.copy(), numeric=True)
-            terms = np.eye(len(biases))
+            coefficients = np.eye(len(biases))
         else:
             support = kernel.kept(samples, np.arange(len(samples)))
-            terms = self.scalings_.T
-        self._expansion = Expansion(kernel, support, sparse.csr_array(terms), biases, torch.float64)
+            coefficients = self.scalings_.T
+        self._expansion = Expansion(kernel, support, sparse.csr_array(coefficients), biases, torch.float64)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -125,28 +129,35 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         return len(self.explained_variance_ratio_)
 
     def _scores(self, X: Any, head: Head) -> Tensor:
-        return super()._scores(X, partial(_then, self._logits, head))
+        return super()._scores(X, partial(_composed, self._logits, head))
 
     def _module(self, head: Head) -> Any:
-        return super()._module(partial(_then, self._logits, head))
+        return super()._module(partial(_composed, self._logits, head))
 
     def _slopes(self) -> NDArray[np.float64]:
         return _against_the_first(self.centroids_)
 
     @property
     def _logits(self) -> Head:
-        """Less half the squared distance to each centroid, but for the part that all classes share."""
+        """From variates to logits: a class's log prior, less half the squared distance to its centroid.
+
+        The squared norm of the sample is the same for all classes, and is left out. What remains is affine.
+        """
         offsets = _against_the_first(np.log(self.priors_) - np.square(self.centroids_).sum(1) / 2)
         return partial(_affine, self._slopes(), offsets)
 
     def _priors(self, data: Labelled) -> NDArray[np.float64]:
-        priors = np.asarray(np.bincount(data.labels) if self.priors is None else self.priors, float)
+        if self.priors is None:
+            priors = np.bincount(data.labels).astype(float)
+        else:
+            priors = np.asarray(self.priors, float)
         if priors.shape != data.classes.shape or not np.all((priors > 0) & np.isfinite(priors)):
             raise ValueError(f"priors={self.priors!r} must be a positive number for each of {data.classes.tolist()}.")
         return priors / priors.sum()
 
 
 def _against_the_first(by_class: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Two classes have one score, the second's less the first's. More keep one each."""
     if len(by_class) == 2:
         return np.diff(by_class, axis=0)
     return by_class
@@ -156,5 +167,5 @@ def _affine(slopes: NDArray[np.float64], offsets: NDArray[np.float64], variates:
     return variates @ variates.new_tensor(slopes).T + variates.new_tensor(offsets)
 
 
-def _then(first: Head, second: Head, scores: Tensor) -> Tensor:
+def _composed(first: Head, second: Head, scores: Tensor) -> Tensor:
     return second(first(scores))

@@ -59,7 +59,8 @@ class KernelLogisticRegression(LogitClassifier, KernelMachine):
         """Fit to whatever the kernel takes."""
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, sample_weight, balance_by_weight=True)
-        penalty = Penalty(0, 1 / self.C, np.inf if self.fit_intercept else 0)
+        intercept_scaling = np.inf if self.fit_intercept else 0  # Infinity leaves it unpenalised.
+        penalty = Penalty(0, 1 / self.C, intercept_scaling)
         with solving(self, data.samples.device, data.weights) as goal:
             kernel = self._adapted_kernel(data.samples, is_balanced=False)
             fitted = fit_kernel(kernel, data.samples, log_loss_on(data), penalty, goal, self.cache_size)

@@ -29,7 +29,7 @@ from torchsvm.kernels.linear_systems import conjugate_gradients
 from torchsvm.runtime import DeviceLike, own_settings, saved_as
 
 _ONLY_IN_SCIKIT_LEARN = ("laplacian", "chi2", "additive_chi2")
-_PRODUCTS_A_TARGET = 200
+_PRODUCTS_A_TARGET = 200  # The products with K that iterating is expected to take.
 
 
 @saved_as("KernelRidge")
@@ -175,8 +175,8 @@ class KernelRidge(ScoringRegressor, MultiOutputMixin, KernelMachine):
             return Function(partial(pairwise_kernels, metric=self.kernel, **(self.kernel_params or {})))
         if self.kernel == "cosine":
             return Linear().normalized()
-        has_fraction = self.kernel in ("poly", "polynomial") and self.degree % 1
-        if self.kernel in _ONLY_IN_SCIKIT_LEARN or has_fraction:
+        has_fractional_degree = self.kernel in ("poly", "polynomial") and self.degree % 1 != 0
+        if self.kernel in _ONLY_IN_SCIKIT_LEARN or has_fractional_degree:
             return _ScikitLearnKernel(self.kernel, self.gamma, self.degree, self.coef0)
         gamma = "auto" if self.gamma is None else self.gamma
         return as_kernel(self.kernel, degree=int(self.degree), gamma=gamma, coef0=self.coef0)
@@ -193,7 +193,9 @@ class _ScikitLearnKernel(Function):
     coef0: float = 1.0
 
     def __post_init__(self) -> None:
-        options = {"degree": self.degree, "coef0": self.coef0} | ({} if self.gamma is None else {"gamma": self.gamma})
+        options = {"degree": self.degree, "coef0": self.coef0}
+        if self.gamma is not None:
+            options["gamma"] = self.gamma
         self.function = partial(_pairwise, metric=self.name, filter_params=True, **options)
 
     @property
@@ -202,9 +204,14 @@ class _ScikitLearnKernel(Function):
 
 
 def _pairwise(first: Any, second: Any, **options: Any) -> NDArray:
-    return pairwise_kernels(
-        *(np.array(to_numpy(X)) if not sparse.issparse(X) else X for X in (first, second)), **options
-    )
+    return pairwise_kernels(_for_scikit_learn(first), _for_scikit_learn(second), **options)
+
+
+def _for_scikit_learn(X: Any) -> Any:
+    """A sparse matrix as it is, and anything else as a new array."""
+    if sparse.issparse(X):
+        return X
+    return np.array(to_numpy(X))
 
 
 def _solve(
@@ -212,9 +219,8 @@ def _solve(
 ) -> Tensor:
     """(samples, targets): the solutions of (K + alpha / weights) a = right."""
     is_low_rank = bool(alphas.all()) and has_cheaper_products(kernel, samples, _PRODUCTS_A_TARGET * len(alphas))
-    if is_low_rank:
-        matrix = None
-    else:
+    matrix = None
+    if not is_low_rank:
         matrix = whole_gram(kernel, samples, cache_size, n_copies=2)
     if matrix is None:
         demand = Demand(np.array([len(samples)]))
@@ -230,6 +236,7 @@ def _solve(
 
 
 def _by_factoring(matrix: Tensor, right: Tensor) -> Tensor:
+    """Solve by Cholesky's factor or, where the matrix has none, by least squares."""
     factor, failure = torch.linalg.cholesky_ex(matrix.mT)  # The same matrix, in the order that LAPACK wants.
     if not failure:
         halfway = torch.linalg.solve_triangular(factor, right, upper=False)
@@ -239,6 +246,7 @@ def _by_factoring(matrix: Tensor, right: Tensor) -> Tensor:
 
 
 def _by_iterating(gram: Gram, right: Tensor, ridges: Tensor) -> Tensor:
+    """Solve by conjugate gradients. `right` and `ridges`, which is added to K's diagonal, are (samples, targets)."""
     if not ridges.all():
         raise MemoryError(
             f"With alpha=0 the whole kernel matrix of {len(gram):,} samples has to fit in cache_size twice. "

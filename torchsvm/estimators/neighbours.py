@@ -1,5 +1,6 @@
 """Classification by the nearest training samples."""
 
+from collections.abc import Iterator
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -66,58 +67,78 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and rows (samples, neighbours), nearest first. With no X, each training sample's others."""
         check_is_fitted(self)
-        count = self._count(self.n_neighbors if n_neighbors is None else n_neighbors, spare=X is None)
-        if X is None:
-            samples = self._neighbours.samples
+        if n_neighbors is None:
+            n_neighbors = self.n_neighbors
+        if X is None:  # Each training sample will also find itself, so one more is sought.
+            count = self._checked_count(n_neighbors, most=self.n_samples_fit_ - 1)
+            distances, rows = _without_themselves(*self._nearest(self._neighbours.samples, count + 1))
         else:
-            samples = self._read_new(X)
-        queries = self._placed(samples)
+            count = self._checked_count(n_neighbors, most=self.n_samples_fit_)
+            distances, rows = self._nearest(self._read_new(X), count)
+        if return_distance:
+            return _in_form_of(X, distances), _in_form_of(X, rows)
+        return _in_form_of(X, rows)
+
+    def _nearest(self, samples: Samples, count: int) -> tuple[Tensor, Tensor]:
+        """The distances and rows (samples, count) of the nearest training samples, on the device of `samples`."""
+        queries = self._on_scoring_device(samples)
         with own_settings(queries.device):
-            runs = self._neighbours.nearest(queries, count + (X is None), self.cache_size)
-            found = [torch.cat(parts).to(samples.device) for parts in zip(*runs, strict=True)]
-        if X is None:  # Among many duplicates, a sample may not find itself.
-            is_itself = found[1] == torch.arange(len(samples), device=samples.device)[:, None]
-            is_itself[:, -1] |= ~is_itself.any(1)
-            found = [part[~is_itself].view(-1, count) for part in found]
-        if isinstance(X, Tensor):
-            distances, rows = found
-        else:
-            distances, rows = map(to_numpy, found)
-        return (distances, rows) if return_distance else rows
+            batches = self._neighbours.nearest(queries, count, self.cache_size)
+            distances, rows = zip(*batches, strict=True)
+            return torch.cat(distances).to(samples.device), torch.cat(rows).to(samples.device)
 
     def _scores(self, X: Any, head: Head) -> Tensor:
-        queries = self._placed(samples := self._read_new(X))
+        samples = self._read_new(X)
+        queries = self._on_scoring_device(samples)
         with own_settings(queries.device):
-            return head(shrinking(partial(self._shares, queries), self.cache_size, queries.device)).to(samples.device)
+            shares = shrinking(partial(self._shares, queries), self.cache_size, queries.device)
+            return head(shares).to(samples.device)
 
     def _shares(self, queries: Samples, megabytes: float | None) -> Tensor:
+        """(queries, classes): each class's share of the votes."""
         labels = torch.tensor(self._labels, device=queries.device)
-        search = (queries, self._count(self.n_neighbors), megabytes)
-        if self.weights == "uniform":
-            ballots = ((torch.ones_like(rows, dtype=torch.float64), rows) for rows in self._neighbours.members(*search))
-        else:
-            ballots = ((_by_closeness(distances), rows) for distances, rows in self._neighbours.nearest(*search))
-        totals = torch.cat(
-            [
-                votes.new_zeros(len(votes), len(self.classes_)).scatter_add_(1, labels[rows], votes)
-                for votes, rows in ballots
-            ]
-        )
+        batches = []
+        for votes, rows in self._votes(queries, megabytes):
+            by_class = votes.new_zeros(len(votes), len(self.classes_))
+            batches.append(by_class.scatter_add_(1, labels[rows], votes))
+        totals = torch.cat(batches)
         return totals / totals.sum(1, keepdim=True)
 
-    def _placed(self, samples: Samples) -> Samples:
+    def _votes(self, queries: Samples, megabytes: float | None) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each batch of queries, the weights of the neighbours' votes and their rows, both (batch, neighbours)."""
+        count = self._checked_count(self.n_neighbors, most=self.n_samples_fit_)
+        if self.weights == "uniform":
+            for rows in self._neighbours.members(queries, count, megabytes):
+                yield torch.ones_like(rows, dtype=torch.float64), rows
+        else:
+            for distances, rows in self._neighbours.nearest(queries, count, megabytes):
+                yield _by_closeness(distances), rows
+
+    def _on_scoring_device(self, samples: Samples) -> Samples:
         self.kernel_.check(samples)
         return samples.to(scoring_device(self.device, samples, self._neighbours.work(len(samples))))
 
-    def _count(self, wanted: int, *, spare: bool = False) -> int:
-        if not (isinstance(wanted, int | np.integer) and 1 <= wanted <= self.n_samples_fit_ - spare):
+    def _checked_count(self, wanted: int, *, most: int) -> int:
+        if not (isinstance(wanted, int | np.integer) and 1 <= wanted <= most):
             raise ValueError(
-                f"n_neighbors={wanted!r} must be a whole number from 1 to {self.n_samples_fit_ - spare}, as the "
+                f"n_neighbors={wanted!r} must be a whole number from 1 to {most}, as the "
                 f"model has n_samples = {self.n_samples_fit_}."
             )
         return int(wanted)
 
 
+def _without_themselves(distances: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The training samples' neighbours (samples, count + 1), with each sample taken out of its own list."""
+    count = rows.shape[1] - 1
+    is_dropped = rows == torch.arange(len(rows), device=rows.device)[:, None]
+    is_dropped[:, -1] |= ~is_dropped.any(1)  # Among many duplicates a sample may miss itself. Its last one then goes.
+    return distances[~is_dropped].view(-1, count), rows[~is_dropped].view(-1, count)
+
+
+def _in_form_of(X: Any, values: Tensor) -> Any:
+    return values if isinstance(X, Tensor) else to_numpy(values)
+
+
 def _by_closeness(distances: Tensor) -> Tensor:
-    """Neighbours at no distance, if there are any, have the only votes."""
+    """Votes of 1 / distance. Neighbours at no distance, if there are any, have the only votes."""
     return torch.where(distances[:, :1] == 0, (distances == 0).double(), 1 / distances)

@@ -24,6 +24,8 @@ from torchsvm.runtime import CPU, DeviceLike, choose_device, own_settings, saved
 
 
 class TreeClassifier(VotingClassifier, BaseEstimator):
+    """Has the scikit-learn class `_grower` do the fit, and keeps the result as `Trees`."""
+
     _saved_state: ClassVar[tuple[str, ...]] = (
         "trees_",
         "n_classes_",
@@ -40,26 +42,27 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. Dense data may hold NaN."""
         self._validate_params()
-        choose_device(self.device, work=0)
-        self.__dict__.pop("trees_", None)
+        choose_device(self.device, work=0)  # Trees run on the CPU, but a wrong `device` is an error all the same.
+        self.__dict__.pop("trees_", None)  # A fit that fails must not leave half of the old model in use.
         samples = read_samples(self, X, numeric=True, reset=True).on_host()
         data = samples.data
-        parameters = self.get_params()
         if sparse.issparse(data) and data.nnz < 2**31:  # scikit-learn takes 32-bit indices only.
-            data = sparse.csr_array(
-                (data.data, data.indices.astype(np.int32), data.indptr.astype(np.int32)), data.shape
-            )
+            indices = data.indices.astype(np.int32)
+            row_starts = data.indptr.astype(np.int32)
+            data = sparse.csr_array((data.data, indices, row_starts), data.shape)
+
+        parameters = self.get_params()
         del parameters["device"]
-        if (
-            parameters.get("n_jobs", 1) is None
-            and samples.cost_against(len(samples)) > thresholds.LEAST_WORK_FOR_TREE_THREADS
-        ):
+        may_choose_threads = "n_jobs" in parameters and parameters["n_jobs"] is None
+        if may_choose_threads and samples.cost_against(len(samples)) > thresholds.LEAST_WORK_FOR_TREE_THREADS:
             parameters["n_jobs"] = torch.get_num_threads()
         grown = self._grower(**parameters).fit(data, read_target(self, y, len(samples)), to_numpy(sample_weight))
+
         grown.n_jobs = None  # Threads would take longer to start than the importances take to add up.
         for name in ("classes_", "n_classes_", "feature_importances_", "oob_score_", "oob_decision_function_"):
             self.__dict__.pop(name, None)
-            if (value := getattr(grown, name, None)) is not None:
+            value = getattr(grown, name, None)
+            if value is not None:
                 setattr(self, name, value)
         if hasattr(self, "feature_names_in_"):
             grown.feature_names_in_ = self.feature_names_in_
@@ -71,7 +74,10 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
         """The leaf that each sample reaches in each tree, by scikit-learn's numbers."""
         with own_settings(CPU):
             leaves = self._trees.leaves(read_samples(self, X, numeric=True, reset=False)) - self._trees.roots
-        return leaves.astype(np.int64)[:, 0 if isinstance(self, DecisionTreeClassifier) else slice(None)]
+        leaves = leaves.astype(np.int64)
+        if isinstance(self, DecisionTreeClassifier):
+            return leaves[:, 0]
+        return leaves
 
     def __sklearn_is_fitted__(self) -> bool:
         return "trees_" in vars(self)

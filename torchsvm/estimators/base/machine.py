@@ -20,7 +20,7 @@ from torchsvm.runtime import CPU, own_settings
 
 
 class KernelMachine(KernelEstimator):
-    """A subclass keeps what it has fitted with `_keep`."""
+    """A model whose scores are sums of kernel values against its support samples. A fit ends by calling `_keep`."""
 
     _saved_state: ClassVar[tuple[str, ...]] = ("_expansion", "support_", "support_vectors_", "dual_coef_", "intercept_")
     _fitted_part = "_expansion"
@@ -32,18 +32,24 @@ class KernelMachine(KernelEstimator):
         if not self.kernel_.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._expansion.weights()
-        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
+        values = weights.data if sparse.issparse(weights) else weights
+        values.flags.writeable = False  # They are derived, so writing to them would not change the model.
         return weights
 
     def _keep(self, expansion: Expansion) -> None:
+        """Store the fitted model, in the form that is cheapest to predict with, and set the attributes that show it."""
         support = expansion.support
         self.support_ = support.row_numbers.astype(np.int32)
-        self.support_vectors_ = support.data if support.width else np.empty((0, 0))
+        if support.width:
+            self.support_vectors_ = support.data
+        else:
+            self.support_vectors_ = np.empty((0, 0))
         if expansion.kernel.is_linear:
             with own_settings(CPU):
                 expansion = _uncentred(expansion, getattr(expansion.kernel, "centre", None))
         elif isinstance(expansion.kernel, Nystroem):
-            with own_settings(device := torch.device(self.device_)):
+            device = torch.device(self.device_)
+            with own_settings(device):
                 expansion = expansion.on_landmarks(device)
         self._expansion = expansion
         self.intercept_ = expansion.biases
@@ -53,8 +59,8 @@ class KernelMachine(KernelEstimator):
         device = scoring_device(self.device, samples, self._expansion.work(len(samples)))
 
         def score(megabytes: float | None) -> Tensor:
-            runs = self._expansion.stream(samples.to(device), megabytes)
-            return torch.cat([head(scores).to(samples.device) for scores in runs])
+            batches = self._expansion.stream(samples.to(device), megabytes)
+            return torch.cat([head(scores).to(samples.device) for scores in batches])
 
         with own_settings(device):
             self.kernel_.check(samples)
@@ -73,5 +79,6 @@ def _uncentred(expansion: Expansion, centre: Tensor | None) -> Expansion:
         expansion = expansion.collapsed()
     if centre is None:
         return expansion
+    # In centred terms the origin lies at -centre, and a linear function's value at the origin is its bias.
     [at_origin] = expansion.stream(Samples.of(-centre[None], numeric=True), None)
     return replace(expansion, biases=at_origin[0].numpy())

@@ -25,6 +25,8 @@ class RawScores:
 
 
 class Scoring(ABC):
+    """A model with raw scores (samples, outputs). Each public answer is a function of those, which is called a head."""
+
     # scikit-learn reads the signature afresh for every clone and fit, which is a tenth of a small search.
     @classmethod
     @cache
@@ -36,22 +38,26 @@ class Scoring(ABC):
         """`head` of the model's raw scores (samples, outputs), on X's device."""
 
     @abstractmethod
-    def _module(self, head: Head) -> torch.nn.Module: ...
+    def _module(self, head: Head) -> torch.nn.Module:
+        """`head` of the model's raw scores, as a torch module."""
 
     def _head(self) -> Head:
         """From the raw scores to those that users see."""
         return _without_single_axis
 
     def _answers(self, X: Any, head: Head) -> Tensor:
+        """`head` of the raw scores, which are computed unless X already is them."""
         if isinstance(X, RawScores):
             return head(X.values)
         return self._scores(X, head)
 
     def _scores_like(self, X: Any, head: Head | None = None) -> Any:
-        """A tensor for a tensor, and otherwise an array."""
+        """The answers in the form of X: a tensor for a tensor, and otherwise an array."""
         check_is_fitted(self)
         scores = self._answers(X, head or self._head())
-        return scores if isinstance(X, Tensor) else to_numpy(scores)
+        if isinstance(X, Tensor):
+            return scores
+        return to_numpy(scores)
 
     def to_module(self) -> torch.nn.Module:
         """`decision_function`, or a regressor's `predict`, as a module on the CPU, differentiable in its input."""
@@ -60,6 +66,8 @@ class Scoring(ABC):
 
 
 class ScoringRegressor(RegressorMixin, Scoring):
+    """A regressor whose raw scores are its predictions."""
+
     def predict(self, X: Any) -> Any:
         """The fitted values: a tensor on X's device if X is one."""
         return self._scores_like(X)
@@ -70,6 +78,8 @@ class ScoringRegressor(RegressorMixin, Scoring):
 
 
 class Predicting(ClassifierMixin, Scoring):
+    """What all classifiers share: `predict` and `score`."""
+
     _saved_state: ClassVar[tuple[str, ...]] = ("classes_",)
 
     classes_: NDArray
@@ -84,6 +94,7 @@ class Predicting(ClassifierMixin, Scoring):
         return super().score(X, to_numpy(y), to_numpy(sample_weight))
 
     def _winners(self, scores: Tensor) -> Tensor:
+        """(samples,): the position in `classes_` of each sample's predicted class."""
         return as_logits(scores).argmax(1)
 
 
@@ -105,6 +116,8 @@ class VotingClassifier(Predicting):
 
 
 class ScoringClassifier(Predicting):
+    """A classifier that has a `decision_function`."""
+
     def decision_function(self, X: Any) -> Any:
         """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
         return self._scores_like(X)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 
-Head = Callable[[Tensor], Tensor]
+Head = Callable[[Tensor], Tensor]  # From raw scores (samples, outputs) to an answer, such as probabilities.
 
 
 class ScoreModule(torch.nn.Module):
@@ -36,8 +36,9 @@ class ScoreModule(torch.nn.Module):
             support = Samples.of(support, numeric=True).on_host().data
         arrays = {"support": support, "coefficients": expansion.coefficients, "biases": expansion.biases}
         for name, array in arrays.items():
-            dense = array.toarray() if sparse.issparse(array) else array
-            self.register_buffer(name, torch.tensor(dense, dtype=torch.float64, device="cpu"))
+            if sparse.issparse(array):
+                array = array.toarray()
+            self.register_buffer(name, torch.tensor(array, dtype=torch.float64, device="cpu"))
 
     def forward(self, X: Tensor) -> Tensor:
         if X.ndim != 2 or X.shape[1] != self.n_columns:
@@ -49,11 +50,11 @@ class ScoreModule(torch.nn.Module):
         with torch.autocast(device.type, enabled=False):
             values = self.kernel.tile(self.kernel.embed(support, dtype), self.kernel.embed(queries, dtype))
             scores = self.head((self.coefficients @ values).T + self.biases)
-        return scores.to(X.dtype) if X.is_floating_point() else scores
+        return _in_precision_of(X, scores)
 
 
 class LinearModule(torch.nn.Module):
-    """The same for a model that is its weights."""
+    """Maps (samples, columns) to a linear model's scores. Its weights (outputs, columns) and biases are buffers."""
 
     weights: Tensor
     biases: Tensor
@@ -66,4 +67,10 @@ class LinearModule(torch.nn.Module):
 
     def forward(self, X: Tensor) -> Tensor:
         scores = self.head(X.to(self.weights.dtype) @ self.weights.T + self.biases)
-        return scores.to(X.dtype) if X.is_floating_point() else scores
+        return _in_precision_of(X, scores)
+
+
+def _in_precision_of(X: Tensor, scores: Tensor) -> Tensor:
+    if X.is_floating_point():
+        return scores.to(X.dtype)
+    return scores

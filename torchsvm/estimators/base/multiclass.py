@@ -20,17 +20,21 @@ Sides = tuple[NDArray[np.int64], NDArray[np.float64]]  # A machine's samples, an
 
 @dataclass(frozen=True)
 class Scheme(ABC):
+    """Which binary machines a classifier has, and how their scores decide between its classes."""
+
     n_classes: int
 
     @abstractmethod
-    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]: ...
+    def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]:
+        """For each machine, the positions of its samples and the sign of each."""
 
     @abstractmethod
     def class_scores(self, scores: Tensor) -> Tensor:
         """What `decision_function` returns."""
 
     @abstractmethod
-    def winners(self, scores: Tensor) -> Tensor: ...
+    def winners(self, scores: Tensor) -> Tensor:
+        """(samples,): each sample's predicted class, counted from 0."""
 
     @property
     def signs(self) -> NDArray[np.float64]:
@@ -86,6 +90,7 @@ class OneVsOne(Scheme):
 
     @property
     def pairs(self) -> NDArray[np.int64]:
+        """(2, machines): each machine's first and second class."""
         return _pairs(self.n_classes)
 
     def splits(self, labels: NDArray[np.int64]) -> Iterator[Sides]:
@@ -113,10 +118,11 @@ class OneVsOne(Scheme):
     def dual_coef(self, coefficients: sparse.csr_array, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         """A column for each support sample, and in it a row for each of the other classes."""
         terms = coefficients.tocoo()
-        own = labels[terms.col]
-        other = self.pairs.sum(0)[terms.row] - own
+        sample_class = labels[terms.col]
+        other_class = self.pairs.sum(0)[terms.row] - sample_class
+        rows = other_class - (other_class > sample_class)  # A sample's own class has no row, so later ones move up.
         packed = np.zeros((self.n_classes - 1, len(labels)))
-        packed[other - (other > own), terms.col] = terms.data
+        packed[rows, terms.col] = terms.data
         return packed
 
     def _votes(self, scores: Tensor) -> Tensor:
@@ -124,6 +130,7 @@ class OneVsOne(Scheme):
         return self._by_class(first_wins, 1 - first_wins)
 
     def _by_class(self, for_first: Tensor, for_second: Tensor) -> Tensor:
+        """(samples, classes): each class's total of what the machines give to their first and their second class."""
         first, second = torch.from_numpy(self.pairs).to(for_first.device)
         totals = for_first.new_zeros(self.n_classes, len(for_first))
         return totals.index_add(0, first, for_first.T).index_add(0, second, for_second.T).T

@@ -17,23 +17,34 @@ from torchsvm.solvers.primal import Goal, Logistic, Loss, Multinomial
 
 
 def loss_on(kind: type[Loss], data: Labelled, weights: NDArray[np.float64] | None = None) -> Loss:
-    """A loss with an output for each class or, if the outputs stand alone and there are two, for the second only."""
+    """A loss of this kind on the data's labels. `weights` (samples, outputs) replaces the data's own.
+
+    A coupled loss, such as the multinomial, has one-hot targets. Any other has targets of +1 and -1, with an output
+    for each class or, if there are two, for the second only.
+    """
     targets = (data.labels[:, None] == np.arange(len(data.classes))).astype(np.float64)
     if not kind.is_coupled:
-        targets = 2 * (targets[:, 1:] if len(data.classes) == 2 else targets) - 1
-    weights = data.weights[:, None] if weights is None else weights
-    return kind(*(torch.from_numpy(array).to(data.samples.device) for array in (targets, weights)))
+        if len(data.classes) == 2:
+            targets = targets[:, 1:]
+        targets = 2 * targets - 1
+    if weights is None:
+        weights = data.weights[:, None]
+    device = data.samples.device
+    return kind(torch.from_numpy(targets).to(device), torch.from_numpy(weights).to(device))
 
 
 def log_loss_on(data: Labelled) -> Loss:
-    return loss_on(Logistic if len(data.classes) == 2 else Multinomial, data)
+    if len(data.classes) == 2:
+        return loss_on(Logistic, data)
+    return loss_on(Multinomial, data)
 
 
 @contextmanager
 def solving(estimator: Any, device: torch.device, weights: NDArray[np.float64]) -> Iterator[Goal]:
-    """The estimator's goal, under our own torch settings. Afterwards it warns if that was not met."""
+    """Yields the estimator's stopping rule, under our own torch settings. Afterwards it warns if that was not met."""
     with own_settings(device), progress_bar(estimator, device) as report:
-        yield (goal := Goal(estimator.tol, estimator.max_iter, float(weights.sum()), report))
+        goal = Goal(estimator.tol, estimator.max_iter, float(weights.sum()), report)
+        yield goal
     estimator.kkt_gap_ = goal.violation
     if not goal.is_met:
         if goal.steps >= goal.max_steps:

@@ -17,5 +17,7 @@ def log_odds(logits: Tensor) -> Tensor:
         return logits[:, 1] - logits[:, 0]
     is_top = torch.zeros_like(logits, dtype=torch.bool).scatter_(1, logits.argmax(1, keepdim=True), True)
     log_p = logits.log_softmax(1)
-    top_rest = log_p.masked_fill(is_top, -torch.inf).logsumexp(1, keepdim=True)
-    return log_p - torch.where(is_top, top_rest, torch.log1p(-log_p.masked_fill(is_top, -1).exp()))
+    # Only the most probable class can have a p near 1. Its 1 - p is found as the sum of the other classes' p.
+    log_rest_of_top = log_p.masked_fill(is_top, -torch.inf).logsumexp(1, keepdim=True)
+    log_rest = torch.log1p(-log_p.masked_fill(is_top, -1).exp())
+    return log_p - torch.where(is_top, log_rest_of_top, log_rest)

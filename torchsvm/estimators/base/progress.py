@@ -21,8 +21,18 @@ def progress(title: str, *, is_shown: bool) -> Iterator[Callable[..., None]]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    name, remark = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[remark]}"))
-    columns = (name, BarColumn(), TaskProgressColumn(), remark, TimeElapsedColumn())
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[remark]}", markup=False),
+        TimeElapsedColumn(),
+    )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         task = bar.add_task(title, total=1, remark="")
-        yield lambda done, gap=None: bar.update(task, completed=done, remark="" if gap is None else f"gap {gap:.1e}")
+
+        def report(done: float, gap: float | None = None) -> None:
+            remark = "" if gap is None else f"gap {gap:.1e}"
+            bar.update(task, completed=done, remark=remark)
+
+        yield report

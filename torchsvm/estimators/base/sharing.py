@@ -14,5 +14,6 @@ class Sharing(Enum):
 
 
 def sharing_of(estimator: Any) -> Sharing | None:
-    """A subclass does not inherit it, since it may fit in a way of its own."""
+    """What the estimator's very class declares. A subclass does not inherit it, since it may fit in a way of its
+    own."""
     return vars(type(estimator)).get("_sharing")

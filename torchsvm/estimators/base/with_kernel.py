@@ -19,7 +19,7 @@ from torchsvm.runtime import DeviceLike, choose_device
 
 
 class KernelEstimator(Scoring, BaseEstimator):
-    """A subclass reads its samples with `_read_training`."""
+    """An estimator with a `kernel` parameter. Its fit begins by reading the samples with `_read_training`."""
 
     _saved_state: ClassVar[tuple[str, ...]] = ("kernel_", "shape_fit_", "device_")
     _fitted_part: ClassVar[str]  # The attribute that a fit sets last.
@@ -55,7 +55,7 @@ class KernelEstimator(Scoring, BaseEstimator):
         return tags
 
     def _kernel_parameters(self) -> dict[str, Any]:
-        """Those that decide the kernel's values, and where they are computed."""
+        """The parameters that decide the kernel's values, and where they are computed."""
         return {name: getattr(self, name) for name in ("kernel", "degree", "gamma", "coef0", "device")}
 
     def _kernel_object(self) -> Kernel:
@@ -76,7 +76,10 @@ class KernelEstimator(Scoring, BaseEstimator):
         return read_samples(self, X, numeric=self.kernel_.reads_numbers, reset=False)
 
     def _adapted_kernel(self, samples: Samples, *, is_balanced: bool) -> Kernel:
-        """The kernel to solve with. `is_balanced` says that the coefficients will sum to zero."""
+        """Set `kernel_`, and return the kernel to solve with.
+
+        `is_balanced` says that the coefficients will sum to zero, which allows the data to be centred for precision.
+        """
         self.kernel_ = self._kernel_object().adapted(samples)
         self.kernel_.check(samples)
         if is_balanced:

@@ -28,7 +28,8 @@ class GeneScaler(TransformerMixin, BaseEstimator):
         self.standardize = standardize
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.factors_ = gene_factors(*map(torch.from_numpy, moments(X)), standardize=self.standardize).numpy()
+        means, variances = map(torch.from_numpy, moments(X))
+        self.factors_ = gene_factors(means, variances, standardize=self.standardize).numpy()
         return self
 
     def transform(self, X: Any) -> Any:
@@ -39,7 +40,7 @@ class GeneScaler(TransformerMixin, BaseEstimator):
 
 
 def gene_factors(means: Tensor, variances: Tensor, *, standardize: bool) -> Tensor:
-    """(..., genes). A gene that is constant but for rounding gets 0."""
+    """(..., genes): what `GeneScaler` multiplies each gene by. A gene that is constant but for rounding gets 0."""
     varies = variances > (1e-6 * means) ** 2
     if standardize:
         squares = variances * varies.sum(-1, keepdim=True)
@@ -54,9 +55,9 @@ def scaled_by_task(values: Tensor, scaler: StandardScaler | GeneScaler | None, i
         return values
     shares = _shares(is_training)[:, None]
     origins = values[..., :1]  # A first sample is near enough to the mean for the squares to keep their digits.
-    near = values - origins
-    offsets = _averages(near, shares)
-    variances = _averages(near.square_(), shares) - offsets.square()
+    shifted = values - origins
+    offsets = _averages(shifted, shares)
+    variances = _averages(shifted.square_(), shares) - offsets.square()
     means = offsets + origins[..., 0]
     if isinstance(scaler, GeneScaler):
         return values * gene_factors(means, variances, standardize=scaler.standardize)[..., None]
@@ -76,11 +77,12 @@ def training_variance(values: Tensor, is_training: Tensor) -> Tensor:
 
 
 def _shares(is_training: Tensor) -> Tensor:
+    """(tasks, samples): each sample's weight in a mean over a task's training samples."""
     return is_training / is_training.sum(1, keepdim=True).double()
 
 
 def _averages(values: Tensor, shares: Tensor) -> Tensor:
-    """(tasks, genes). Values that all tasks share take one product."""
+    """(tasks, genes): means weighted by `shares` (tasks, 1, samples). Values that all tasks share take one product."""
     if len(values) == 1:
         return shares[:, 0] @ values[0].T
     return (shares @ values.mT)[:, 0]

@@ -1,5 +1,6 @@
 """Gene selection, as a step that a pipeline fits inside each fold."""
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -63,26 +64,31 @@ class SelectGenes(SelectKBest):
         classes, labels = np.unique(target, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class or value, {classes.tolist()[0]!r}, which no gene can tell apart.")
-        work = samples.cost_against(len(samples) if self.method == "rfe" else thresholds.PRODUCTS_IN_A_RANKING)
+        if self.method == "rfe":
+            work = samples.cost_against(len(samples))
+        else:
+            work = samples.cost_against(thresholds.PRODUCTS_IN_A_RANKING)
         samples = samples.to(choose_device(self.device, work=work, data_device=samples.device))
         with own_settings(samples.device):
             moments = rankings.Moments(samples.features)
-            codes = torch.from_numpy(labels[None]).to(samples.device)
-            everyone = torch.ones_like(codes, dtype=torch.bool)
+            # The rankings take a batch of tasks. Here there is one, which trains on every sample.
+            task_labels = torch.from_numpy(labels[None]).to(samples.device)
+            is_training = torch.ones_like(task_labels, dtype=torch.bool)
             if is_numeric:
                 centred = torch.from_numpy(target.astype(float) - target.astype(float).mean()).to(samples.device)
                 contrasts = torch.stack([torch.ones_like(centred), centred])[None]
                 self.direction_ = to_numpy(moments.sums(centred[None])[0].sign()).astype(int)
             else:
-                contrasts = rankings.class_contrasts(codes, everyone, len(classes))
+                contrasts = rankings.class_contrasts(task_labels, is_training, len(classes))
                 means = moments.sums(contrasts / contrasts.sum(2, keepdim=True))[0]
                 self.direction_ = classes[to_numpy(means.max(0).indices)]
             if self.method == "rfe":
-                weights = self._weigher(samples, target, None if is_numeric else codes, len(classes))
-                order = rankings.eliminate(weights, 1, samples.width, self.step, samples.device)[0]
-                scores = order.flip(0).argsort().double()
+                class_labels = None if is_numeric else task_labels
+                squared_weights = self._weight_function(samples, target, class_labels, len(classes))
+                order = rankings.eliminate(squared_weights, 1, samples.width, self.step, samples.device)[0]
+                scores = order.flip(0).argsort().double()  # How many genes each one outlasted.
             else:
-                scores = moments.f_statistics(contrasts, everyone)[0]
+                scores = moments.f_statistics(contrasts, is_training)[0]
                 order = rankings.best_first(scores[None], samples.width)[0]
             self.scores_ = to_numpy(scores)
             self.ranking_ = to_numpy(order.argsort() + 1)
@@ -97,17 +103,24 @@ class SelectGenes(SelectKBest):
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)
-        return self.ranking_ <= (len(self.ranking_) if self.k == "all" else self.k)
+        n_kept = len(self.ranking_) if self.k == "all" else self.k
+        return self.ranking_ <= n_kept
 
-    def _weigher(self, samples: Samples, target: NDArray, labels: Tensor | None, n_classes: int) -> Any:
+    def _weight_function(
+        self, samples: Samples, target: NDArray, labels: Tensor | None, n_classes: int
+    ) -> Callable[[Tensor], Tensor]:
+        """From some genes (1, genes left) to their squared weights in a linear SVM. A regression has no `labels`."""
         if labels is not None and len(samples) <= thresholds.MOST_SAMPLES_TO_STACK:
             signs = rankings.machine_signs(scheme_for(n_classes, "ovo"), labels, torch.ones_like(labels))
             return partial(rankings.stacked_weights, rankings.centred(by_gene(samples)), self.C * signs)
-        model = (SVR if labels is None else SVC)(kernel="linear", C=self.C, tol=rankings.SVM_TOL, device=samples.device)
+        svm = SVR if labels is None else SVC
+        model = svm(kernel="linear", C=self.C, tol=rankings.SVM_TOL, device=samples.device)
 
         def squared_weights(genes: Tensor) -> Tensor:
-            weights = Samples.of(model.fit(samples.select(to_numpy(genes[0])).data, target).coef_, numeric=True)
-            return weights.to(genes.device).features.squared().transposed_times(_ones(len(weights), genes)).T
+            model.fit(samples.select(to_numpy(genes[0])).data, target)
+            weights = Samples.of(model.coef_, numeric=True).to(genes.device)  # (machines, genes), perhaps sparse.
+            ones = genes.new_ones(len(weights), 1, dtype=torch.float64)
+            return weights.features.squared().transposed_times(ones).T
 
         return squared_weights
 
@@ -115,7 +128,3 @@ class SelectGenes(SelectKBest):
 def by_gene(samples: Samples) -> Tensor:
     """(1, genes, samples), dense and float64."""
     return samples.features.dense_columns(torch.arange(samples.width, device=samples.device)).contiguous()[None]
-
-
-def _ones(length: int, like: Tensor) -> Tensor:
-    return like.new_ones(length, 1, dtype=torch.float64)

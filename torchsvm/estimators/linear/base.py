@@ -22,6 +22,8 @@ from torchsvm.solvers.primal import Weights
 
 
 class LinearModel(Scoring, BaseEstimator):
+    """A model whose scores are `X @ coef_.T + intercept_`."""
+
     _saved_state: ClassVar[tuple[str, ...]] = ("coef_", "intercept_", "n_iter_", "kkt_gap_", "device_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "fit_intercept": ["boolean"],
@@ -45,7 +47,7 @@ class LinearModel(Scoring, BaseEstimator):
         return tags
 
     def _has_only_a_ridge(self) -> bool:
-        """Whether its penalty is L2 and nothing else, so that turning the data changes no score."""
+        """Whether its penalty is L2 and nothing else, so that rotating the data changes no score."""
         return False
 
     def _start_from(self, neighbour: Self) -> None:
@@ -73,10 +75,9 @@ class LinearModel(Scoring, BaseEstimator):
 
     def _parameters(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The weights (outputs, columns), and the biases."""
-        if sparse.issparse(self.coef_):
-            weights = self.coef_.toarray()
-        else:
-            weights = self.coef_
+        weights = self.coef_
+        if sparse.issparse(weights):  # After `sparsify`.
+            weights = weights.toarray()
         return np.atleast_2d(np.asarray(weights, np.float64)), np.atleast_1d(np.asarray(self.intercept_, np.float64))
 
 
@@ -89,7 +90,7 @@ class LinearClassifier(ScoringClassifier, SparseCoefMixin, LinearModel):
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         return read_labelled(self, self._read_training(X), y, sample_weight, balance_by_weight=True)
 
-    def _keep(self, found: Weights, data: Labelled) -> None:
+    def _keep(self, fitted: Weights, data: Labelled) -> None:
         self.classes_ = data.classes
-        self.coef_ = to_numpy(found.weights.T).copy()
-        self.intercept_ = to_numpy(found.intercept).copy()
+        self.coef_ = to_numpy(fitted.weights.T).copy()
+        self.intercept_ = to_numpy(fitted.intercept).copy()

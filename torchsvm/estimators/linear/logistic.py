@@ -84,10 +84,9 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         """Fit to an array, sparse matrix, DataFrame, AnnData or tensor."""
         self._validate_params()
         penalty = self._penalty()
-        if self.warm_start and hasattr(self, "coef_"):
+        previous = None
+        if self.warm_start and hasattr(self, "coef_"):  # Reading the data discards the last fit, so this comes first.
             previous = self._parameters()
-        else:
-            previous = None
         data = self._read_labelled(X, y, sample_weight)
         if self.solver == "liblinear" and len(data.classes) > 2:
             raise ValueError(
@@ -102,7 +101,8 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
             _warn_if_separable(fitted, data)
         self._keep(fitted, data)
         if data.samples.is_float32 and self.solver != "liblinear":  # As in scikit-learn.
-            self.coef_, self.intercept_ = self.coef_.astype(np.float32), self.intercept_.astype(np.float32)
+            self.coef_ = self.coef_.astype(np.float32)
+            self.intercept_ = self.intercept_.astype(np.float32)
         self.n_iter_ = np.array([goal.steps], np.int32)
         return self
 
@@ -128,28 +128,35 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
             warnings.warn(message, stacklevel=3)
         if self.penalty is None and self.C not in (1, math.inf):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=3)
-        ratio = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
+        l1_ratio = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
         strength = 0 if self.penalty is None else 1 / self.C
-        if self.solver == "liblinear":
-            scaling = self.intercept_scaling
+        if not self.fit_intercept:
+            intercept_scaling: float = 0
+        elif self.solver == "liblinear":
+            intercept_scaling = self.intercept_scaling
         else:
-            scaling = math.inf
-        return Penalty(ratio * strength, (1 - ratio) * strength, scaling if self.fit_intercept else 0)
+            intercept_scaling = math.inf  # It leaves the intercept unpenalised.
+        return Penalty(l1_ratio * strength, (1 - l1_ratio) * strength, intercept_scaling)
 
     def _start(self, previous: tuple[NDArray, NDArray] | None, data: Labelled) -> torch.Tensor | None:
+        """(columns + 1, outputs): the last fit's weights with its biases below them, or None to start afresh."""
         if previous is None:
             return None
         weights, biases = previous
         if weights.shape[1] != data.samples.width or not np.array_equal(self.classes_, data.classes):
             raise ValueError("warm_start=True needs the same columns and classes as the last fit. Fit a clone instead.")
-        return torch.from_numpy(np.vstack([weights.T, biases * self.fit_intercept])).to(data.samples.device)
+        if not self.fit_intercept:
+            biases = np.zeros_like(biases)
+        return torch.from_numpy(np.vstack([weights.T, biases])).to(data.samples.device)
 
 
 def _warn_if_separable(fitted: Weights, data: Labelled) -> None:
+    """Warn of each class whose probability is over a half for all its own samples, and for no others."""
     with own_settings(data.samples.device):
         scores = data.samples.features.times(fitted.weights) + fitted.intercept
-        is_claimed = to_numpy(as_logits(scores).softmax(1)) > 0.5
-    is_separated = np.all(is_claimed == (data.labels[:, None] == np.arange(len(data.classes))), axis=0)
+        is_predicted = to_numpy(as_logits(scores).softmax(1)) > 0.5
+    is_member = data.labels[:, None] == np.arange(len(data.classes))
+    is_separated = np.all(is_predicted == is_member, axis=0)
     if is_separated.any():
         warnings.warn(
             f"Classes {data.classes[is_separated].tolist()} are perfectly separable from the others, so with no "

@@ -73,12 +73,22 @@ class LinearSVC(LinearClassifier):
     def _penalty(self) -> Penalty:
         is_l1 = self.penalty == "l1" and self.multi_class == "ovr"
         is_hinge = self.loss == "hinge" and self.multi_class == "ovr"
-        if (is_l1 and is_hinge) or (self.dual != "auto" and (is_l1 if self.dual else is_hinge)):
+        # These are the combinations that scikit-learn refuses.
+        if self.dual == "auto":
+            is_unsupported = is_l1 and is_hinge
+        elif self.dual:
+            is_unsupported = is_l1
+        else:
+            is_unsupported = is_hinge
+        if is_unsupported:
             raise ValueError(
                 f"Unsupported set of arguments: penalty='{self.penalty}', loss='{self.loss}', dual={self.dual}. "
                 "Leave dual at 'auto', and use loss='squared_hinge' with penalty='l1'."
             )
-        return Penalty(is_l1 / self.C, (not is_l1) / self.C, self.intercept_scaling if self.fit_intercept else 0)
+        intercept_scaling = self.intercept_scaling if self.fit_intercept else 0
+        if is_l1:
+            return Penalty(1 / self.C, 0.0, intercept_scaling)
+        return Penalty(0.0, 1 / self.C, intercept_scaling)
 
     def _loss(self, data: Labelled) -> Loss:
         if self.multi_class == "crammer_singer":
@@ -87,5 +97,6 @@ class LinearSVC(LinearClassifier):
         if len(data.classes) == 2 or self.class_weight is None:
             return loss_on(kind, data)
         # As in LIBLINEAR, a class's weight counts in its own machine only.
-        is_own = data.labels[:, None] == np.arange(len(data.classes))
-        return loss_on(kind, data, data.weights[:, None] / np.where(is_own, 1, data.class_weight[data.labels, None]))
+        is_member = data.labels[:, None] == np.arange(len(data.classes))
+        weights = data.weights[:, None] / np.where(is_member, 1, data.class_weight[data.labels, None])
+        return loss_on(kind, data, weights)

@@ -138,16 +138,20 @@ class LinearSVR(ScoringRegressor, LinearModel):
 
         # The solver's tolerance and its first smoothing suit a target of spread 1, so it is given one.
         unit = float(target[kept].std()) or float(np.abs(target[kept]).max()) or 1.0
-        strength = 1 / self.C if is_squared else unit / self.C
-        penalty = Penalty(0, strength, self.intercept_scaling if self.fit_intercept else 0)
+        if is_squared:
+            strength = 1 / self.C
+        else:
+            strength = unit / self.C  # Scaling the target divides this loss by `unit`, but the penalty by its square.
+        intercept_scaling = self.intercept_scaling if self.fit_intercept else 0
+        penalty = Penalty(0, strength, intercept_scaling)
         with solving(self, samples.device, weights) as goal:
             scaled = torch.from_numpy(target[kept, None] / unit).to(samples.device)
             sample_weights = torch.from_numpy(weights[:, None]).to(samples.device)
             kind = _SquaredTubeLoss if is_squared else _TubeLoss
             loss = kind(scaled, sample_weights, epsilon=self.epsilon / unit)
-            found = fit_linear(samples, loss, penalty, goal)
-        self.coef_ = unit * to_numpy(found.weights)[:, 0]
-        self.intercept_ = unit * to_numpy(found.intercept)
+            fitted = fit_linear(samples, loss, penalty, goal)
+        self.coef_ = unit * to_numpy(fitted.weights)[:, 0]
+        self.intercept_ = unit * to_numpy(fitted.intercept)
         self.n_iter_ = goal.steps
         return self
 
@@ -181,6 +185,8 @@ class _TubeLoss(Kinked):
 
 @dataclass
 class _SquaredTubeLoss(Loss):
+    """max(|y - score| - epsilon, 0)²."""
+
     epsilon: float = field(kw_only=True)
     has_dual = True
 

@@ -12,20 +12,24 @@ def apportion(shares: NDArray[np.float64], total: int) -> NDArray[np.int64]:
 
 
 def exchange(costs: NDArray[np.float64], labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The labels after every swap between two samples that lowers the total of `costs` (samples, classes)."""
+    """The labels after every swap between two samples that lowers the total of `costs` (samples, classes).
+
+    Swaps keep each class's size.
+    """
     labels = labels.copy()
     is_improving = True
     while is_improving:
         is_improving = False
         for first, second in combinations(range(costs.shape[1]), 2):
-            leaving = np.flatnonzero(labels == first)
-            coming = np.flatnonzero(labels == second)
-            gains = costs[:, first] - costs[:, second]
-            leaving = leaving[np.argsort(-gains[leaving], kind="stable")]
-            coming = coming[np.argsort(gains[coming], kind="stable")]
-            most = min(len(leaving), len(coming))
-            count = int(np.sum(gains[leaving[:most]] - gains[coming[:most]] > 1e-9))
-            labels[leaving[:count]] = second
-            labels[coming[:count]] = first
-            is_improving |= count > 0
+            in_first = np.flatnonzero(labels == first)
+            in_second = np.flatnonzero(labels == second)
+            gains = costs[:, first] - costs[:, second]  # Of a move from the first class to the second.
+            # Each side is sorted by how much its move gains, so the swaps that pay are the first few pairs.
+            in_first = in_first[np.argsort(-gains[in_first], kind="stable")]
+            in_second = in_second[np.argsort(gains[in_second], kind="stable")]
+            n_pairs = min(len(in_first), len(in_second))
+            n_swaps = int(np.sum(gains[in_first[:n_pairs]] - gains[in_second[:n_pairs]] > 1e-9))
+            labels[in_first[:n_swaps]] = second
+            labels[in_second[:n_swaps]] = first
+            is_improving |= n_swaps > 0
     return labels

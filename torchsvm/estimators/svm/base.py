@@ -25,14 +25,14 @@ from torchsvm.solvers import NO_LIMIT, Dual, Result, Status, solve_duals
 
 @dataclass(kw_only=True)
 class Plan:
-    """What a fit needs solved. The first `n_machines` duals are the model. The rest is as in `solve_duals`."""
+    """What a fit needs solved."""
 
     samples: Samples
     duals: list[Dual]
-    n_machines: int = 1
-    probes: Sequence[NDArray[np.int64]] = ()
-    support_share: float = 1.0
-    strata: NDArray[np.int64] | None = None
+    n_machines: int = 1  # The first so many duals are the model. Any others are its folds, for calibration.
+    probes: Sequence[NDArray[np.int64]] = ()  # For each dual, the samples whose scores are wanted.
+    support_share: float = 1.0  # A guess at the share of the samples whose kernel rows will be needed.
+    strata: NDArray[np.int64] | None = None  # A number for each sample. Those that share one enter duals together.
 
 
 class KernelSVM(KernelMachine):
@@ -59,13 +59,14 @@ class KernelSVM(KernelMachine):
         self._validate_params()
         return self._carry_out(self._plan(self._read_training(X), y, sample_weight))
 
-    def _carry_out(self, plan: Plan, **more: Any) -> Self:
+    def _carry_out(self, plan: Plan, **more_options: Any) -> Self:
+        """Solve the plan's duals, and keep the model. `more_options` go to `solve_duals`."""
         samples = plan.samples
         options = self._solver_options()
         options |= {"probes": plan.probes, "support_share": plan.support_share, "strata": plan.strata}
         with own_settings(samples.device), progress_bar(self, samples.device) as report:
             kernel = self._adapted_kernel(samples, is_balanced=self._is_balanced)
-            result = solve_duals(kernel, samples, plan.duals, report=report, **options, **more)
+            result = solve_duals(kernel, samples, plan.duals, report=report, **options, **more_options)
         self._conclude(plan, result)
         self._keep_machines(plan, kernel, result)
         return self
@@ -75,11 +76,12 @@ class KernelSVM(KernelMachine):
         return {"tol": self.tol, "solver": self.solver, "max_steps": max_steps, "cache_size": self.cache_size}
 
     def _margin_heights(self, result: Result) -> NDArray[np.float64]:
-        """What each dual's solution scores on its margin. Its machine is that solution divided by this."""
+        """(duals,): the score that each solution gives a sample on its margin. A machine is a solution divided by
+        it."""
         return np.ones(len(result.gap))
 
     def _conclude(self, plan: Any, result: Result) -> None:
-        """Set all that it takes to turn the machines' scores into answers."""
+        """Warn if the solve failed, and set all that it takes to turn the machines' scores into answers."""
         is_hard_margin = getattr(self, "C", None) == np.inf and is_classifier(self)
         warn_if_unconverged(result, tol=self.tol, max_iter=self.max_iter, is_hard_margin=is_hard_margin)
         self.kkt_gap_ = float(result.gap.max())
@@ -94,6 +96,7 @@ class KernelSVM(KernelMachine):
         self.n_support_ = np.array([len(support)], np.int32)
 
     def _keep_machines(self, plan: Any, kernel: Kernel, result: Result) -> None:
+        """Keep the support samples and their coefficients. A search skips this for fits that it only scores."""
         coefficients = result.by_sample(plan.duals, len(plan.samples))
         support = np.sort(coefficients.indices).astype(np.int64)
         coefficients = coefficients[:, support]
@@ -104,12 +107,12 @@ class KernelSVM(KernelMachine):
 
 
 def held_like(samples: Samples, array: NDArray[np.float64]) -> Any:
-    """Sparse if the samples are, as in scikit-learn."""
+    """The array, made sparse if the samples are, as in scikit-learn."""
     if sparse.issparse(samples.data):
         return type(samples.data)(array)
     return array
 
 
 def filled(room: NDArray[np.float64], total: float) -> NDArray[np.float64]:
-    """A feasible start for a nu form: `total`, poured into the variables in order, each up to its `room`."""
+    """A feasible start for a nu form: values that sum to `total`, each in turn as large as its `room` allows."""
     return np.clip(total - (np.cumsum(room) - room), 0, room)

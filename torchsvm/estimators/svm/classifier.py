@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.base.calibration import Calibration, assign_folds, to_score
+from torchsvm.estimators.base.calibration import Calibration, assign_folds, calibration_samples
 from torchsvm.estimators.base.inputs import Labelled, read_labelled
 from torchsvm.estimators.base.mixins import ScoringClassifier
 from torchsvm.estimators.base.module import Head
@@ -41,6 +41,8 @@ def _has_probabilities(estimator: Any) -> bool:
 
 
 class Classifier(ScoringClassifier, KernelSVM):
+    """A kernel SVM classifier. A subclass gives the dual of one binary machine, in `_dual`."""
+
     _saved_state: ClassVar[tuple[str, ...]] = ("_scheme", "_calibration", "class_weight_", "margin_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **KernelSVM._parameter_constraints,
@@ -90,12 +92,16 @@ class Classifier(ScoringClassifier, KernelSVM):
         )
         if hasattr(self, "predict_proba"):  # Every machine is solved again without each fold, and scores that fold.
             folds = assign_folds(data.labels, data.classes, self.random_state)
-            scored = to_score(folds, len(splits))
-            plan.probes = probes = [scored[:0]] * len(splits)
+            scored = calibration_samples(folds, len(splits))
+            no_samples = scored[:0]
+            probes = [no_samples for _ in splits]  # The model's own machines score nothing.
             for fold in np.unique(folds[scored]):
-                weights = data.weights * (folds != fold)
-                plan.duals += [self._dual(members, signs, weights[members]) for members, signs in splits]
-                probes += [scored[folds[scored] == fold]] * len(splits)
+                weights = np.where(folds == fold, 0.0, data.weights)
+                held_out = scored[folds[scored] == fold]
+                for members, signs in splits:
+                    plan.duals.append(self._dual(members, signs, weights[members]))
+                    probes.append(held_out)
+            plan.probes = probes
         return plan
 
     def _conclude(self, plan: ClassPlan, result: Result) -> None:
@@ -110,38 +116,42 @@ class Classifier(ScoringClassifier, KernelSVM):
             self._calibration = None
 
     def _calibrated_on_folds(self, plan: ClassPlan, result: Result) -> Calibration:
+        """Gather the folds' held-out scores into one table (samples, machines), and fit the calibration to it."""
         data = plan.data
         scored = np.unique(np.concatenate(plan.probes[:: plan.n_machines]))
         scores = np.empty((len(scored), plan.n_machines))
         biases = result.biases
         heights = self._margin_heights(result)
-        for p in range(plan.n_machines, len(plan.duals)):
-            rows = np.searchsorted(scored, plan.probes[p])
-            scores[rows, p % plan.n_machines] = (result.probed[p] + biases[p]) / heights[p]
+        for dual in range(plan.n_machines, len(plan.duals)):
+            rows = np.searchsorted(scored, plan.probes[dual])
+            machine = dual % plan.n_machines
+            scores[rows, machine] = (result.probed[dual] + biases[dual]) / heights[dual]
         labels = data.labels[scored]
         with own_settings(CPU):  # A class's weight moves the boundary, but does not make the class more frequent.
             return Calibration.fit(plan.scheme, scores, labels, data.weights[scored] / data.class_weight[labels])
 
     def _keep_machines(self, plan: ClassPlan, kernel: Kernel, result: Result) -> None:
-        own = slice(plan.n_machines)
-        heights = self._margin_heights(result)[own]
+        machines = slice(plan.n_machines)
+        heights = self._margin_heights(result)[machines]
         labels = plan.data.labels
-        coefficients = result.by_sample(plan.duals[own], len(labels))
+        coefficients = result.by_sample(plan.duals[machines], len(labels))  # Sparse, (machines, samples).
         coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
         support = np.unique(coefficients.indices).astype(np.int64)
-        support = support[np.argsort(labels[support], kind="stable")]
+        support = support[np.argsort(labels[support], kind="stable")]  # Class by class, as in scikit-learn.
         coefficients = coefficients[:, support]
-        biases = result.biases[own] / heights
+        biases = result.biases[machines] / heights
         self._keep(Expansion(kernel, kernel.kept(plan.samples, support), coefficients, biases, result.dtype))
         self.n_support_ = np.bincount(labels[support], minlength=plan.scheme.n_classes).astype(np.int32)
-        self.n_iter_ = result.steps[own]
+        self.n_iter_ = result.steps[machines]
         self.dual_coef_ = held_like(plan.samples, plan.scheme.dual_coef(coefficients, labels[support]))
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.margin_ = 2 * heights / np.sqrt(result.squared_norm[own])
+            self.margin_ = 2 * heights / np.sqrt(result.squared_norm[machines])
 
     def _adopt(self, support: Samples, coefficients: NDArray[np.float64], bias: float) -> None:
         super()._adopt(support, coefficients, bias)
-        self.classes_, self._scheme, self._calibration = np.array([-1, 1]), scheme_for(2, self.multiclass), None
+        self.classes_ = np.array([-1, 1])
+        self._scheme = scheme_for(2, self.multiclass)
+        self._calibration = None
         self.n_support_ = np.bincount(coefficients > 0, minlength=2).astype(np.int32)
 
     def predict(self, X: Any) -> NDArray:
@@ -184,6 +194,7 @@ class Classifier(ScoringClassifier, KernelSVM):
 
 
 def _calibrated(calibration: Calibration, wants_pairs: bool, scores: Tensor) -> Tensor:
+    """Calibrated log-odds, of each pair of classes or of each class against the rest."""
     logits = calibration.logits(scores)
     if not wants_pairs:
         return log_odds(logits)

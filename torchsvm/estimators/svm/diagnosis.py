@@ -12,10 +12,9 @@ def warn_if_unconverged(result: Result, *, tol: float, max_iter: int, is_hard_ma
     failed = result.status[result.status != Status.CONVERGED]
     if len(failed) == 0:
         return
+    where = ""
     if len(result.status) > 1:
         where = f" in {len(failed)} of {len(result.status)} machines"
-    else:
-        where = ""
     if np.all(failed == Status.OUT_OF_STEPS):
         message = (
             f"Solver terminated early (max_iter={max_iter}).  Consider pre-processing your data with StandardScaler "

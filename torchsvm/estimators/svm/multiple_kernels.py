@@ -75,26 +75,30 @@ class MultipleKernelSVC(SVC):
             self.weights_ = pd.Series(weights, list(self.kernels))
         else:
             self.weights_ = weights
-        self.kernel_ = reduce(
-            Sum, [part * scale for part, scale in zip(parts, (weights / variances).tolist(), strict=True) if scale]
-        )
+        scales = (weights / variances).tolist()
+        scaled_parts = [part * scale for part, scale in zip(parts, scales, strict=True) if scale != 0]
+        self.kernel_ = reduce(Sum, scaled_parts)
         return self.kernel_
 
     def _parts(self) -> list[Kernel]:
+        """The kernels to weigh, in whichever form they were given."""
         if self.kernels is None:
-            given = Linear() + RBF()
+            parts = [Linear(), RBF()]
+        elif isinstance(self.kernels, Kernel):
+            parts = list(_terms(self.kernels))
+        elif isinstance(self.kernels, Mapping):
+            parts = list(self.kernels.values())
         else:
-            given = self.kernels
-        parts = list(
-            _terms(given) if isinstance(given, Kernel) else given.values() if isinstance(given, Mapping) else given
-        )
+            parts = list(self.kernels)
         if not parts or not all(map(callable, parts)):
             raise ValueError(f"kernels={self.kernels!r} must hold one or more objects from torchsvm.kernels.")
         return [as_kernel(part) for part in parts]
 
 
 def _terms(kernel: Kernel) -> Iterator[Kernel]:
+    """The terms of a sum, however it is nested."""
     if isinstance(kernel, Sum):
-        yield from (*_terms(kernel.k1), *_terms(kernel.k2))
+        yield from _terms(kernel.k1)
+        yield from _terms(kernel.k2)
     else:
         yield kernel

@@ -55,7 +55,8 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> Plan:
         samples, _, weights = read_weighted(samples, sample_weight)
-        dual = Dual(np.arange(len(samples)), 0.0, 0.0, weights, start=filled(weights, self.nu * weights.sum()))
+        start = filled(weights, self.nu * weights.sum())  # The solver keeps this sum.
+        dual = Dual(np.arange(len(samples)), linear=0.0, lower=0.0, upper=weights, start=start)
         return Plan(samples=samples, duals=[dual], support_share=1.5 * self.nu)
 
     def _conclude(self, plan: Plan, result: Result) -> None:

@@ -78,7 +78,8 @@ class SVC(Classifier):
         keep_parameters(self, locals())
 
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
-        return margin_dual(members, signs, np.where(weights > 0, self.C, 0) * weights)
+        bounds = np.where(weights > 0, self.C, 0) * weights  # An infinite C times a weight of 0 would be NaN.
+        return margin_dual(members, signs, bounds)
 
 
 @saved_as("NuSVC")
@@ -125,22 +126,26 @@ class NuSVC(Classifier):
         return 1.5 * self.nu  # The start's samples, and those that replace them.
 
     def _check_feasible(self, data: Labelled, splits: list[Sides]) -> None:
-        sides = [[members[signs == sign] for sign in (1, -1)] for members, signs in splits]
-        totals = np.array([[data.weights[side].sum() for side in both] for both in sides])
+        """Each side of a machine has to hold nu / 2 of its total weight, so the lighter side limits nu."""
+        sides = [(members[signs == 1], members[signs == -1]) for members, signs in splits]
+        totals = np.array([(data.weights[first].sum(), data.weights[second].sum()) for first, second in sides])
         limits = 2 * totals.min(1) / totals.sum(1)
         if self.nu > limits.min() * (1 + 1e-12):
             first, second = (_described(data, side) for side in sides[limits.argmin()])
+            limit = Context(prec=3, rounding=ROUND_DOWN).create_decimal(limits.min())
             raise ValueError(
                 f"The specified nu is infeasible: nu={self.nu} for {first} against {second}. "
-                f"Use nu below {Context(3, ROUND_DOWN).create_decimal(limits.min())}, or SVC with class_weight."
+                f"Use nu below {limit}, or SVC with class_weight."
             )
 
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
-        upper = weights * (signs > 0)
-        lower = weights * (signs < 0)
-        total = min(self.nu * weights.sum() / 2, upper.sum(), lower.sum())  # A fold can fall short where all do not.
-        start = filled(upper, total) - filled(lower, total)
-        return Dual(members, 0.0, -lower, upper, start, group=(signs < 0).astype(np.int64))
+        positive_bounds = weights * (signs > 0)
+        negative_bounds = weights * (signs < 0)
+        # Each side's coefficients keep this sum. A calibration fold may have too little weight for the whole of it.
+        total = min(self.nu * weights.sum() / 2, positive_bounds.sum(), negative_bounds.sum())
+        start = filled(positive_bounds, total) - filled(negative_bounds, total)
+        group = (signs < 0).astype(np.int64)
+        return Dual(members, linear=0.0, lower=-negative_bounds, upper=positive_bounds, start=start, group=group)
 
     def _margin_heights(self, result: Result) -> NDArray[np.float64]:
         heights = (result.level[:, 0] - result.level[:, 1]) / 2
@@ -153,5 +158,8 @@ class NuSVC(Classifier):
 
 
 def _described(data: Labelled, members: NDArray[np.int64]) -> str:
+    """One side of a machine, in words."""
     names = data.classes[np.unique(data.labels[members])].tolist()
-    return f"{f'class {names[0]!r}' if len(names) == 1 else 'the rest'} ({len(members)} samples)"
+    if len(names) == 1:
+        return f"class {names[0]!r} ({len(members)} samples)"
+    return f"the rest ({len(members)} samples)"

@@ -19,6 +19,8 @@ from torchsvm.solvers.problem import tube_dual
 
 
 class Regressor(ScoringRegressor, KernelSVM):
+    """A kernel SVM for regression. A subclass gives its dual, in `_dual`."""
+
     C: float
 
     @abstractmethod
@@ -109,5 +111,7 @@ class NuSVR(Regressor):
 
     def _dual(self, y: NDArray[np.float64], bounds: NDArray[np.float64]) -> tuple[Dual, float]:
         start = filled(bounds, self.nu * bounds.sum() / 2)
+        # The positive and the negative coefficients are two groups that each keep their sum, which sets the tube.
         dual = tube_dual(y, bounds, epsilon=0)
-        return dual._replace(start=np.r_[start, -start], group=np.repeat([0, 1], len(y))), 1.5 * self.nu
+        dual = dual._replace(start=np.r_[start, -start], group=np.repeat([0, 1], len(y)))
+        return dual, 1.5 * self.nu

@@ -32,7 +32,7 @@ _POWER_OF_A_HOP = 8
 
 
 def is_unlabelled(y: Any) -> NDArray[np.bool_]:
-    """-1 or None. NaN, and the "-1" that an array of strings makes of it, count too."""
+    """(samples,): where y is -1 or None. NaN counts too, and so does the "-1" that an array of strings makes of -1."""
     values = pd.Series(np.asarray(column_or_1d(to_numpy(y)), object))
     return (values.isna() | values.isin([-1, "-1"])).to_numpy()
 
@@ -99,107 +99,148 @@ class TransductiveSVC(SVC):
         """Fit to whatever the kernel takes."""
         self._validate_params()
         samples = self._read_training(X)
-        if y is None or len(is_open := is_unlabelled(y)) != len(samples) or not is_open.any():
+        if y is None:
+            is_guessed = np.zeros(len(samples), bool)
+        else:
+            is_guessed = is_unlabelled(y)
+        if len(is_guessed) != len(samples) or not is_guessed.any():
+            # This is a plain SVC's fit, which also refuses a y that is missing or of the wrong length.
             self._carry_out(self._plan(samples, y, None))
             self.transduction_ = labels_of(y, np.arange(len(samples)))
             return self
-        if len(pd.unique(given := labels_of(y, ~is_open))) < 2:
+
+        given = labels_of(y, ~is_guessed)
+        if len(pd.unique(given)) < 2:
             raise ValueError("The labelled samples must hold two classes or more. In y, -1 and None mean no label.")
-        known = read_labelled(self, samples.take(np.flatnonzero(~is_open)), given, None)
+        known = read_labelled(self, samples.take(np.flatnonzero(~is_guessed)), given, None)
+
+        # The first guess only has to have the right class sizes, since the search keeps those and swaps labels.
+        class_sizes = apportion(self._shares(known.labels), is_guessed.sum())
         labels = np.full(len(samples), -1)
-        labels[~is_open] = known.labels
-        labels[is_open] = np.repeat(np.arange(len(known.classes)), apportion(self._shares(known.labels), is_open.sum()))
+        labels[~is_guessed] = known.labels
+        labels[is_guessed] = np.repeat(np.arange(len(known.classes)), class_sizes)
         with own_settings(samples.device), progress("Labelling", is_shown=bool(self.verbose)) as report:
-            search = _Search(self, self._adapted_kernel(samples, is_balanced=True), samples, is_open)
+            search = _LabelSearch(self, self._adapted_kernel(samples, is_balanced=True), samples, is_guessed)
             labels = search.best_labels(labels, report)
-        self.transduction_, weights = known.classes[labels], np.where(is_open, self.unlabelled_weight, 1.0)
+
+        self.transduction_ = known.classes[labels]
+        weights = np.where(is_guessed, self.unlabelled_weight, 1.0)
         return self._carry_out(self._plan(samples, self.transduction_, weights), held=search.held)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the samples that have a label."""
         is_known = ~is_unlabelled(y)
-        if sample_weight is None:
-            weights = None
-        else:
+        weights = None
+        if sample_weight is not None:
             weights = np.asarray(to_numpy(sample_weight))[is_known]
         return float(np.average(self.predict(X)[is_known] == labels_of(y, is_known), weights=weights))
 
     def _shares(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        shares = np.asarray(np.bincount(labels) if self.priors is None else self.priors, float)
-        if shares.shape != (labels.max() + 1,) or not (shares.min() >= 0 < shares.sum() < np.inf):
-            raise ValueError(f"priors={self.priors!r} must be a share for each of the {labels.max() + 1} classes.")
+        """(classes,): the proportions in which the unlabelled samples are shared out. They need not sum to 1."""
+        n_classes = labels.max() + 1
+        if self.priors is None:
+            shares = np.bincount(labels).astype(float)
+        else:
+            shares = np.asarray(self.priors, float)
+        is_valid = shares.shape == (n_classes,) and shares.min() >= 0 and 0 < shares.sum() < np.inf
+        if not is_valid:
+            raise ValueError(f"priors={self.priors!r} must be a share for each of the {n_classes} classes.")
         return shares
 
 
 @dataclass
-class _Search:
+class _LabelSearch:
     """Fits machines to the guessed labels, swaps those that fit worst, and gives them more and more weight."""
 
     model: TransductiveSVC
     kernel: Kernel
     samples: Samples
-    is_open: NDArray[np.bool_]
-    held: list[Gram] = field(default_factory=list)
+    is_guessed: NDArray[np.bool_]
+    held: list[Gram] = field(default_factory=list)  # The solver leaves its Gram here, for the next solve.
 
     def __post_init__(self) -> None:
         self.everyone = np.arange(len(self.samples))
 
     def best_labels(self, labels: NDArray[np.int64], report: Any) -> NDArray[np.int64]:
-        """One start is the supervised SVM's. It stays misled where clusters are long, so another follows those."""
+        """(samples,): the labels of the lower objective, from two starts.
+
+        One start is the supervised SVM's prediction. That stays wrong where clusters are elongated, so the other
+        follows the clusters, by shortest paths.
+        """
         self.signs = scheme_for(labels.max() + 1, "ovr").signs
-        starts = [(self._solve(labels, 0, None)[1], _STAGES), (self._path_lengths(labels), _STAGES[-1:])]
-        ends = []
+        _, supervised_costs, _ = self._solve(labels, share=0, last=None)
+        starts = [(supervised_costs, _STAGES), (self._path_lengths(labels), _STAGES[-1:])]
+        n_stages = sum(len(stages) for _, stages in starts)
         n_done = 0
+        local_optima = []
         for costs, stages in starts:
             guess = self._exchanged(labels, costs)
             coef = None
             for share in stages:
                 for _ in range(_ROUNDS_A_STAGE):
                     coef, costs, objective = self._solve(guess, share, coef)
-                    guess, last = self._exchanged(guess, costs), guess
-                    if np.array_equal(guess, last):
+                    previous = guess
+                    guess = self._exchanged(previous, costs)
+                    if np.array_equal(guess, previous):
                         break
-                report((n_done := n_done + 1) / sum(len(own) for _, own in starts))
-            ends.append((objective, guess))
-        return min(ends, key=lambda end: end[0])[1]
+                n_done += 1
+                report(n_done / n_stages)
+            local_optima.append((objective, guess))
+        _, best = min(local_optima, key=lambda optimum: optimum[0])
+        return best
 
     def _exchanged(self, labels: NDArray[np.int64], costs: NDArray[np.float64]) -> NDArray[np.int64]:
+        """The labels after all swaps among the guessed ones that lower the total of `costs` (samples, classes)."""
         labels = labels.copy()
-        labels[self.is_open] = exchange(costs[self.is_open], labels[self.is_open])
+        labels[self.is_guessed] = exchange(costs[self.is_guessed], labels[self.is_guessed])
         return labels
 
     def _solve(self, labels: NDArray[np.int64], share: float, last: NDArray | None) -> tuple[NDArray, NDArray, float]:
-        """The coefficients (machines, samples), each sample's hinge loss in each class, and the objective."""
-        weights = np.where(self.is_open, share * self.model.unlabelled_weight, 1.0)
+        """Fit the machines, with the guessed labels at a `share` of their weight, starting near the `last`
+        coefficients.
+
+        Returns the coefficients (machines, samples), the hinge loss (samples, classes) that each sample would have in
+        each class, and the objective.
+        """
+        weights = np.where(self.is_guessed, share * self.model.unlabelled_weight, 1.0)
         duals = [self.model._dual(self.everyone, signs, weights) for signs in self.signs[:, labels]]
         if last is not None:
             duals = [_started_near(dual, coef) for dual, coef in zip(duals, last, strict=True)]
-        options: dict = self.model._solver_options() | {"probes": [self.everyone] * len(duals), "held": self.held}
-        result = solve_duals(self.kernel, self.samples, duals, support_share=1.0, **options)
-        scores = np.stack([result.probed[p] for p in range(len(duals))], 1) + result.biases
-        if_in = np.maximum(1 - scores, 0)
-        if_out = np.maximum(1 + scores, 0)
-        costs = np.einsum("sm,mc->sc", if_in - if_out, self.signs > 0) + if_out.sum(1, keepdims=True)
+        options = self.model._solver_options()
+        options |= {"probes": [self.everyone for _ in duals], "support_share": 1.0, "held": self.held}
+        result = solve_duals(self.kernel, self.samples, duals, **options)
+        scores = np.stack([result.probed[machine] for machine in range(len(duals))], 1) + result.biases
+
+        # A class's cost is the loss of being negative in every machine, corrected in those where it is positive.
+        loss_if_positive = np.maximum(1 - scores, 0)
+        loss_if_negative = np.maximum(1 + scores, 0)
+        corrections = np.einsum("sm,mc->sc", loss_if_positive - loss_if_negative, self.signs > 0)
+        costs = corrections + loss_if_negative.sum(1, keepdims=True)
         loss = self.model.C * np.sum(weights * costs[self.everyone, labels])
         return np.array(result.coefs), costs, result.squared_norm.sum() / 2 + loss
 
     def _path_lengths(self, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        """(samples, classes): how far each class's labelled samples are, by paths on which a long hop counts most."""
+        """(samples, classes): the log length of the shortest path from each sample to a labelled one of each class.
+
+        Paths go from neighbour to neighbour. A hop costs a high power of its distance, so they keep to dense regions.
+        """
         n = len(labels)
-        count = min(_N_NEIGHBOURS, len(labels))
-        runs = Neighbours(self.kernel, self.samples, None).nearest(self.samples, count, self.model.cache_size)
-        hops, ends = (to_numpy(torch.cat(parts)).ravel() for parts in zip(*runs, strict=True))
-        lengths = (hops / (hops.max() or 1)) ** _POWER_OF_A_HOP + 1e-100
-        graph = sparse.csr_matrix((lengths, ends, np.arange(n + 1) * count), (n, n))
-        seeds = (np.flatnonzero(~self.is_open & (labels == label)) for label in range(labels.max() + 1))
-        paths = [dijkstra(graph, directed=False, indices=own, min_only=True) for own in seeds]
+        count = min(_N_NEIGHBOURS, n)
+        batches = Neighbours(self.kernel, self.samples, None).nearest(self.samples, count, self.model.cache_size)
+        distances, neighbours = (to_numpy(torch.cat(parts)).ravel() for parts in zip(*batches, strict=True))
+        hop_costs = (distances / (distances.max() or 1)) ** _POWER_OF_A_HOP + 1e-100  # A 0 could be taken for no edge.
+        graph = sparse.csr_matrix((hop_costs, neighbours, np.arange(n + 1) * count), (n, n))
+        paths = []
+        for label in range(labels.max() + 1):
+            sources = np.flatnonzero(~self.is_guessed & (labels == label))
+            paths.append(dijkstra(graph, directed=False, indices=sources, min_only=True))
         return np.log(np.clip(np.transpose(paths), 1e-100, n))
 
 
 def _started_near(dual: Dual, coef: NDArray[np.float64]) -> Dual:
-    """From the last solution, brought within the new bounds and back to a sum of zero."""
+    """The dual, set to start from the last solution, brought within the new bounds and back to a sum of zero."""
     coef = np.clip(coef, dual.lower, dual.upper)
-    is_heavier = coef * coef.sum() > 0
+    is_heavier = coef * coef.sum() > 0  # The side that has the sign of the excess is scaled down.
     if is_heavier.any():
         coef[is_heavier] *= max(1 - coef.sum() / coef[is_heavier].sum(), 0)
     return dual._replace(start=coef)
