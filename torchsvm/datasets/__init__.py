@@ -13,6 +13,8 @@ _N_PROGRAMMES = 40
 
 
 class TrainTest(NamedTuple):
+    """Training samples and their labels, and then test samples and theirs."""
+
     X: Any
     y: NDArray
     X_test: Any
@@ -50,8 +52,9 @@ def make_cells(n_cells: int, n_genes: int, n_types: int, *, n_test: int = 0, see
     markers = random.normal(0, 0.8, (n_types, n_genes)) * (random.random((n_types, n_genes)) < 0.05)
     rates = np.exp(random.normal(-3, 1.4, n_genes) + markers)
     depths = random.lognormal(0, 0.3, (n, 1))
-    parts = np.array_split(np.arange(n), 1 + n * n_genes // 10_000_000)
-    X = sparse.vstack([sparse.csr_matrix(random.poisson(depths[part] * rates[y[part]])) for part in parts]).log1p()
+    batches = np.array_split(np.arange(n), 1 + n * n_genes // 10_000_000)  # Only one is dense at a time.
+    counts = [sparse.csr_matrix(random.poisson(depths[rows] * rates[y[rows]])) for rows in batches]
+    X = sparse.vstack(counts).log1p()
     return TrainTest(X[:n_cells], y[:n_cells], X[n_cells:], y[n_cells:])
 
 
@@ -60,9 +63,11 @@ def make_sequences(n_samples: int, length: int, *, n_test: int = 0, seed: int = 
     random = np.random.default_rng(seed)
     y = np.arange(n_samples + n_test) % 2
     bases = random.integers(4, size=(len(y), length), dtype=np.uint8)
-    motif = np.array([3, 2, 0, 1, 3, 1, 0, 3, 1, 1])
+    motif = np.array([3, 2, 0, 1, 3, 1, 0, 3, 1, 1])  # TGACTCATCC
     rows = np.flatnonzero(y)[:, None]
-    columns = random.integers(length - len(motif) + 1, size=rows.shape) + np.arange(len(motif))
+    starts = random.integers(length - len(motif) + 1, size=rows.shape)
+    columns = starts + np.arange(len(motif))
     bases[rows, columns] = np.where(random.random(columns.shape) < 0.9, motif, bases[rows, columns])
-    X = [row.tobytes().decode() for row in np.frombuffer(b"ACGT", np.uint8)[bases]]
+    letters = np.frombuffer(b"ACGT", np.uint8)[bases]
+    X = [row.tobytes().decode() for row in letters]
     return TrainTest(X[:n_samples], y[:n_samples], X[n_samples:], y[n_samples:])

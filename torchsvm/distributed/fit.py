@@ -66,7 +66,8 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
     if not dist.is_initialized():
         if "WORLD_SIZE" not in os.environ:
             return model.fit(X, y, sample_weight)
-        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+        backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        dist.init_process_group(backend)
 
     is_numeric = not hasattr(model, "kernel") or model._kernel_object().reads_numbers
     samples = Samples.of(X, numeric=is_numeric)
@@ -91,6 +92,7 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
 
 
 def _lead(team: Team, model: Any, *data: Any) -> None:
+    """The first process runs the fit, and then sends the others its fitted state, or its error."""
     try:
         team.dismiss(state_of(model.fit(*data)))
     except Exception as error:
@@ -99,6 +101,7 @@ def _lead(team: Team, model: Any, *data: Any) -> None:
 
 
 def _follow(team: Team, model: Any) -> None:
+    """The other processes do the leader's tasks until it sends the outcome."""
     outcome = team.follow()
     if isinstance(outcome, Exception):
         raise outcome
@@ -106,12 +109,15 @@ def _follow(team: Team, model: Any) -> None:
 
 
 def _check_agreement(link: Link, samples: Samples) -> None:
-    some = samples.take(np.linspace(0, len(samples) - 1, _ROWS_COMPARED).astype(np.int64)).on_host().data
-    if sparse.issparse(some):
-        values = some.data
+    """Check that all processes have the same X, by its shape and a few rows, and that it is enough to share out."""
+    rows = np.linspace(0, len(samples) - 1, _ROWS_COMPARED).astype(np.int64)
+    compared = samples.take(rows).on_host().data
+    if sparse.issparse(compared):
+        values = compared.data
     else:
-        values = np.asarray(some, object)
-    fingerprints = link.from_everyone((len(samples), samples.width, zlib.crc32(repr(values.tolist()).encode())))
+        values = np.asarray(compared, object)
+    checksum = zlib.crc32(repr(values.tolist()).encode())
+    fingerprints = link.from_everyone((len(samples), samples.width, checksum))
     if len(set(fingerprints)) > 1:
         raise ValueError("The processes were given different X. Each needs the whole of it, and takes its own share.")
     if len(samples) < 2 * link.size:

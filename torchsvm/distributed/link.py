@@ -48,10 +48,14 @@ class Link:
             dist.destroy_process_group(group)
 
     def from_everyone(self, value: Any) -> list[Any]:
+        """Every process's value, in order of rank."""
         return [self.broadcast(value, {}, source) for source in range(self.size)]
 
     def broadcast(self, message: Any, held: dict[int, Any], source: int = 0) -> Any:
-        """First the length of the JSON, then the JSON, and then each array and tensor that it lists."""
+        """The `source` process's message, in every process. `held` has the objects that a message may name by number.
+
+        First goes the length of the JSON, then the JSON, and then each array and tensor that it lists.
+        """
         if self.rank == source:
             encoder = MessageEncoder(self.given)
             header = {
@@ -64,7 +68,7 @@ class Link:
             tensors = encoder.tensors
         else:
             header = json.loads(self._broadcast_text("", source))
-            arrays = {name: _new_array(*form) for name, form in header["arrays"].items()}
+            arrays = {name: _new_array(dtype, shape) for name, (dtype, shape) in header["arrays"].items()}
             tensors = [
                 torch.empty(shape, dtype=_DTYPES[dtype], device=kind) for dtype, shape, kind in header["tensors"]
             ]
@@ -84,15 +88,14 @@ class Link:
         return tensor
 
     def stack_at_leader(self, tensor: Tensor, lengths: list[int]) -> Tensor | None:
-        padding = tensor.new_zeros(max(lengths) - len(tensor), *tensor.shape[1:])
+        """All processes' tensors end to end at the leader, and None elsewhere. `lengths` has each one's length."""
+        padding = tensor.new_zeros(max(lengths) - len(tensor), *tensor.shape[1:])  # `gather` needs equal shapes.
         padded = torch.cat([tensor, padding]).contiguous()
-        if self.rank:
-            parts = None
-        else:
-            parts = [torch.empty_like(padded) for _ in lengths]
-        dist.gather(padded, parts, 0, self._group_for(tensor))
-        if parts is None:
+        if self.rank != 0:
+            dist.gather(padded, None, 0, self._group_for(tensor))
             return None
+        parts = [torch.empty_like(padded) for _ in lengths]
+        dist.gather(padded, parts, 0, self._group_for(tensor))
         return torch.cat([part[:length] for part, length in zip(parts, lengths, strict=True)])
 
     def wait_for_all(self) -> None:
@@ -102,7 +105,7 @@ class Link:
         data = bytearray(text, "ascii")
         length = torch.tensor([len(data)], device=CPU)
         dist.broadcast(length, source, self._groups["cpu"])
-        data = data.ljust(int(length))
+        data = data.ljust(int(length))  # In the other processes, this makes room for the text.
         dist.broadcast(torch.frombuffer(data, dtype=torch.uint8), source, self._groups["cpu"])
         return data.decode("ascii")
 

@@ -32,11 +32,14 @@ class Given:
         """Listed only if a message needs it, since X may be large."""
         if isinstance(self._X, list | tuple):
             return [*self._parameters, *self._X]
-        holds_objects = np.any(getattr(self._X, "dtypes", getattr(self._X, "dtype", None)) == np.dtype(object))
-        return [*self._parameters, *(np.ravel(self._X) if holds_objects else ())]
+        dtypes = getattr(self._X, "dtypes", getattr(self._X, "dtype", None))  # A DataFrame has one for each column.
+        if np.any(dtypes == np.dtype(object)):
+            return [*self._parameters, *np.ravel(self._X)]
+        return self._parameters
 
     @cached_property
     def positions(self) -> dict[int, int]:
+        """Each object's place in `objects`, by its id."""
         return {id(value): position for position, value in enumerate(self.objects)}
 
 
@@ -75,6 +78,8 @@ class MessageEncoder(Encoder):
 
 
 class MessageDecoder(Decoder):
+    """Undoes a `MessageEncoder`, with this process's own objects in place of those that a message only names."""
+
     def __init__(self, given: Given, held: dict[int, Any], arrays: dict[str, NDArray], tensors: list[Tensor]) -> None:
         super().__init__(arrays)
         self.given = given
@@ -88,14 +93,16 @@ class MessageDecoder(Decoder):
             case "held":
                 return self.held[content]
             case "error":
-                return _ERRORS[content[0]](content[1])
+                name, message = content
+                return _ERRORS[name](message)
             case "task":
                 return TASKS[content]
             case "given":
                 return self.given.objects[content]
             case "given kernel":  # It has declared no state, so all its attributes come.
-                kernel: Any = object.__new__(self.given.kernel_classes[content[0]])
-                vars(kernel).update(self.fields(content[1]))
+                position, attributes = content
+                kernel: Any = object.__new__(self.given.kernel_classes[position])
+                vars(kernel).update(self.fields(attributes))
                 return kernel
         return super().value(kind, content)
 

@@ -18,7 +18,7 @@ from torchsvm.runtime import registry
 FUNCTIONS = {function.__name__: function for function in (f_classif, f_regression)}
 
 # scikit-learn's classes cannot declare their own state.
-_THEIR_STATE: dict[type, tuple[str, ...]] = {
+_SCIKIT_LEARN_STATE: dict[type, tuple[str, ...]] = {
     Pipeline: (),
     SelectKBest: ("scores_", "pvalues_"),
     StandardScaler: ("mean_", "var_", "scale_", "n_samples_seen_"),
@@ -34,7 +34,7 @@ _THEIR_STATE: dict[type, tuple[str, ...]] = {
     model_selection.LeaveOneOut: (),
     model_selection.LeaveOneGroupOut: (),
 }
-_THEIR_CLASSES = {kind.__name__: kind for kind in _THEIR_STATE}
+_SCIKIT_LEARN_CLASSES = {kind.__name__: kind for kind in _SCIKIT_LEARN_STATE}
 _STATE_OF_ANY_ESTIMATOR = ("n_features_in_", "feature_names_in_", "_sklearn_output_config")
 _ALWAYS_FINITE = ("biases", "coefficients", "weights", "coef_", "intercept_", "slopes", "offsets", "whitening")
 
@@ -44,20 +44,22 @@ class UnknownPart(LookupError):
 
 
 class Parts(NamedTuple):
+    """An object as a file holds it: its class's saved name, its constructor's parameters, and its declared state."""
+
     name: str
     parameters: dict[str, Any]
     state: dict[str, Any]
 
 
 def name_of(kind: type) -> str | None:
-    """None if a model file cannot hold this class."""
-    if kind in _THEIR_STATE:
+    """The class's name in a model file, or None if a file cannot hold it."""
+    if kind in _SCIKIT_LEARN_STATE:
         return kind.__name__
     return registry.saved_name(kind)
 
 
 def class_named(name: str) -> type:
-    kind = _THEIR_CLASSES.get(name) or registry.class_named(name)
+    kind = _SCIKIT_LEARN_CLASSES.get(name) or registry.class_named(name)
     if kind is None:
         _define_own_classes()
         kind = registry.class_named(name)
@@ -68,14 +70,15 @@ def class_named(name: str) -> type:
 
 @cache
 def parameter_names(kind: type) -> tuple[str, ...]:
-    """The constructor's, less any that the class lists in `_not_saved`."""
+    """The constructor's parameters, less any that the class lists in `_not_saved`."""
     left_out = getattr(kind, "_not_saved", ())
     return tuple(name for name in inspect.signature(kind).parameters if name not in left_out)
 
 
 def state_names(kind: type) -> tuple[str, ...]:
-    if kind in _THEIR_STATE:
-        declared = _THEIR_STATE[kind]
+    """The attributes, beyond its parameters, that a file may hold for this class."""
+    if kind in _SCIKIT_LEARN_STATE:
+        declared = _SCIKIT_LEARN_STATE[kind]
     else:
         declared = registry.saved_state(kind)
     if issubclass(kind, BaseEstimator):
@@ -88,6 +91,7 @@ def state_of(value: Any) -> dict[str, Any]:
 
 
 def taken_apart(value: Any, name: str) -> Parts:
+    """The object's parts. One of a user's class is refused if it has attributes that they would not bring back."""
     kind: Any = type(value)
     parameters = {parameter: getattr(value, parameter) for parameter in parameter_names(kind)}
     state = state_of(value)
@@ -97,10 +101,10 @@ def taken_apart(value: Any, name: str) -> Parts:
 
 
 def built(parts: Parts) -> Any:
-    """A parameter that the file lacks, because it was added since, gets its default."""
+    """The object, from its parts. A parameter that the file lacks, because it was added since, gets its default."""
     kind = class_named(parts.name)
     parameters = parts.parameters
-    if kind in _THEIR_STATE:  # Their parameters come and go with their releases, and the fitted state decides.
+    if kind in _SCIKIT_LEARN_STATE:  # Its parameters change between releases, and the fitted state is what counts.
         parameters = {name: value for name, value in parameters.items() if name in parameter_names(kind)}
     unknown = (parameters.keys() - parameter_names(kind)) | (parts.state.keys() - state_names(kind))
     if unknown:
@@ -116,7 +120,8 @@ def built(parts: Parts) -> Any:
 
 
 def _require_declared(value: Any, kept: dict[str, Any]) -> None:
-    if lost := vars(value).keys() - kept.keys():
+    lost = vars(value).keys() - kept.keys()
+    if lost:
         raise ValueError(
             f"This {type(value).__name__} has the attribute {min(lost)!r}, which a model file would lose. "
             "List it in the class's `_saved_state`."
@@ -124,19 +129,18 @@ def _require_declared(value: Any, kept: dict[str, Any]) -> None:
 
 
 def _require_finite(class_name: str, fields: dict[str, Any]) -> None:
-    """A checksum shows that a file is undamaged, and not who wrote it."""
+    """Refuse weights that hold NaN or infinity. A checksum shows that a file is undamaged, and not who wrote it."""
     for name in fields.keys() & _ALWAYS_FINITE:
-        if sparse.issparse(fields[name]):
-            values = fields[name].data
-        else:
-            values = fields[name]
+        values = fields[name]
+        if sparse.issparse(values):
+            values = values.data
         if isinstance(values, np.ndarray) and not np.isfinite(values).all():
             raise ValueError(f"{class_name}.{name} is not finite")
 
 
 @cache
 def _define_own_classes() -> None:
-    """Every class that the package exports. It imports them only when they are asked for."""
+    """Import every class that the package exports, which registers its name. The package itself imports lazily."""
     package = importlib.import_module("torchsvm")
     for name in package.__all__:
         if name[0].isupper() or name == "kernels":

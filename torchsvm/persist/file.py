@@ -70,6 +70,7 @@ def _check_version(path: PathName, metadata: dict[str, str]) -> None:
 
 
 def _checksum(arrays: dict[str, NDArray]) -> str:
+    """A CRC-32 of the arrays' names, types, shapes and contents."""
     total = 0
     for name, array in sorted(arrays.items()):
         total = zlib_ng.crc32(f"{name} {array.dtype.name} {array.shape}".encode(), total)

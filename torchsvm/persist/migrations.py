@@ -21,10 +21,12 @@ def _from_version_1(node: Any) -> Any:
     name, attributes = content
     saved_class = classes.class_named(name)
 
-    def among(names: tuple[str, ...]) -> dict[str, Any]:
+    def migrated_attributes(names: tuple[str, ...]) -> dict[str, Any]:
         return {key: _from_version_1(value) for key, value in attributes.items() if key in names}
 
-    return {"object": [name, among(classes.parameter_names(saved_class)), among(classes.state_names(saved_class))]}
+    parameters = migrated_attributes(classes.parameter_names(saved_class))
+    state = migrated_attributes(classes.state_names(saved_class))
+    return {"object": [name, parameters, state]}
 
 
 # Each takes a tree of that version, and gives one of the next.

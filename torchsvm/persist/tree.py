@@ -33,7 +33,7 @@ class Encoder:
             self._seen[id(value)] = value, {kind: content}  # The value is kept alive, so that its id is not reused.
         return self._seen[id(value)][1]
 
-    def each(self, *values: Any) -> list[Any]:
+    def encode_all(self, *values: Any) -> list[Any]:
         return [self.encode(value) for value in values]
 
     def fields(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -41,48 +41,52 @@ class Encoder:
 
     def node(self, value: Any) -> tuple[str, Any]:
         """The kind and the content of a value that is not plain."""
-        if name := classes.name_of(type(value)):
+        name = classes.name_of(type(value))
+        if name:
             parts = classes.taken_apart(value, name)
             return "object", [name, self.fields(parts.parameters), self.fields(parts.state)]
         match value:
             case list() if len(value) > _LONGEST_LIST_AS_JSON and set(map(type, value)) <= {str, np.str_}:
-                return "strings", self.each(*_joined(value))
+                return "strings", self.encode_all(*_joined(value))
             case _ if type(value) in (list, tuple):
-                return type(value).__name__, self.each(*value)
+                return type(value).__name__, self.encode_all(*value)
             case np.ma.MaskedArray():
-                return "masked", self.each(value.data, np.ma.getmaskarray(value))
+                return "masked", self.encode_all(value.data, np.ma.getmaskarray(value))
             case np.ndarray() if value.dtype.kind in "biuf":
                 key = str(len(self.arrays))
                 self.arrays[key] = np.require(value, value.dtype.newbyteorder("<"), "C")
                 return "array", key
             case np.ndarray() if value.dtype.kind in "OUS":
-                return "objects", self.each(value.ravel().tolist(), value.dtype.kind, value.shape)
+                return "objects", self.encode_all(value.ravel().tolist(), value.dtype.kind, value.shape)
             case _ if sparse.issparse(value):
                 rows = value.tocsr()
-                return "sparse", self.each(rows.data, rows.indices, rows.indptr, rows.shape, sparse.isspmatrix(value))
+                is_matrix = sparse.isspmatrix(value)
+                return "sparse", self.encode_all(rows.data, rows.indices, rows.indptr, rows.shape, is_matrix)
             case dict():
-                return "dict", [self.each(*item) for item in value.items()]
+                return "dict", [self.encode_all(*item) for item in value.items()]
             case bytes():
                 return "bytes", value.hex()
             case slice() | range():
-                return type(value).__name__, self.each(value.start, value.stop, value.step)
+                return type(value).__name__, self.encode_all(value.start, value.stop, value.step)
             case torch.Tensor():
-                return "tensor", self.each(to_numpy(value))
+                return "tensor", self.encode_all(to_numpy(value))
             case torch.dtype() | torch.device():
                 return type(value).__name__, str(value)
             case np.random.RandomState():
-                return "random", self.each(value.get_state())
+                return "random", self.encode_all(value.get_state())
             case pd.DataFrame():
-                return "frame", self.each([np.asarray(column) for _, column in value.items()], value.columns)
+                columns = [np.asarray(column) for _, column in value.items()]
+                return "frame", self.encode_all(columns, value.columns)
             case pd.Series():
-                return "series", self.each(np.asarray(value), value.index)
+                return "series", self.encode_all(np.asarray(value), value.index)
             case pd.Index():
-                return "index", self.each(np.asarray(value))
+                return "index", self.encode_all(np.asarray(value))
             case _ if any(value is function for function in classes.FUNCTIONS.values()):
                 return "function", value.__name__
         return self.other_node(value)
 
     def other_node(self, value: Any) -> tuple[str, Any]:
+        """The node of a value of no known kind. A model file has none, but a subclass may."""
         raise ValueError(
             f"This model holds a {type(value).__name__}, which a model file cannot: it stores no code. Build the model "
             "from torchsvm's own estimators and kernels, give your kernel a name with `saved_as`, or use pickle."
@@ -105,6 +109,7 @@ class Decoder:
         return {name: self.decode(node) for name, node in nodes.items()}
 
     def value(self, kind: str, content: Any) -> Any:
+        """The value of a node of this kind and content."""
         match kind:
             case "object":
                 name, parameters, state = content
@@ -119,14 +124,17 @@ class Decoder:
 
 
 def _joined(strings: list[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """Their UTF-8 end to end, and where each ends."""
+    """The strings' UTF-8 bytes end to end, and the offset at which each string ends."""
     text = "".join(strings)
-    parts: list = strings if text.isascii() else [string.encode(errors="surrogatepass") for string in strings]
+    parts: list = strings
+    if not text.isascii():  # A character may then take several bytes.
+        parts = [string.encode(errors="surrogatepass") for string in strings]
     ends = np.fromiter(map(len, parts), np.int64, len(parts)).cumsum()
     return np.frombuffer(text.encode(errors="surrogatepass"), np.uint8), ends
 
 
 def _strings(joined: NDArray[np.uint8], ends: NDArray[np.int64]) -> list[str]:
+    """Undoes `_joined`."""
     if np.any(np.diff(ends, prepend=0) < 0):
         raise ValueError("strings overlap")
     data = joined.tobytes()
@@ -139,6 +147,7 @@ def _strings(joined: NDArray[np.uint8], ends: NDArray[np.int64]) -> list[str]:
 
 
 def _objects(values: list[Any], kind: str, shape: tuple[int, ...]) -> NDArray:
+    """An array of objects, strings or bytes, by NumPy's letter for its `kind`."""
     if kind == "O":
         return np.fromiter(values, object, len(values)).reshape(shape)
     return np.array(values, kind).reshape(shape)
@@ -157,6 +166,7 @@ def _random(state: Any) -> np.random.RandomState:
     return random
 
 
+# How to build each kind of node: from its text, or from its decoded children.
 _FROM_TEXT: dict[str, Any] = {
     "bytes": bytes.fromhex,
     "dtype": _DTYPES.__getitem__,

@@ -46,15 +46,14 @@ class GridSearchCV(model_selection.GridSearchCV):
         """Search, and refit with the best parameters. `groups` goes to the splitter, and the rest to each fit."""
         self._validate_params()
         candidates = list(model_selection.ParameterGrid(self.param_grid))
-        estimators = [self._with(candidate) for candidate in candidates]
+        estimators = [self._estimator_with(candidate) for candidate in candidates]
         if not (estimators and self._can_share(estimators, params)):
             return super().fit(X, y, **params)
 
-        (scorers, refit_metric) = self._get_scorers()
-        (X, y) = indexable(X, to_numpy(y))
-        routed = self._get_routed_params_for_fit(
-            _check_method_params(X, params={k: to_numpy(v) for k, v in params.items()})
-        )
+        scorers, refit_metric = self._get_scorers()
+        X, y = indexable(X, to_numpy(y))
+        params = {name: to_numpy(value) for name, value in params.items()}
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = as_positions(cv.split(X, y, **routed.splitter.split), n_rows(X))
         if not splits:
@@ -68,12 +67,14 @@ class GridSearchCV(model_selection.GridSearchCV):
         fit_params = dict(routed.estimator.fit)
         for estimator in estimators:
             for train, test in splits:
-                scored = [test, train] if self.return_train_score else [test]
+                scored = [test]
+                if self.return_train_score:
+                    scored.append(train)
                 judge = partial(_judge, scorers, self.error_score, y, dict(routed.scorer.score), scored)
                 trials.append(Trial(clone(estimator), train, scored, y, judge, fit_params))
         outcomes = run(trials, shared, n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch)
         if self.error_score == "raise":
-            verdicts(outcomes)
+            verdicts(outcomes)  # It raises the first error.
         records = [self._record(outcome, scorers) for outcome in outcomes]
         _warn_or_raise_about_fit_failures(records, self.error_score)
 
@@ -91,51 +92,68 @@ class GridSearchCV(model_selection.GridSearchCV):
         return self
 
     def _keep_scorer(self, scorers: Any) -> None:
-        self.scorer_ = scorers._scorers if self.multimetric_ else scorers
+        if self.multimetric_:
+            self.scorer_ = scorers._scorers
+        else:
+            self.scorer_ = scorers
 
     def _restore(self) -> None:
         """A scorer is code, so a model file holds only its name."""
         if hasattr(self, "cv_results_"):
             self._keep_scorer(self._get_scorers()[0])
 
-    def _with(self, candidate: dict[str, Any]) -> Any:
+    def _estimator_with(self, candidate: dict[str, Any]) -> Any:
         return clone(self.estimator).set_params(**clone(candidate, safe=False))
 
     def _can_share(self, estimators: list[Any], params: dict[str, Any]) -> bool:
-        """A scorer of the user's own may want a whole model and real samples, where ours are given only scores."""
-        scorings: Any
+        """Whether this search can share work. If not, scikit-learn runs it."""
         if isinstance(self.scoring, dict):
-            scorings = self.scoring.values()
+            scorings = list(self.scoring.values())
         else:
             scorings = [self.scoring]
-        has_pipeline = any(isinstance(estimator, Pipeline) for estimator in estimators)
+        # A plain function may want a whole model and real samples, where a shared fit can give it only scores.
+        has_plain_function = any(callable(scoring) and not isinstance(scoring, _BaseScorer) for scoring in scorings)
+        supported_params = {"groups"}
+        if not any(isinstance(estimator, Pipeline) for estimator in estimators):
+            supported_params.add("sample_weight")
         return (
             all(map(is_shareable, estimators))
-            and all(isinstance(scoring, _BaseScorer) or not callable(scoring) for scoring in scorings)
-            and set(params) <= ({"groups"} if has_pipeline else {"groups", "sample_weight"})
+            and not has_plain_function
+            and set(params) <= supported_params
             and not sklearn.get_config()["enable_metadata_routing"]
             and not getattr(self, "_skl_callbacks", None)
         )
 
     def _record(self, outcome: Outcome, scorers: Any) -> dict[str, Any]:
-        """In the form of scikit-learn's own."""
-        failed: Any = self.error_score
-        if isinstance(scorers, _MultimetricScorer):
-            failed = dict.fromkeys(scorers._scorers, failed)
-        scores = [failed, failed] if outcome.error else outcome.verdict
+        """One fit's outcome, in the form that scikit-learn builds `cv_results_` from."""
+        if outcome.error:
+            error_score = self.error_score
+            if isinstance(scorers, _MultimetricScorer):
+                error_score = dict.fromkeys(scorers._scorers, error_score)
+            scores = [error_score, error_score]
+            fit_error = "".join(traceback.format_exception(outcome.error))
+        else:
+            scores = outcome.verdict
+            fit_error = None
         return {
             "test_scores": scores[0],
-            "train_scores": scores[-1],
+            "train_scores": scores[-1],  # It is read only with `return_train_score`.
             "fit_time": outcome.fit_seconds,
             "score_time": outcome.judge_seconds,
-            "fit_error": outcome.error and "".join(traceback.format_exception(outcome.error)),
+            "fit_error": fit_error,
         }
 
     def _refit(self, shared: SharedSamples, y: Any, fit_params: dict[str, Any]) -> None:
+        """Fit the best candidate to all the samples, as a trial, so that it can use what the search has computed."""
         start = time.perf_counter()
-        everyone = np.arange(n_rows(shared.X))
         trial = Trial(
-            self._with(self.best_params_), everyone, [], y, lambda fitted, _: fitted, fit_params, is_whole=True
+            self._estimator_with(self.best_params_),
+            train=np.arange(n_rows(shared.X)),
+            scored=[],
+            y=y,
+            judge=lambda fitted, _: fitted,
+            fit_params=fit_params,
+            is_whole=True,
         )
         [self.best_estimator_] = verdicts(run([trial], shared, n_jobs=1))
         self.refit_time_ = time.perf_counter() - start
@@ -146,7 +164,9 @@ class GridSearchCV(model_selection.GridSearchCV):
 def _judge(
     scorers: Any, error_score: Any, y: Any, params: dict[str, Any], scored: list, estimator: Any, inputs: list[Any]
 ) -> list[Any]:
-    return [
-        _score(estimator, X, rows_of(y, rows), scorers, {k: rows_of(v, rows) for k, v in params.items()}, error_score)
-        for X, rows in zip(inputs, scored, strict=True)
-    ]
+    """The estimator's score on each set of rows in `scored`. `inputs` has the X of each."""
+    scores = []
+    for X, rows in zip(inputs, scored, strict=True):
+        score_params = {name: rows_of(values, rows) for name, values in params.items()}
+        scores.append(_score(estimator, X, rows_of(y, rows), scorers, score_params, error_score))
+    return scores

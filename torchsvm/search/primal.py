@@ -1,7 +1,6 @@
 """Many fits of the models that are solved in the primal."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -19,31 +18,32 @@ from torchsvm.solvers.primal import narrowed
 
 
 def linear_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    """A job for each path: the trials on one fold that differ only in C."""
-    on_ridge = [trial.estimator for trial in trials if _may_be_narrowed(trial.estimator)]
-    narrow = shared.X
-    if len(on_ridge) > 1:
-        with fitting():  # Whatever is wrong with X, the fits will say.
-            narrow = _narrowed(shared.X, on_ridge[0].device, max(estimator.C for estimator in on_ridge))
+    """A job for each regularisation path: the trials on one fold that differ only in C."""
+    narrowable = [trial.estimator for trial in trials if _may_be_narrowed(trial.estimator)]
+    narrow_X = shared.X
+    if len(narrowable) > 1:
+        with fitting():  # An error is dropped here, since the fits will report whatever is wrong with X.
+            narrow_X = _narrowed(shared.X, narrowable[0].device, max(estimator.C for estimator in narrowable))
 
-    def path_key(t: int) -> tuple:
-        trial = trials[t]
+    def path_key(position: int) -> tuple:
+        trial = trials[position]
         return trial.train, trial.scored, id(trial.y), type(trial.estimator), parameters(trial.estimator, but="C")
 
-    def cost(t: int) -> Any:
-        C = trials[t].estimator.C
-        return C if isinstance(C, Real) else 0
+    def sortable_C(position: int) -> Any:
+        C = trials[position].estimator.C
+        return C if isinstance(C, Real) else 0  # A C that is no number is for its own fit to refuse.
 
-    for path in grouped(range(len(trials)), path_key):
-        path.sort(key=cost)
-        if all(_may_be_narrowed(trials[t].estimator) for t in path):
-            X = narrow
+    for positions in grouped(range(len(trials)), path_key):
+        positions.sort(key=sortable_C)
+        path = [trials[position] for position in positions]
+        if all(_may_be_narrowed(trial.estimator) for trial in path):
+            yield positions, partial(_fit_path, path, narrow_X)
         else:
-            X = shared.X
-        yield path, partial(_follow, [trials[t] for t in path], X)
+            yield positions, partial(_fit_path, path, shared.X)
 
 
 def kernel_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
+    """A job for each kernel matrix."""
     return by_kernel(trials, shared, _fit_on_one_matrix, ("cache_size", "device"))
 
 
@@ -52,17 +52,20 @@ def _may_be_narrowed(estimator: Any) -> bool:
 
 
 def _narrowed(X: Any, device: Any, largest_C: float) -> Any:
+    """Wide data rotated to about as many columns as it has samples, which keeps its dot products. Otherwise X."""
     samples = Samples.of(X, numeric=True)
     if len(samples) > min(thresholds.MOST_SAMPLES_FOR_ONE_MATRIX, samples.entry_cost / 2):
         return X
     samples = samples.to(choose_device(device, work=samples.cost_against(len(samples)), data_device=samples.device))
     with own_settings(samples.device):
-        turned = narrowed(samples, largest_C)
-    return X if turned is None else turned
+        rotated = narrowed(samples, largest_C)
+    if rotated is None:
+        return X
+    return rotated
 
 
-def _follow(trials: list[Trial], X: Any) -> list[Outcome]:
-    """From the smallest C up, each fit starting where the last one ended."""
+def _fit_path(trials: list[Trial], X: Any) -> list[Outcome]:
+    """Fit from the smallest C up, each fit starting where the last one ended."""
     first = trials[0]
     X = left_on_disk(X)
     training, *scored = (first.part(X, rows) for rows in (first.train, *first.scored))
@@ -78,6 +81,7 @@ def _follow(trials: list[Trial], X: Any) -> list[Outcome]:
 
 
 def _fit_on_one_matrix(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
+    """Compute the kernel matrix once, and give it to every trial as precomputed. If it is too large, each fits to X."""
     first = trials[0].estimator
     samples = shared.read_as(first)
     matrix = None
@@ -87,7 +91,9 @@ def _fit_on_one_matrix(trials: list[Trial], kernel: Kernel, shared: SharedSample
             kernel.check(samples)
             matrix = whole_gram(kernel, samples, first.cache_size, shared.dots)
     if matrix is None:
-        return [outcome for trial in trials for outcome in fit_alone(trial, shared.X)]
-    trials = [replace(trial, estimator=trial.estimator.set_params(kernel="precomputed")) for trial in trials]
-    values = to_numpy(matrix)
-    return [outcome for trial in trials for outcome in fit_alone(trial, values)]
+        X = shared.X
+    else:
+        X = to_numpy(matrix)
+        for trial in trials:
+            trial.estimator.set_params(kernel="precomputed")
+    return [outcome for trial in trials for outcome in fit_alone(trial, X)]

@@ -16,12 +16,14 @@ from torchsvm.search import pipelines, primal, svms
 from torchsvm.search.sharing import SharedSamples
 from torchsvm.search.trial import Jobs, Outcome, Trial, alone, grouped
 
+Route = Callable[[Sequence[Trial], SharedSamples], Jobs]  # Divides trials of one kind into jobs.
+
 
 def _alone(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
     return alone(trials, shared.X)
 
 
-_ROUTES: dict[Sharing | None, Callable[[Sequence[Trial], SharedSamples], Jobs]] = {
+_ROUTES: dict[Sharing | None, Route] = {
     Sharing.DUALS: svms.jobs,
     Sharing.PATH: primal.linear_jobs,
     Sharing.MATRIX: primal.kernel_jobs,
@@ -35,17 +37,18 @@ def run(
 
     X may be `SharedSamples`, so that later calls can use what this one computed.
     """
-    units = list(_jobs(trials, X if isinstance(X, SharedSamples) else SharedSamples(X)))
+    shared = X if isinstance(X, SharedSamples) else SharedSamples(X)
+    jobs = list(_jobs(trials, shared))
     outcomes: dict[int, Outcome] = {}
-    results = in_parallel((job for _, job in units), **parallel)
-    for (positions, _), own in zip(units, results, strict=True):
-        outcomes |= zip(positions, own, strict=True)
+    results = in_parallel((job for _, job in jobs), **parallel)
+    for (positions, _), job_outcomes in zip(jobs, results, strict=True):
+        outcomes.update(zip(positions, job_outcomes, strict=True))
         report(len(outcomes) / len(trials))
-    return [outcomes[t] for t in range(len(trials))]
+    return [outcomes[position] for position in range(len(trials))]
 
 
 def in_parallel(jobs: Iterable[Callable[[], Any]], **parallel: Any) -> Iterable[Any]:
-    """Their results in order: as they come, unless joblib's back end, as Ray's, can only give all at the end."""
+    """The jobs' results in order: as they come or, with a joblib back end such as Ray's, all at the end."""
     if get_active_backend()[0].supports_return_generator:
         form = "generator"
     else:
@@ -54,7 +57,7 @@ def in_parallel(jobs: Iterable[Callable[[], Any]], **parallel: Any) -> Iterable[
 
 
 def verdicts(outcomes: Sequence[Outcome]) -> list[Any]:
-    """What the judges said. It raises the first fit's error, if there was any."""
+    """What each trial's `judge` returned. If any fit failed, the first error is raised."""
     for outcome in outcomes:
         if outcome.error:
             raise outcome.error
@@ -76,21 +79,26 @@ def _scores(estimator: Any, inputs: list[Any]) -> NDArray[np.float64]:
 
 def is_shareable(estimator: Any) -> bool:
     """Whether its fits can share work."""
-    return sharing_of(estimator[-1] if type(estimator) is Pipeline else estimator) is not None
+    if type(estimator) is Pipeline:
+        estimator = estimator[-1]
+    return sharing_of(estimator) is not None
 
 
 def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    def route(trial: Trial) -> Callable[[Sequence[Trial], SharedSamples], Jobs]:
-        if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
-            return _in_pipelines
-        own = _ROUTES.get(sharing_of(trial.estimator), _alone)
-        if trial.is_whole and own is not svms.jobs:
-            return _alone
-        return own
+    for positions in grouped(range(len(trials)), lambda position: _route_for(trials[position])):
+        group = [trials[position] for position in positions]
+        route = _route_for(group[0])
+        for places_in_group, job in route(group, shared):
+            yield [positions[place] for place in places_in_group], job
 
-    for kind in grouped(range(len(trials)), lambda t: route(trials[t])):
-        for positions, job in route(trials[kind[0]])([trials[t] for t in kind], shared):
-            yield [kind[t] for t in positions], job
+
+def _route_for(trial: Trial) -> Route:
+    if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
+        return _in_pipelines
+    route = _ROUTES.get(sharing_of(trial.estimator), _alone)
+    if trial.is_whole and route is not svms.jobs:  # The other routes change the data, so their models do not take X.
+        return _alone
+    return route
 
 
 def _in_pipelines(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:

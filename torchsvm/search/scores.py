@@ -15,9 +15,12 @@ def accuracy(truth: NDArray, predicted: NDArray) -> Any:
 
 def balanced_accuracy(truth: NDArray, predicted: NDArray) -> Any:
     """The mean of the sensitivities, over the classes that are present."""
-    return np.mean([np.mean(predicted[..., truth == label] == label, -1) for label in np.unique(truth)], 0)
+    sensitivities = [np.mean(predicted[..., truth == label] == label, -1) for label in np.unique(truth)]
+    return np.mean(sensitivities, 0)
 
 
 def r_squared(truth: NDArray, predicted: NDArray, variance: float | None = None) -> Any:
-    """Against the truth's own variance, unless another is given."""
-    return 1 - np.mean((predicted - truth) ** 2, -1) / (truth.var() if variance is None else variance)
+    """1 less the mean squared error over a variance, which is the truth's own unless another is given."""
+    if variance is None:
+        variance = truth.var()
+    return 1 - np.mean((predicted - truth) ** 2, -1) / variance

@@ -27,7 +27,8 @@ class SharedSamples:
         kernel = estimator._kernel_object()
         key = (kernel.reads_numbers, kernel.reads_text, kernel.is_pairwise, estimator.device)
         if key not in self._read:
-            self._read[key] = type(estimator)(**estimator.get_params(deep=False))._read_training(self.X)
+            reader = type(estimator)(**estimator.get_params(deep=False))  # Reading sets attributes, so a copy does it.
+            self._read[key] = reader._read_training(self.X)
         return self._read[key]
 
     def __reduce__(self) -> tuple:
@@ -40,32 +41,35 @@ def by_kernel(
     fit: Callable[[list[Trial], Kernel, SharedSamples], list[Outcome]],
     settings: Sequence[str],
 ) -> Jobs:
-    """A job for each set of trials whose kernels have the same values, and that agree in these attributes.
+    """A job for each set of trials whose kernels have the same values, and that agree in the attributes `settings`.
 
     `fit` gets a kernel that learns nothing, and so may be adapted to all the samples. A trial whose kernel cannot be
     settled so is fitted on its own, and sees nothing of its held-out samples.
     """
-    kernels: dict[int, Kernel] = {}
-    for fold in grouped(range(len(trials)), lambda t: trials[t].train):
+    kernels: dict[int, Kernel] = {}  # By the trial's position.
+    for fold in grouped(range(len(trials)), lambda position: trials[position].train):
         training: dict[int, Samples] = {}
-        for same in grouped(fold, lambda t: _makes_the_kernel(trials[t].estimator)):
+        for same_kernel in grouped(fold, lambda position: _kernel_key(trials[position].estimator)):
             kernel = None
-            with fitting():  # If that fails, a fit of its own finds each one's own error.
-                kernel = _settled(trials[same[0]], shared, training)
-            if kernel is None:
-                yield from (([t], partial(fit_alone, trials[t], shared.X)) for t in same)
-            else:
-                kernels |= dict.fromkeys(same, kernel)
+            with fitting():  # An error is dropped here. The trials are then fitted alone, and each reports its own.
+                kernel = _settled(trials[same_kernel[0]], shared, training)
+            for position in same_kernel:
+                if kernel is None:
+                    yield [position], partial(fit_alone, trials[position], shared.X)
+                else:
+                    kernels[position] = kernel
 
-    def batch_key(t: int) -> tuple:
-        return kernels[t], [getattr(trials[t].estimator, name) for name in settings]
+    def batch_key(position: int) -> tuple:
+        return kernels[position], [getattr(trials[position].estimator, name) for name in settings]
 
+    # Only one matrix of dot products is held at a time, so the batches that take the same one run together.
     batches = grouped(sorted(kernels), batch_key)
     for batch in sorted(batches, key=lambda batch: _takes_plain_dots(kernels[batch[0]])):
-        yield batch, partial(fit, [trials[t] for t in batch], kernels[batch[0]], shared)
+        yield batch, partial(fit, [trials[position] for position in batch], kernels[batch[0]], shared)
 
 
-def _makes_the_kernel(estimator: KernelMachine) -> tuple:
+def _kernel_key(estimator: KernelMachine) -> tuple:
+    """All that decides an estimator's kernel on a given fold."""
     return type(estimator), estimator._kernel_parameters(), _leaves_out_a_class(estimator)
 
 
@@ -75,12 +79,15 @@ def _leaves_out_a_class(estimator: KernelMachine) -> bool:
 
 
 def _takes_plain_dots(kernel: Kernel) -> bool:
-    """The other vector kernels take those of the centred data. Only one of the two matrices is held at a time."""
+    """Whether it needs the dot products of the data as it is. Other vector kernels take those of the centred data."""
     return isinstance(kernel, DotProductKernel) and not kernel.is_linear
 
 
 def _settled(trial: Trial, shared: SharedSamples, training: dict[int, Samples]) -> Kernel | None:
-    """The trial's kernel, with what it learns, such as `gamma="scale"`, taken from its own training samples."""
+    """The trial's kernel, with what it learns, such as `gamma="scale"`, taken from its own training samples.
+
+    None if that cannot be done ahead of the fit. `training` caches the fold's samples, for each way of reading X.
+    """
     estimator = trial.estimator
     type(estimator)(**estimator._kernel_parameters())._validate_params()
     samples = shared.read_as(estimator)
@@ -90,11 +97,11 @@ def _settled(trial: Trial, shared: SharedSamples, training: dict[int, Samples]) 
     if _leaves_out_a_class(estimator):
         return None
     if id(samples) not in training:
-        weights = to_numpy(trial.targets[1])
-        if np.ndim(weights):
-            rows = trial.train[np.asarray(weights) > 0]
-        else:
-            rows = trial.train
+        _, sample_weight = trial.targets
+        weights = to_numpy(sample_weight)
+        rows = trial.train
+        if np.ndim(weights) > 0:  # A fit leaves out the samples with no weight.
+            rows = rows[np.asarray(weights) > 0]
         training[id(samples)] = samples.take(rows)
     with own_settings(samples.device):
         return kernel.settled(training[id(samples)])

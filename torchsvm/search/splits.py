@@ -43,18 +43,26 @@ class QuickSplitter:
         return not type(self.splitter).__module__.startswith("sklearn.")
 
     def split(self, X: Any, y: NDArray, groups: NDArray | None) -> list[Split]:
-        """X may be None, unless it `may_read_samples`."""
+        """The splitter's splits. X may be None, unless it `may_read_samples`."""
         splitter = self.splitter
-        if type(splitter) is not StratifiedKFold or isinstance(splitter.random_state, np.random.RandomState):
-            samples = X if self.may_read_samples else np.empty((len(y), 0))
-            return as_positions(splitter.split(samples, y, groups), len(y))
-        _, firsts, codes = np.unique(y, return_index=True, return_inverse=True)
-        order = np.argsort(firsts[codes], kind="stable")
-        by_class = np.argsort(np.argsort(firsts))[codes[order]]
-        key = by_class.tobytes()
+        if type(splitter) is StratifiedKFold and not isinstance(splitter.random_state, np.random.RandomState):
+            return self._stratified_splits(y)
+        if not self.may_read_samples:
+            X = np.empty((len(y), 0))
+        return as_positions(splitter.split(X, y, groups), len(y))
+
+    def _stratified_splits(self, y: NDArray) -> list[Split]:
+        # Sorted by class, with the classes numbered as they first appear, the labels depend only on the class sizes.
+        _, first_rows, labels = np.unique(y, return_index=True, return_inverse=True)
+        order = np.argsort(first_rows[labels], kind="stable")
+        number_by_appearance = np.argsort(np.argsort(first_rows))
+        sorted_labels = number_by_appearance[labels[order]]
+
+        key = sorted_labels.tobytes()
         if key not in self._folds:
-            tests = [test for _, test in splitter.split(by_class, by_class)]
-            numbers = np.repeat(np.arange(len(tests)), list(map(len, tests)))
-            self._folds[key] = numbers[np.argsort(np.concatenate(tests))]
-        folds = self._folds[key][np.argsort(order)]
-        return [Split((folds != fold).nonzero()[0], (folds == fold).nonzero()[0]) for fold in range(splitter.n_splits)]
+            tests = [test for _, test in self.splitter.split(sorted_labels, sorted_labels)]
+            fold_numbers = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
+            self._folds[key] = fold_numbers[np.argsort(np.concatenate(tests))]
+        folds = self._folds[key][np.argsort(order)]  # Each sample's fold, back in the order of y.
+        n_splits = self.splitter.n_splits
+        return [Split((folds != fold).nonzero()[0], (folds == fold).nonzero()[0]) for fold in range(n_splits)]

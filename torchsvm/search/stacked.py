@@ -48,8 +48,8 @@ class Study:
         if not isinstance(estimator, GridSearchCV):
             return cls.among([estimator], n_samples)
         splitter = QuickSplitter(check_cv(estimator.cv, np.arange(2), classifier=True))
-        is_plain = isinstance(estimator.scoring, str | None) and estimator.scoring in _SCORES
-        if not is_plain or estimator.refit is not True or splitter.may_read_samples:
+        has_known_score = isinstance(estimator.scoring, str | None) and estimator.scoring in _SCORES
+        if not has_known_score or estimator.refit is not True or splitter.may_read_samples:
             return None
         grid = ParameterGrid(estimator.param_grid)
         candidates = [clone(estimator.estimator).set_params(**clone(candidate, safe=False)) for candidate in grid]
@@ -62,20 +62,22 @@ class Study:
 
     @classmethod
     def among(cls, candidates: list[Any], n_samples: int, **choosing: Any) -> Self | None:
-        """The same for the choice among some estimators, by the fields in `choosing`."""
-        recipes = [recipe for candidate in candidates if (recipe := Recipe.of(candidate))]
+        """The study that chooses among some estimators, or None. `choosing` may set `inner_splits` and `score`."""
+        recipes = [recipe for recipe in map(Recipe.of, candidates) if recipe is not None]
         if len(recipes) < len(candidates) or n_samples > thresholds.MOST_SAMPLES_TO_STACK:
             return None
         return cls(recipes, **choosing)
 
     def predict(self, X: Any, tasks: Sequence[Task], groups: NDArray | None) -> list[NDArray] | None:
         """Each task's predictions. None if a fit trains on some sample twice, which a mask cannot express."""
-        fits = []
-        n_inner = []
+        fits = []  # Each task, followed by its inner splits.
+        inner_counts = []
         for labels, train, test in tasks:
-            inner = self.inner_splits(labels[train], None if groups is None else groups[train])
-            fits += [Task(labels, train, test), *(Task(labels, train[one.train], train[one.test]) for one in inner)]
-            n_inner.append(len(inner))
+            training_groups = None if groups is None else groups[train]
+            inner_splits = self.inner_splits(labels[train], training_groups)
+            fits.append(Task(labels, train, test))
+            fits += [Task(labels, train[split.train], train[split.test]) for split in inner_splits]
+            inner_counts.append(len(inner_splits))
 
         samples = Samples.of(X, numeric=True)
         is_training = np.zeros((len(fits), len(samples)), bool)
@@ -91,15 +93,19 @@ class Study:
 
         answers = []
         outer = 0
-        for count in n_inner:
-            inner_scores = [
-                self.score(fits[f].labels[fits[f].test], predicted[f][:, fits[f].test])
-                for f in range(outer + 1, outer + 1 + count)
-            ]
-            if count:
-                best = np.stack(inner_scores, 1).mean(1).argmax()
-            else:
-                best = 0
+        for count in inner_counts:
+            inner = slice(outer + 1, outer + 1 + count)
+            best = self._best_recipe(fits[inner], predicted[inner])
             answers.append(predicted[outer, best, fits[outer].test])
             outer += 1 + count
         return answers
+
+    def _best_recipe(self, fits: list[Task], predicted: NDArray) -> int:
+        """The position of the recipe with the highest mean score, from predictions (fits, recipes, samples)."""
+        if not fits:
+            return 0
+        fit_scores = [
+            self.score(fit.labels[fit.test], by_recipe[:, fit.test])
+            for fit, by_recipe in zip(fits, predicted, strict=True)
+        ]
+        return int(np.stack(fit_scores, 1).mean(1).argmax())

@@ -31,48 +31,52 @@ _MILD_OFFSET = 100  # In standard deviations. Up to it, float64 products of unce
 
 @dataclass(frozen=True)
 class Recipe:
+    """The steps of one candidate: an `SVC`, after at most one scaler and one selector."""
+
     scaler: StandardScaler | GeneScaler | None
     selector: SelectGenes | None
-    scales_first: bool
+    scales_first: bool  # Whether genes are ranked after scaling, by a method for which that matters.
     svc: SVC
 
     @classmethod
     def of(cls, estimator: Any) -> Self | None:
-        """None if it does anything else."""
+        """The estimator's recipe, or None if it does anything that a recipe cannot express."""
         if type(estimator) is Pipeline:
             *steps, svc = [step for _, step in estimator.steps]
         else:
-            *steps, svc = [estimator]
-        steps = [
-            SelectGenes(step.k) if type(step) is SelectKBest and step.score_func is f_classif else step
-            for step in steps
-            if step not in (None, "passthrough")
-        ]
-        scalers, selectors = (
-            [step for step in steps if type(step) in kinds] for kinds in ((StandardScaler, GeneScaler), (SelectGenes,))
-        )
+            steps = []
+            svc = estimator
+        if type(svc) is not SVC:
+            return None
+        steps = [_as_select_genes(step) for step in steps if step not in (None, "passthrough")]
+        scalers = [step for step in steps if type(step) in (StandardScaler, GeneScaler)]
+        selectors = [step for step in steps if type(step) is SelectGenes]
+        if len(scalers) > 1 or len(selectors) > 1 or len(steps) > len(scalers) + len(selectors):
+            return None
         try:
-            for step in [*scalers, *selectors, *[svc] * (type(svc) is SVC)]:
+            for step in [*steps, svc]:
                 step._validate_params()
         except ValueError:  # A search passes over such a candidate, which only the search itself can do.
             return None
-        is_plain = (
-            len(steps) == len(scalers[:1] + selectors[:1])
-            and all(selector.method != "correlation" for selector in selectors)
-            and type(svc) is SVC
-            and _is_stackable(svc)
-            and svc.class_weight in (None, "balanced")
-            and (svc.max_iter, svc.break_ties, hasattr(svc, "predict_proba")) == (-1, False, False)
-        )
-        if not is_plain:
+
+        scaler = next(iter(scalers), None)
+        selector = next(iter(selectors), None)
+        method = None if selector is None else selector.method
+        if method == "correlation" or not _is_stackable(svc):
             return None
-        scales_first = bool(scalers and selectors and steps[0] is scalers[0] and selectors[0].method == "rfe")
-        return cls(next(iter(scalers), None), next(iter(selectors), None), scales_first, svc)
+        scales_first = method == "rfe" and steps[0] is scaler
+        return cls(scaler, selector, scales_first, svc)
 
     @property
     def ranking(self) -> tuple:
-        """What its order of genes depends on. F is the same whatever the scale."""
-        return self.selector and parameters(self.selector, but="k"), self.scales_first and self.scaler
+        """All that its order of genes depends on. The F statistic is the same whatever the scale."""
+        if self.selector is None:
+            return ()
+        return parameters(self.selector, but="k"), self.scaler_before_ranking
+
+    @property
+    def scaler_before_ranking(self) -> StandardScaler | GeneScaler | None:
+        return self.scaler if self.scales_first else None
 
     def n_kept(self, n_genes: int) -> int:
         if self.selector is None or self.selector.k == "all":
@@ -94,87 +98,113 @@ class StackedFits:
         return rankings.Moments(self.samples.features)
 
     def predict(self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]) -> NDArray:
-        """(tasks, recipes, samples)"""
-        (_, n_genes, n) = self.values.shape
+        """(tasks, recipes, samples): the predicted classes. `labels` and `is_training` are (tasks, samples).
+
+        Recipes are grouped three times, so that each step runs once for all that agree in it: by their ranking, then
+        by the SVC's input, and then into paths that differ only in C.
+        """
+        _, n_genes, n_samples = self.values.shape
         device = self.samples.device
-        predicted = np.empty((len(labels), len(recipes), n), np.int16)
-        n_machines = self.n_classes * (self.n_classes - 1) // 2
-        for ranked_alike in grouped(range(len(recipes)), lambda r: recipes[r].ranking):
-            first = recipes[ranked_alike[0]]
-            most = max(recipes[r].n_kept(n_genes) for r in ranked_alike)
-            is_one_for_all = first.selector is None and not any(recipes[r].scaler for r in ranked_alike)
-            if is_one_for_all:
-                held = 0
-            else:
-                if first.selector and first.selector.method == "rfe":
-                    held = n_genes
-                else:
-                    held = most
-            a_task = n * max(held, n, 8 * n_machines * len(ranked_alike))
-            inputs = grouped(ranked_alike, lambda r: (recipes[r].n_kept(n_genes), recipes[r].scaler))
-            paths = [grouped(same, lambda r: parameters(recipes[r].svc, but="C")) for same in inputs]
-            for some in spans(len(labels), 4 * fastest_tile(device) // a_task):
-                tasks = [torch.from_numpy(array[some]).to(device) for array in (labels, is_training)]
-                values = self._best_genes(first, most, *tasks)
-                for same, own_paths in zip(inputs, paths, strict=True):
-                    own = scaled_by_task(
-                        values[:, : recipes[same[0]].n_kept(n_genes)], recipes[same[0]].scaler, tasks[1]
-                    )
-                    for path in own_paths:
-                        predicted[some, path] = to_numpy(self._winners([recipes[r].svc for r in path], own, *tasks))
+        predicted = np.empty((len(labels), len(recipes), n_samples), np.int16)
+        for same_ranking in grouped(range(len(recipes)), lambda r: recipes[r].ranking):
+            group = [recipes[r] for r in same_ranking]
+            most_kept = max(recipe.n_kept(n_genes) for recipe in group)
+            inputs = grouped(same_ranking, lambda r: (recipes[r].n_kept(n_genes), recipes[r].scaler))
+            paths_by_input = [grouped(same, lambda r: parameters(recipes[r].svc, but="C")) for same in inputs]
+            for batch in spans(len(labels), self._tasks_in_a_batch(group, most_kept)):
+                batch_labels = torch.from_numpy(labels[batch]).to(device)
+                batch_is_training = torch.from_numpy(is_training[batch]).to(device)
+                ranked = self._best_genes(group[0], most_kept, batch_labels, batch_is_training)
+                for same_input, paths in zip(inputs, paths_by_input, strict=True):
+                    recipe = recipes[same_input[0]]
+                    scaled = scaled_by_task(ranked[:, : recipe.n_kept(n_genes)], recipe.scaler, batch_is_training)
+                    for path in paths:
+                        models = [recipes[r].svc for r in path]
+                        winners = self._winners(models, scaled, batch_labels, batch_is_training)
+                        predicted[batch, path] = to_numpy(winners)
         return predicted
 
+    def _tasks_in_a_batch(self, recipes: list[Recipe], most_kept: int) -> int:
+        """How many tasks to fit at once, for recipes with one ranking. A task's largest tensor decides that."""
+        _, n_genes, n_samples = self.values.shape
+        selector = recipes[0].selector
+        if selector is None and not any(recipe.scaler for recipe in recipes):
+            genes_held = 0  # All tasks share one copy of the values.
+        elif selector is not None and selector.method == "rfe":
+            genes_held = n_genes
+        else:
+            genes_held = most_kept
+        n_machines = self.n_classes * (self.n_classes - 1) // 2
+        entries_per_task = n_samples * max(genes_held, n_samples, 8 * n_machines * len(recipes))
+        return 4 * fastest_tile(self.samples.device) // entries_per_task
+
     def _best_genes(self, recipe: Recipe, count: int, labels: Tensor, is_training: Tensor) -> Tensor:
+        """(tasks, count, samples): the values of each task's best genes, best first. With no selector, all the
+        values."""
         selector = recipe.selector
         n_genes = self.values.shape[1]
         if selector is None:
             return self.values
         if selector.method == "rfe":
-            values = rankings.centred(
-                scaled_by_task(self.values, recipe.scaler if recipe.scales_first else None, is_training)
-            )
+            values = rankings.centred(scaled_by_task(self.values, recipe.scaler_before_ranking, is_training))
             signs = rankings.machine_signs(scheme_for(self.n_classes, "ovo"), labels, is_training)
             weights = partial(rankings.stacked_weights, values, selector.C * signs)
             best = rankings.eliminate(weights, len(labels), n_genes, selector.step, labels.device)[:, :count]
         else:
             parts = []
-            for some in spans(len(labels), fastest_tile(labels.device) // (4 * n_genes)):
-                contrasts = rankings.class_contrasts(labels[some], is_training[some], self.n_classes)
-                parts.append(rankings.best_first(self.moments.f_statistics(contrasts, is_training[some]), count))
+            for batch in spans(len(labels), fastest_tile(labels.device) // (4 * n_genes)):
+                contrasts = rankings.class_contrasts(labels[batch], is_training[batch], self.n_classes)
+                parts.append(rankings.best_first(self.moments.f_statistics(contrasts, is_training[batch]), count))
             best = torch.cat(parts)
         return rankings.gather_genes(self.values, best)
 
     def _winners(self, path: list[SVC], values: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
-        """(tasks, models, samples), for models that differ only in C."""
+        """(tasks, models, samples): the classes predicted by models that differ only in C."""
         svc = path[0]
-        (n_tasks, n) = labels.shape
-        matrices = (
-            _kernel_matrices(svc._kernel_object(), values, is_training, self.needs_centring)
-            .expand(n_tasks, n, n)
-            .contiguous()
-        )
+        n_tasks, n = labels.shape
+        matrices = _kernel_matrices(svc._kernel_object(), values, is_training, self.needs_centring)
+        matrices = matrices.expand(n_tasks, n, n).contiguous()
         scheme = scheme_for(self.n_classes, svc.multiclass)
         signs = rankings.machine_signs(scheme, labels, is_training)
-        sizes = rankings.class_contrasts(labels, is_training, self.n_classes).sum(2)
+        class_sizes = rankings.class_contrasts(labels, is_training, self.n_classes).sum(2)
         if svc.class_weight == "balanced":
-            signs = signs * balanced_weights(sizes).gather(1, labels)[:, None]
+            signs = signs * balanced_weights(class_sizes).gather(1, labels)[:, None]
         coef, biases = separate(matrices, torch.cat([model.C * signs for model in path], 1), tol=svc.tol)
-        scores = (coef @ matrices + biases[..., None]).view(n_tasks, len(path), -1, n).mT
+        scores = coef @ matrices + biases[..., None]
+        scores = scores.view(n_tasks, len(path), -1, n).mT  # (tasks, models, samples, machines)
         if scores.shape[3] > 1 and svc.multiclass == "ovr":  # A class that was not trained on cannot win.
-            scores = scores.masked_fill(sizes[:, None, None] == 0, -torch.inf)
+            scores = scores.masked_fill(class_sizes[:, None, None] == 0, -torch.inf)
         return scheme.winners(scores.flatten(0, 2)).view(n_tasks, len(path), n)
 
 
+def _as_select_genes(step: Any) -> Any:
+    """scikit-learn's selection by F statistic as ours, which picks the same genes. Any other step as it is."""
+    if type(step) is SelectKBest and step.score_func is f_classif:
+        return SelectGenes(step.k)
+    return step
+
+
 def _is_stackable(svc: SVC) -> bool:
-    """Whether its kernel is a profile of dot products times gamma, and learns no more than that."""
+    """Whether `StackedFits` gives this model's predictions."""
     try:
-        return type(svc._kernel_object()) in (Linear, Polynomial, RBF, Sigmoid)
+        kernel = svc._kernel_object()
     except ValueError:
         return False
+    return (
+        type(kernel) in (Linear, Polynomial, RBF, Sigmoid)  # They depend on dot products, and learn only gamma.
+        and svc.class_weight in (None, "balanced")
+        and svc.max_iter == -1
+        and not svc.break_ties
+        and not hasattr(svc, "predict_proba")
+    )
 
 
 def _kernel_matrices(kernel: Any, values: Tensor, is_training: Tensor, needs_centring: bool) -> Tensor:
-    """The kernel at gamma = 1 is given statistics that have been multiplied by each task's own gamma."""
+    """(tasks or 1, samples, samples): each task's kernel matrix.
+
+    A kernel object has one gamma, and each task may have its own. So the dot products or distances are multiplied by
+    the task's gamma, and given to the kernel at gamma = 1.
+    """
     is_unmoved_by_centring = kernel.is_linear or isinstance(kernel, DistanceKernel)
     if needs_centring and is_unmoved_by_centring:
         centred = rankings.centred(values)

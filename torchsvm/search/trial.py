@@ -26,7 +26,11 @@ Item = TypeVar("Item")
 
 @dataclass(eq=False)
 class Trial:
-    """`y` and `fit_params` cover all of X. `judge` gets the fitted estimator, and some X for each of `scored`."""
+    """One fit to the rows `train`, to be scored on each set of rows in `scored`.
+
+    `y` and `fit_params` cover all of X. `judge` is called with the fitted estimator and a list that has an X for each
+    of `scored`. Where work is shared, such an X may be transformed, or be `RawScores`.
+    """
 
     estimator: Any  # Not fitted yet, and not shared with another trial.
     train: NDArray[np.int64]
@@ -52,12 +56,15 @@ class Trial:
 
 @dataclass
 class Outcome:
-    verdict: Any = None
+    """What came of a trial."""
+
+    verdict: Any = None  # What its `judge` returned.
     fit_seconds: float = 0.0  # Work that is shared is split evenly.
     judge_seconds: float = 0.0
     error: Exception | None = None  # Of the fit.
 
     def judge(self, trial: Trial, estimator: Any, inputs: Iterable[Any]) -> None:
+        """Call the trial's `judge` and keep its verdict, unless the fit failed."""
         if self.error is None:
             start = time.perf_counter()
             self.verdict = trial.judge(estimator, list(inputs))
@@ -70,7 +77,7 @@ Jobs = Iterator[tuple[list[int], Job]]  # Units of work that need nothing of eac
 
 @contextmanager
 def fitting(*outcomes: Outcome) -> Iterator[None]:
-    """Charge these outcomes for the time, and for any error."""
+    """Divide the block's time among these outcomes. An error in it is recorded in each of them, and is not raised."""
     start = time.perf_counter()
     try:
         yield
@@ -82,7 +89,9 @@ def fitting(*outcomes: Outcome) -> Iterator[None]:
 
 
 def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
-    with fitting(outcome := Outcome()):
+    """A plain fit that shares nothing, as a job of one trial."""
+    outcome = Outcome()
+    with fitting(outcome):
         fit_params = {name: rows_of(values, trial.train) for name, values in trial.fit_params.items()}
         trial.estimator.fit(trial.part(X, trial.train), rows_of(trial.y, trial.train), **fit_params)
     outcome.judge(trial, trial.estimator, (trial.part(X, rows) for rows in trial.scored))
@@ -90,6 +99,7 @@ def fit_alone(trial: Trial, X: Any) -> list[Outcome]:
 
 
 def rows_of(data: Any, rows: NDArray[np.int64]) -> Any:
+    """Those rows of the data. None, or one number that stands for every row, is given back as it is."""
     if data is None or np.isscalar(data):
         return data
     return take_rows(data, rows)
@@ -111,7 +121,9 @@ def stacked(parts: list[Any]) -> Any:
 
 
 def alone(trials: Sequence[Trial], X: Any) -> Jobs:
-    return (([t], partial(fit_alone, trial, X)) for t, trial in enumerate(trials))
+    """A job for each trial."""
+    for position, trial in enumerate(trials):
+        yield [position], partial(fit_alone, trial, X)
 
 
 def n_rows(X: Any) -> int:
@@ -127,7 +139,7 @@ def is_pairwise(estimator: Any) -> bool:
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
-    """Runs of items with the same key, which may hold estimators and arrays, in order of first appearance."""
+    """Lists of the items with the same key, in order of first appearance. A key may hold estimators and arrays."""
     groups: dict[Hashable, list[Item]] = {}
     keys = []  # Kept alive, since an object may be known by its id.
     for item in items:
@@ -137,12 +149,15 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item
 
 
 def _fingerprint(value: Any) -> Any:
+    """A hashable form of a key. An object that cannot be compared by value is equal only to itself."""
     if isinstance(value, str | Number | range | type) or value is None:
         return isinstance(value, int | np.integer), value  # scikit-learn tells 1 from 1.0.
     if isinstance(value, np.ndarray) and value.dtype != object:
         return value.dtype.str, value.shape, value.tobytes()
-    if isinstance(value, list | tuple | dict):
-        return type(value), *map(_fingerprint, value.items() if isinstance(value, dict) else value)
+    if isinstance(value, list | tuple):
+        return type(value), *map(_fingerprint, value)
+    if isinstance(value, dict):
+        return type(value), *map(_fingerprint, value.items())
     if _is_only_its_parameters(value):
         output = getattr(value, "_sklearn_output_config", None)  # What `set_output` chose, which a clone keeps too.
         return type(value), _fingerprint(value.get_params(deep=False)), _fingerprint(output)
@@ -150,6 +165,9 @@ def _fingerprint(value: Any) -> Any:
 
 
 def _is_only_its_parameters(value: Any) -> bool:
-    """One that clones itself in a way of its own, as `FrozenEstimator` does, may carry what it has learned."""
+    """Whether it is an estimator that its parameters describe in full.
+
+    One that clones itself in a way of its own, as `FrozenEstimator` does, may carry what it has learned.
+    """
     usual = BaseEstimator.__sklearn_clone__
     return hasattr(value, "get_params") and getattr(type(value), "__sklearn_clone__", usual) is usual
