@@ -1,5 +1,3 @@
-from itertools import product
-
 import numpy as np
 import pytest
 
@@ -22,28 +20,6 @@ def in_mode(mode, model, sequences):
     return method(model, sequences, extra_mismatch=mode % 2 == 0)
 
 
-def by_definition(mode, model, x):
-    kernel, explanation = model.kernel, np.zeros((len(x), 4))
-    w = words.gapped_weights(kernel.kernel_type, kernel.l, kernel.k, kernel.d) + [0] * kernel.l
-    for s, coefficient in zip(model.support_vectors_, model.dual_coef_[0], strict=True):
-        norms = np.sqrt(words.gapped_sum(x, x, kernel) * words.gapped_sum(s, s, kernel))
-        factor, linear = coefficient / norms, words.gapped_sum(x, s, kernel) / norms
-        if kernel.kernel_type == 5:
-            factor *= (np.exp(kernel.gamma * (linear - 1)) - np.exp(-kernel.gamma)) / linear if linear > 0 else 0
-        pairs = product(words.weighted_words(x, kernel), words.weighted_words(s, kernel, with_other_strand=True))
-        for (i, u, p), (_, v, q) in pairs:
-            if (m := words.distance(u, v)) > kernel.d + (mode in (2, 4)):
-                continue
-            for o in range(kernel.l):
-                base = np.array(list("ACGT")) == v[o]
-                if u[o] == v[o]:
-                    amount = base * w[m] / (kernel.l - m) if mode < 3 else ~base * (w[m + 1] - w[m])
-                else:
-                    amount = base * (0 if mode == 0 else w[m - 1] / (kernel.l - m + 1) if mode < 3 else w[m - 1] - w[m])
-                explanation[i + o] += factor * p * q * amount
-    return explanation
-
-
 @pytest.mark.filterwarnings("ignore:.*are skipped")
 @pytest.mark.parametrize("way", ["neighbours", "tables"])
 @pytest.mark.parametrize("mode", range(5))
@@ -56,7 +32,8 @@ def test_each_mode_follows_its_definition(kernel, mode, way, device, monkeypatch
     )
     model, queries = SVC(kernel=kernel, device=device).fit(X, Y), [QUERIES[0], QUERIES[1] + "NACGTT"]
     for x, explanation in zip(queries, in_mode(mode, model, queries), strict=True):
-        np.testing.assert_allclose(explanation, by_definition(mode, model, x), atol=2e-6)
+        expected = words.explanation(mode, kernel, model.support_vectors_, model.dual_coef_[0], x)
+        np.testing.assert_allclose(explanation, expected, atol=2e-6)
 
 
 @pytest.mark.parametrize(
