@@ -1,4 +1,4 @@
-"""What `torchsvm bench` times. Each job gives some numbers to check, and has a twin in scikit-learn if there is one."""
+"""What `torchsvm bench` times. Each job gives some numbers to check, and most have a counterpart in scikit-learn."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,16 +19,16 @@ from torchsvm.kernels import RBF, GappedKmer
 
 Call = Callable[[], Any]
 N_CHECKED = 200
-_TIGHT = 1e-6
+_REFERENCE_TOL = 1e-6
 
 
 @dataclass(frozen=True)
 class Job:
     name: str
-    ours: Callable[[TrainTest, str], Call]  # For the data and a device.
-    peer: Callable[[TrainTest], Call] | None
-    answers: Callable[[Any, TrainTest], NDArray]  # From what our run returned.
-    reference: Callable[[TrainTest], NDArray]
+    ours: Callable[[TrainTest, str], Call]  # From the data and a device, to the call that is timed.
+    peer: Callable[[TrainTest], Call] | None  # Likewise for scikit-learn.
+    answers: Callable[[Any, TrainTest], NDArray]  # From what our call returned, to the numbers that are checked.
+    reference: Callable[[TrainTest], NDArray]  # What those numbers should be.
     allowed: float  # The largest difference between those two.
     is_on_strings: bool = False
 
@@ -38,7 +38,7 @@ def _gamma(data: TrainTest) -> float:
 
 
 def _matrix(data: TrainTest, device: str) -> Call:
-    """With the data on the device already."""
+    """The call that forms a kernel matrix. Dense data are moved to the device first, so that the copy is not timed."""
     if sparse.issparse(data.X):
         X = data.X
     else:
@@ -46,16 +46,36 @@ def _matrix(data: TrainTest, device: str) -> Call:
     return partial(RBF(_gamma(data)), X, device=device)
 
 
-def _fit(name: str, make: Callable[..., Any], peer: Callable[[], Any] | None, answers: Callable, **more: Any) -> Job:
-    """From the host's data, and against a fit to a tight tolerance on the CPU."""
-    return Job(
-        name,
-        lambda data, device: partial(make(device=device).fit, data.X, data.y),
-        None if peer is None else lambda data: partial(peer().fit, data.X, data.y),
-        answers,
-        lambda data: answers(make(device="cpu", tol=_TIGHT).fit(data.X, data.y), data),
-        **{"allowed": 1e-2, **more},
-    )
+def _reference_rows(data: TrainTest) -> NDArray:
+    """The last rows of the kernel matrix, in float64."""
+    return rbf_kernel(data.X[-N_CHECKED:].astype(np.float64), data.X.astype(np.float64), gamma=_gamma(data))
+
+
+def _fit(
+    name: str,
+    make: Callable[..., Any],
+    make_peer: Callable[[], Any] | None,
+    answers: Callable[[Any, TrainTest], NDArray],
+    *,
+    allowed: float = 1e-2,
+    is_on_strings: bool = False,
+) -> Job:
+    """A job that fits a model to data on the host. Its reference is the same fit on the CPU, to a tight tolerance."""
+
+    def ours(data: TrainTest, device: str) -> Call:
+        return partial(make(device=device).fit, data.X, data.y)
+
+    def reference(data: TrainTest) -> NDArray:
+        model = make(device="cpu", tol=_REFERENCE_TOL).fit(data.X, data.y)
+        return answers(model, data)
+
+    if make_peer is None:
+        return Job(name, ours, None, answers, reference, allowed, is_on_strings)
+
+    def peer(data: TrainTest) -> Call:
+        return partial(make_peer().fit, data.X, data.y)
+
+    return Job(name, ours, peer, answers, reference, allowed, is_on_strings)
 
 
 def _search(searcher: type, model: Any) -> Any:
@@ -69,11 +89,11 @@ def _scores(model: Any, data: TrainTest) -> NDArray:
 JOBS = [
     Job(
         "kernel matrix",
-        _matrix,
-        lambda data: partial(rbf_kernel, data.X, gamma=_gamma(data)),
-        lambda matrix, data: to_numpy(matrix[-N_CHECKED:]),
-        lambda data: rbf_kernel(data.X[-N_CHECKED:].astype(np.float64), data.X.astype(np.float64), gamma=_gamma(data)),
-        1e-5,
+        ours=_matrix,
+        peer=lambda data: partial(rbf_kernel, data.X, gamma=_gamma(data)),
+        answers=lambda matrix, data: to_numpy(matrix[-N_CHECKED:]),
+        reference=_reference_rows,
+        allowed=1e-5,
     ),
     _fit("SVC fit", partial(torchsvm.SVC, C=10, decision_function_shape="ovo"), partial(svm.SVC, C=10), _scores),
     _fit(
@@ -81,7 +101,7 @@ JOBS = [
         lambda **options: _search(torchsvm.GridSearchCV, torchsvm.SVC(**options)),
         lambda: _search(model_selection.GridSearchCV, svm.SVC()),
         lambda search, data: search.cv_results_["mean_test_score"],
-        allowed=0.05,  # One sample that lies on a boundary is that much of the smallest size.
+        allowed=0.05,  # At the smallest size, one sample on a boundary changes the accuracy by that much.
     ),
     _fit(
         "logistic",

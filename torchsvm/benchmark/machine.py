@@ -36,21 +36,24 @@ def describe(*peers: str) -> dict[str, Any]:
     """The hardware, and the versions of those of our libraries and of these `peers` that are installed."""
     import torch
 
-    versions = {name: found.version for name in (*_LIBRARIES, *peers) for found in metadata.distributions(name=name)}
+    versions = {"python": platform.python_version(), "torchsvm": torchsvm.__version__}
+    for name in (*_LIBRARIES, *peers):
+        for distribution in metadata.distributions(name=name):  # There is none if it is not installed.
+            versions[name] = distribution.version
     return {
         "cpu": _processor(),
         "threads": torch.get_num_threads(),
         "memory_gb": round(psutil.virtual_memory().total / 2**30, 1),
         "gpus": [torch.cuda.get_device_name(device) for device in devices()[1:]],
         "system": f"{platform.system()} {platform.machine()}",
-        "versions": {"python": platform.python_version(), "torchsvm": torchsvm.__version__, **versions},
+        "versions": versions,
     }
 
 
 def _processor() -> str:
     listing = Path("/proc/cpuinfo")
     if listing.exists():
-        lines = listing.read_text().splitlines()
-    else:
-        lines = []
-    return next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.processor())
+        for line in listing.read_text().splitlines():
+            if line.startswith("model name"):
+                return line.split(":")[1].strip()
+    return platform.processor()

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from torchsvm.benchmark.jobs import JOBS, N_CHECKED
+from torchsvm.benchmark.jobs import JOBS, N_CHECKED, Call
 from torchsvm.benchmark.timing import time_call
 from torchsvm.datasets import TrainTest, make_expression, make_sequences
 from torchsvm.runtime.devices import remember_threshold
 
 _N_CLASSES = 4
 _N_BASES = 200
-_PATIENCE = 30  # Seconds. scikit-learn is left out where, at the square of the size, it would take longer.
+_PATIENCE = 30  # Seconds. scikit-learn is left out where a quadratic extrapolation says that it would take longer.
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,15 @@ class Row:
 
 
 def synthetic(n_genes: int) -> Callable[[int], TrainTest]:
+    """A function from a number of samples to synthetic expression data of that size."""
     return lambda size: make_expression(size, n_genes, _N_CLASSES, n_test=N_CHECKED)
 
 
 def subsamples(X: Any, y: NDArray) -> Callable[[int], TrainTest]:
-    """Each class comes up in turn, so that a small subsample has them all."""
+    """A function from a size to a subsample. The classes are drawn in turn, so that a small subsample has them all."""
     shuffled = pd.Series(y).sample(frac=1, random_state=0)
-    order = shuffled.index[np.argsort(shuffled.groupby(shuffled).cumcount().to_numpy(), kind="stable")].to_numpy()
+    rank_in_class = shuffled.groupby(shuffled).cumcount().to_numpy()
+    order = shuffled.index[np.argsort(rank_in_class, kind="stable")].to_numpy()
 
     def split(size: int) -> TrainTest:
         rows = np.random.default_rng(0).permutation(order[:size])
@@ -56,38 +58,50 @@ def measure(
     *,
     strings: bool = True,
 ) -> Iterator[Row]:
-    paces: dict[str, float] = {}  # The peer's last time over the square of that size.
+    """Time and check each job at each size on each device. `strings` says whether to run the jobs on sequences."""
+    jobs = [job for job in JOBS if strings or not job.is_on_strings]
+    paces: dict[str, float] = {}  # For each job, scikit-learn's last time over the square of that size.
     for size in sizes:
         numbers = load(size)
-        for job in (own for own in JOBS if strings or not own.is_on_strings):
+        for job in jobs:
             if job.is_on_strings:
                 data = make_sequences(size, _N_BASES, n_test=N_CHECKED)
+                width = _N_BASES
             else:
                 data = numbers
+                width = data.X.shape[1]
             expected = job.reference(data)
             peer_seconds = None
             if job.peer and paces.get(job.name, 0) * size**2 < _PATIENCE:
-                with warnings.catch_warnings(action="ignore"):  # That it stopped early only flatters it.
-                    peer_seconds = time_call(job.peer(data), repeats=1, warm_up=False).seconds
-                    if peer_seconds < 1:
-                        peer_seconds = time_call(job.peer(data), repeats=repeats, warm_up=False).seconds
+                peer_seconds = _time_peer(job.peer, data, repeats)
                 paces[job.name] = peer_seconds / size**2
             for device in devices:
                 timing = time_call(job.ours(data, device), device=device, repeats=repeats)
                 difference = float(np.abs(job.answers(timing.outcome, data) - expected).max())
-                width = _N_BASES if job.is_on_strings else data.X.shape[1]
-                yield Row(
-                    job.name, size, width, device, timing.seconds, difference, difference <= job.allowed, peer_seconds
-                )
+                agrees = difference <= job.allowed
+                yield Row(job.name, size, width, device, timing.seconds, difference, agrees, peer_seconds)
+
+
+def _time_peer(peer: Callable[[TrainTest], Call], data: TrainTest, repeats: int) -> float:
+    """scikit-learn's seconds. Only a call that takes under a second is repeated."""
+    with warnings.catch_warnings(action="ignore"):  # If it stops before converging, that only shortens its time.
+        seconds = time_call(peer(data), repeats=1, warm_up=False).seconds
+        if seconds < 1:
+            seconds = time_call(peer(data), repeats=repeats, warm_up=False).seconds
+    return seconds
 
 
 def crossovers(rows: Sequence[Row], device: str) -> dict[str, int | None]:
     """For each job, the least size from which on the device beats the CPU. None if it loses at the largest."""
     on_cpu = {(row.job, row.samples): row.seconds for row in rows if row.device == "cpu"}
     found: dict[str, int | None] = {}
-    for row in sorted((row for row in rows if row.device == device), key=lambda row: row.samples):
+    on_device = [row for row in rows if row.device == device]
+    for row in sorted(on_device, key=lambda row: row.samples):
         wins = row.seconds < on_cpu[row.job, row.samples]
-        found[row.job] = (found.get(row.job) or row.samples) if wins else None
+        if not wins:
+            found[row.job] = None
+        elif found.get(row.job) is None:
+            found[row.job] = row.samples
     return found
 
 
@@ -97,5 +111,6 @@ def remember(rows: Sequence[Row], device: str) -> Path | None:
     size = crossovers(rows, device)["SVC fit"]
     if size is None or len(fits) < 2:
         return None
-    last_lost = max((own for own in fits if own < size), default=size // 2)
+    last_lost = max((samples for samples in fits if samples < size), default=size // 2)
+    # A fit's work is samples**2 * genes. The threshold is the geometric mean of the last loss's and the first win's.
     return remember_threshold(size * last_lost * fits[size].genes)

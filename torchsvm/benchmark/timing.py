@@ -17,15 +17,16 @@ class Timing(NamedTuple):
 
 def time_call(call: Callable[[], Any], *, device: str = "cpu", repeats: int = 3, warm_up: bool = True) -> Timing:
     """Time `repeats` runs, each until the device has finished, after one that compiles and fills the caches."""
+    n_warm_ups = 1 if warm_up else 0
     runs = []
-    for _ in range(warm_up + repeats):
+    for _ in range(n_warm_ups + repeats):
         outcome = None  # The previous run's memory would else count towards this one's peak.
         _synchronise(device)
         start = time.perf_counter()
         outcome = call()
         _synchronise(device)
         runs.append(time.perf_counter() - start)
-    return Timing(runs[warm_up:], outcome)
+    return Timing(runs[n_warm_ups:], outcome)
 
 
 def _synchronise(device: str) -> None:

@@ -41,39 +41,44 @@ def bench(
     if plot and plot.suffix.lower() not in _PICTURES:
         raise ValueError(f"{plot} must end in one of {', '.join(_PICTURES)}.")
     if data:
-        load, sizes = _own(data, reading, labelling, sizes)
+        load, sizes = _subsamples_of(data, reading, labelling, sizes)
     else:
         load = scaling.synthetic(genes)
         sizes = sizes or _DEFAULT_SIZES
     devices = machine.devices()
     hardware = machine.describe()
+    gpus = devices[1:]
+    if not gpus:
+        console.say(["No GPU was found, so only the CPU is measured."])
+    checks = {gpu: machine.check_ops(gpu) for gpu in gpus}
     rows = []
-    console.say(["No GPU was found, so only the CPU is measured."] * (devices == ["cpu"]))
-    checks = {device: machine.check_ops(device) for device in devices[1:]}
     with Console(stderr=True).status("Measuring") as status:
         for row in scaling.measure(sorted(set(sizes)), load, devices, repeats, strings=data is None):
             rows.append(row)
             status.update(f"Measured {row.job}, {row.samples:,} samples, on {row.device}")
 
-    wins = {device: scaling.crossovers(rows, device) for device in devices[1:]}
+    wins = {gpu: scaling.crossovers(rows, gpu) for gpu in gpus}
     if as_json:
         results = [asdict(row) for row in rows]
         console.print_json({"machine": hardware, "ops": checks, "results": results, "wins_from": wins})
     else:
         _print_checks(checks)
-        _print(rows, wins, hardware)
+        _print_times(rows, hardware)
+        _print_wins(wins)
     if plot:
         write_plot(rows, plot)
     if not all(row.agrees for row in rows):
         raise ValueError("some answers differ from the reference, so their times mean nothing.")
-    if wins and not data and (saved := scaling.remember(rows, devices[1])):
-        console.say([f'device="auto" now goes by the SVC fits. To undo that, delete {saved}.'])
+    if gpus and not data:
+        saved = scaling.remember(rows, gpus[0])
+        if saved:
+            console.say([f'device="auto" now goes by the SVC fits. To undo that, delete {saved}.'])
 
 
-def _own(
+def _subsamples_of(
     path: Path, reading: options.Reading, labelling: options.Labelling, sizes: list[int] | None
 ) -> tuple[Any, list[int]]:
-    """The matrix as `train` would prepare it, and by default all of it, a half, a quarter and an eighth."""
+    """A function that subsamples the user's matrix, as `train` would prepare it, and the sizes to ask it for."""
     from torchsvm.benchmark.scaling import subsamples
     from torchsvm.expression.preparation import Preparation
 
@@ -81,12 +86,14 @@ def _own(
         study = read_study(path, reading, labelling)
     values = Preparation.fit(study.data, "auto", [])[1]
     n = study.data.n_obs
-    if len(set(study.y)) > n // 4:
+    n_classes = len(set(study.y))
+    if n_classes > n // 4:
         raise ValueError(
-            f"The benchmark needs classes, but {study.target!r} has {len(set(study.y)):,} values in {n:,} samples."
+            f"The benchmark needs classes, but {study.target!r} has {n_classes:,} values in {n:,} samples."
         )
-    least = min(max(20, 4 * len(set(study.y))), n)
-    return subsamples(values, study.y), [min(max(size, least), n) for size in sizes or [n // 8, n // 4, n // 2, n]]
+    least = max(20, 4 * n_classes)
+    wanted = sizes or [n // 8, n // 4, n // 2, n]
+    return subsamples(values, study.y), [min(max(size, least), n) for size in wanted]
 
 
 def _print_checks(checks: dict[str, dict[str, Any]]) -> None:
@@ -97,36 +104,44 @@ def _print_checks(checks: dict[str, dict[str, Any]]) -> None:
         for name, fault in faults.items():
             typer.echo(f"{device}: {name} {fault}, so its host twin stands in.")
         passes = " or ".join(map(str, check["tensor_core_passes"]))
-        typer.echo(f"{device}: tensor cores " + (f"are used, in {passes} pass(es)." if passes else "are not used."))
+        if passes:
+            typer.echo(f"{device}: tensor cores are used, in {passes} pass(es).")
+        else:
+            typer.echo(f"{device}: tensor cores are not used.")
 
 
-def _print(rows: list[Any], wins: dict[str, dict[str, int | None]], hardware: dict[str, Any]) -> None:
+def _print_times(rows: list[Any], hardware: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Table
 
     title = ", ".join([f"{hardware['cpu']} ({hardware['threads']} threads)", *hardware["gpus"]])
-    table = Table(
-        "job",
-        "samples x genes",
-        "device",
-        "seconds",
-        "vs CPU",
-        "vs sklearn",
-        "agrees",
-        title=title,
-        box=None,
-        padding=(0, 1, 0, 0),
-    )
+    headers = ("job", "samples x genes", "device", "seconds", "vs CPU", "vs sklearn", "agrees")
+    table = Table(*headers, title=title, box=None, padding=(0, 1, 0, 0))
     on_cpu = {(row.job, row.samples): row.seconds for row in rows if row.device == "cpu"}
     for row in sorted(rows, key=lambda row: row.job):
-        ratios = (
-            f"{other / row.seconds:.1f}x" if other else "" for other in (on_cpu[row.job, row.samples], row.peer_seconds)
+        verdict = "yes" if row.agrees else "NO"
+        table.add_row(
+            row.job,
+            f"{row.samples:,} x {row.genes:,}",
+            row.device,
+            f"{row.seconds:.4f}",
+            _speed_up(row.seconds, on_cpu[row.job, row.samples]),
+            _speed_up(row.seconds, row.peer_seconds),
+            f"{verdict} ({row.difference:.0e})",
         )
-        verdict = f"{'yes' if row.agrees else 'NO'} ({row.difference:.0e})"
-        table.add_row(row.job, f"{row.samples:,} x {row.genes:,}", row.device, f"{row.seconds:.4f}", *ratios, verdict)
     Console().print(table)
+
+
+def _speed_up(seconds: float, baseline: float | None) -> str:
+    if not baseline:
+        return ""
+    return f"{baseline / seconds:.1f}x"
+
+
+def _print_wins(wins: dict[str, dict[str, int | None]]) -> None:
     for device, by_job in wins.items():
         for job, size in by_job.items():
-            typer.echo(
-                f"{job}: {device} " + (f"wins from {size:,} samples." if size else "does not win at these sizes.")
-            )
+            if size:
+                typer.echo(f"{job}: {device} wins from {size:,} samples.")
+            else:
+                typer.echo(f"{job}: {device} does not win at these sizes.")

@@ -18,17 +18,18 @@ def say(notes: Iterable[str]) -> None:
 
 
 def printable(text: str) -> str:
-    """Names from a file must not steer the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
+    """Replace control characters, so that a name from a file cannot send commands to the terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
 
 
 def is_watched() -> bool:
+    """Whether the notes go to a terminal, where progress is worth showing."""
     return sys.stderr.isatty()
 
 
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
-    """Each is said once, as it comes, and added to the list."""
+    """Print each distinct warning as it comes, and add it to the list that this gives."""
     said: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -47,6 +48,7 @@ def print_json(value: Any) -> None:
 
 
 def print_or_write(table: Any, output: Path | None, *, as_json: bool) -> None:
+    """Write the table to `output`, or else print it. With `as_json`, what is printed is JSON, in either case."""
     from torchsvm.io.output import write_table
 
     if as_json:
@@ -56,21 +58,23 @@ def print_or_write(table: Any, output: Path | None, *, as_json: bool) -> None:
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:
-    """Before the work is done."""
+    """Refuse an output that cannot be written, or that would overwrite an input, before any work is done."""
     if output is None:
         return
     if not output.parent.is_dir() or output.is_dir():
         raise ValueError(f"{output} cannot be written: it is a folder, or its folder does not exist.")
-    if output.is_file() and any(each and each.exists() and output.samefile(each) for each in inputs):
+    if output.is_file() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise ValueError(f"{output} is one of the inputs. Write to another file.")
 
 
 def _plain(value: Any) -> Any:
+    """The value in JSON's types: arrays become lists, and NaN and infinity become None."""
     if isinstance(value, dict):
-        return {str(key): _plain(own) for key, own in value.items()}
-    value = value.tolist() if hasattr(value, "tolist") else value
+        return {str(key): _plain(item) for key, item in value.items()}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_plain(own) for own in value]
+        return [_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value

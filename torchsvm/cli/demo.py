@@ -1,9 +1,9 @@
 import shlex
 import tempfile
 import time
-from contextlib import chdir, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,25 +39,44 @@ def demo(
         if any(output.iterdir()):
             raise ValueError(f"{output} is not empty. Name a new folder.")
     typer.echo("The first run ever also compiles the solver, which takes some seconds.", err=True)
-    (X, y, X_test, y_test) = load_khan()
+    X, y, X_test, y_test = load_khan()
     start = time.perf_counter()
-    with nullcontext(output) if output else tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name, values in (("train", X), ("new", X_test)):
-            table = pd.DataFrame(values.T, range(1, X.shape[1] + 1), range(1, len(values) + 1))
-            table.add_prefix(name).add_prefix("gene", axis=0).rename_axis("gene").to_csv(f"{name}.tsv", sep="\t")
-        pd.DataFrame({"sample": [f"train{i + 1}" for i in range(len(y))], "tumour": y}).to_csv(
-            "samples.csv", index=False
-        )
+    with _working_folder(output) as folder, chdir(folder):
+        _write_matrix("train", X)
+        _write_matrix("new", X_test)
+        labels = pd.DataFrame({"sample": _numbered("train", len(y)), "tumour": y})
+        labels.to_csv("samples.csv", index=False)
+        program = context.find_root().command
         for step in _STEPS:
-            typer.secho(f"\n$ torchsvm {step.format(device=device)}".removesuffix(" --device auto"), bold=True)
-            context.find_root().command.main(shlex.split(step.format(device=device)), "torchsvm", standalone_mode=False)
-        n_right = int((pd.read_table("predictions.tsv")["prediction"] == y_test).sum())
-        where = load("tumours.tsvm").device_
+            arguments = step.format(device=device)
+            typer.secho(f"\n$ torchsvm {arguments}".removesuffix(" --device auto"), bold=True)
+            program.main(shlex.split(arguments), "torchsvm", standalone_mode=False)
+        predictions = pd.read_table("predictions.tsv")["prediction"]
+        n_right = int((predictions == y_test).sum())
+        device_used = load("tumours.tsvm").device_
     typer.echo(f"\nAccuracy: {n_right / len(y_test):.2f} ({n_right} of {len(y_test)} held-out samples)")
     typer.echo(f"Time:     {time.perf_counter() - start:.1f} s for all of it")
-    typer.echo(f"Device:   {where}")
-    typer.echo(
-        f"Files:    {output}, with report.html"
-        if output
-        else "Files:    not kept. -o FOLDER keeps them, and the report"
-    )
+    typer.echo(f"Device:   {device_used}")
+    if output:
+        typer.echo(f"Files:    {output}, with report.html")
+    else:
+        typer.echo("Files:    not kept. -o FOLDER keeps them, and the report")
+
+
+def _working_folder(output: Path | None) -> AbstractContextManager[Any]:
+    if output:
+        return nullcontext(output)
+    return tempfile.TemporaryDirectory()
+
+
+def _write_matrix(name: str, X: Any) -> None:
+    """Write X (samples, genes) to NAME.tsv with its genes in rows, as such files usually have them."""
+    import pandas as pd
+
+    n_samples, n_genes = X.shape
+    table = pd.DataFrame(X.T, index=_numbered("gene", n_genes), columns=_numbered(name, n_samples))
+    table.to_csv(f"{name}.tsv", sep="\t", index_label="gene")
+
+
+def _numbered(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}{number}" for number in range(1, count + 1)]

@@ -27,11 +27,13 @@ def export(
 
     if format not in ("libsvm", "lsgkm") or (data and format != "libsvm"):
         raise ValueError(f"--format must be libsvm or lsgkm, and only the first takes --data. It is {format!r}.")
-    data_output = data and output.with_name(output.name + ".data")
+    data_output = None
+    if data:
+        data_output = output.with_name(output.name + ".data")
     for path in (output, data_output):
         console.check_output(path, model_file, data)
     model = load_model(model_file)
-    notes = list[str]()
+    notes: list[str] = []
     labels = None
     if format == "lsgkm":
         lsgkm.write_lsgkm(model, output)
@@ -40,14 +42,15 @@ def export(
         if data and data_output:
             with console.collecting_warnings():
                 inputs = inputs_for_libsvm(model, read_data(data, reading, model=model))
-            libsvm.write_svmlight(inputs, np.zeros(inputs.shape[0], int), data_output)
+            dummy_labels = np.zeros(inputs.shape[0], int)  # svm-predict needs one on each line.
+            libsvm.write_svmlight(inputs, dummy_labels, data_output)
             notes.append(f"Wrote {data_output}, with a line for each sample, in order.")
         libsvm.write_libsvm(machines, output)
         if machines.classes is not None:
             labels = dict(zip(libsvm.libsvm_labels(machines.classes), machines.classes.tolist(), strict=True))
-            notes.append(
-                "LIBSVM's labels: " + ", ".join(f"{number} is {name!r}" for number, name in labels.items()) + "."
-            )
+            meanings = ", ".join(f"{number} is {name!r}" for number, name in labels.items())
+            notes.append(f"LIBSVM's labels: {meanings}.")
     console.say([*notes, f"Wrote {output}."])
     if as_json:
-        console.print_json({"model": str(output), "data": data_output and str(data_output), "labels": labels})
+        data_name = str(data_output) if data_output else None
+        console.print_json({"model": str(output), "data": data_name, "labels": labels})

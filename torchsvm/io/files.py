@@ -4,7 +4,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from io import BufferedReader, TextIOWrapper
 from os import PathLike
 from pathlib import Path
@@ -17,15 +17,16 @@ PathName = str | PathLike[str]
 
 @contextmanager
 def reading(path: PathName) -> Iterator[IO[str]]:
+    """Open a file as UTF-8 text, without any byte-order mark."""
     with reading_bytes(path) as file:
         yield TextIOWrapper(file, encoding="utf-8-sig")
 
 
 @contextmanager
 def reading_bytes(path: PathName, *, is_kept: bool = True) -> Iterator[IO[bytes]]:
-    """Whatever goes wrong within, in reading or in decoding, becomes an error that names the file.
+    """Open a file as bytes. An error in reading or decoding it becomes a ValueError that names the file.
 
-    Unless the caller says that it does not keep the lines, they are held to the limits of size.
+    The file's total size is limited, unless `is_kept` is false, which says that the caller will not hold its lines.
     """
     from xopen import xopen
 
@@ -41,17 +42,22 @@ def reading_bytes(path: PathName, *, is_kept: bool = True) -> Iterator[IO[bytes]
 
 @contextmanager
 def replacing(path: PathName) -> Iterator[Path]:
-    """Where to write `path`, which then appears whole or not at all. A pipe or a device is written as it is."""
+    """Give a temporary path to write, and rename it to `path` on success, so that no partial file is left.
+
+    A pipe or a device cannot be replaced, so it is written directly.
+    """
     path = Path(path)
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Name a file to write.")
     if path.is_relative_to("/dev") or (path.exists() and not path.is_file()):
         yield path
         return
-    if not (path := path.resolve()).parent.is_dir():
+    path = path.resolve()
+    if not path.parent.is_dir():
         raise ValueError(f"{path} cannot be written: its folder does not exist.")
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        yield (draft := Path(folder) / path.name)
+        draft = Path(folder) / path.name
+        yield draft
         if path.exists():  # A file that was private stays so.
             shutil.copymode(path, draft)
         draft.replace(path)
@@ -59,7 +65,7 @@ def replacing(path: PathName) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: PathName) -> Iterator[IO[str]]:
-    """It is compressed if the name says so."""
+    """Open a text file for writing. It is compressed if its name has a suffix such as .gz."""
     from xopen import xopen
 
     with replacing(path) as draft, xopen(draft, "wt", encoding="utf-8", newline="\n", threads=0) as file:
@@ -68,5 +74,9 @@ def writing(path: PathName) -> Iterator[IO[str]]:
 
 @contextmanager
 def writing_or_printing(path: PathName | None) -> Iterator[IO[str]]:
-    with nullcontext(sys.stdout) if path is None else writing(path) as file:
+    """Open a text file for writing or, if there is no path, give standard output."""
+    if path is None:
+        yield sys.stdout
+        return
+    with writing(path) as file:
         yield file

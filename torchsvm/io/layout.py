@@ -17,6 +17,7 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 _SEPARATORS = "\t;,| "  # A tab or a semicolon outranks a comma, which may be a decimal one.
 _HAS_CONTENT = re.compile(rb'[^\s,;|"]')
 _LINES_TO_LOOK_AT = 24
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 def read_lines(path: PathName, sheet: str | None = None) -> list[bytes]:
@@ -26,15 +27,19 @@ def read_lines(path: PathName, sheet: str | None = None) -> list[bytes]:
     else:
         with reading_bytes(path) as file:
             first = file.readline().removeprefix(codecs.BOM_UTF8)
-            first.decode()
+            first.decode()  # Refuses a binary file before the rest is read.
+            # Where lines end in a bare carriage return, the "first line" is the whole file.
             lines = first.splitlines() + [line.rstrip(b"\r\n") for line in file]
-    if not (lines := [line for line in lines if _HAS_CONTENT.search(line)]):
+    lines = [line for line in lines if _HAS_CONTENT.search(line)]
+    if not lines:
         raise ValueError(f"{path} is empty.")
     return lines
 
 
 @dataclass
 class Layout:
+    """A table whose header has been split into cells, and whose body is still a list of unparsed lines."""
+
     path: PathName
     separator: str
     header: list[str]
@@ -42,26 +47,33 @@ class Layout:
 
     @classmethod
     def of(cls, path: PathName, lines: list[bytes]) -> Self:
-        """Titles and comments are passed over. A header that is one cell short, as R writes it, is given a first."""
-        layout = cls(path, "\t", [], [line for line in lines if not _is_comment(line)] or lines)
+        """Find the separator and the header, skipping titles and comments."""
+        content = [line for line in lines if not _is_comment(line)] or lines
+        layout = cls(path, "\t", [], content)
         width = layout._choose_separator()
-        body = layout.body
-        position = next((i for i, line in enumerate(body) if layout._could_be_header(line, width)), None)
+        position = next((i for i, line in enumerate(content) if layout._could_be_header(line, width)), None)
         if position is None:
             raise ValueError(f"{path} has no line that could be a table's header.")
-        header = body[position]
-        above = lines[: lines.index(body[position])][-1:]
-        layout.body = body[position + 1 :]
-        for comment in (line.replace(b"#", b"", 1) for line in above if _is_comment(line)):
-            is_over_values = layout._share_of_numbers(header) > 0.5 > layout._share_of_numbers(comment)
+        header = content[position]
+        layout.body = content[position + 1 :]
+
+        # If that line holds mostly numbers, the real header may be a comment just above it.
+        line_above = lines.index(header) - 1
+        if line_above >= 0 and _is_comment(lines[line_above]):
+            comment = lines[line_above].replace(b"#", b"", 1)
+            is_over_values = layout._share_of_numbers(header) > 0.5 and layout._share_of_numbers(comment) < 0.5
             if is_over_values and layout._could_be_header(comment, width):
                 header = comment
-                layout.body = body[position:]
+                layout.body = content[position:]
+
         cells = layout.cells(header)
-        layout.header = ([""] * (width - len(cells)) + cells)[:width]
+        if len(cells) < width:  # R writes no cell above the row names.
+            cells.insert(0, "")
+        layout.header = cells[:width]
         return layout
 
     def cells(self, line: bytes) -> list[str]:
+        """Split a line into cells, without their quotes or surrounding blanks."""
         if len(line) > MOST_COLUMNS and line.count(self.separator.encode()) > MOST_COLUMNS:
             raise ValueError(f"{self.path} has over {MOST_COLUMNS:,} columns, which is the limit.")
         try:
@@ -83,27 +95,38 @@ class Layout:
             )
         return cells[:width]
 
+    def padded_rows(self) -> list[list[str]]:
+        """The cells of every line of the body. A short line is filled out with empty cells, and is no error."""
+        padding = self.separator.encode() * len(self.header)
+        return [self.row(line + padding) for line in self.body]
+
     def some_lines(self) -> list[bytes]:
-        """Spread over the body, from its end."""
-        return self.body[:: -max(len(self.body) // _LINES_TO_LOOK_AT, 1)]
+        """An evenly spaced sample of the body's lines, the last first."""
+        step = max(len(self.body) // _LINES_TO_LOOK_AT, 1)
+        return self.body[::-step]
 
     def _could_be_header(self, line: bytes, width: int) -> bool:
-        """Most of its cells are filled, the corner aside, and its commas are not a sentence's."""
+        """Whether the line is wide enough, has most of its cells filled, and is not a sentence with commas."""
         cells = self.cells(line)
         is_prose = self.separator == "," and b", " in line and b", " not in self.body[-1] and b'"' not in line
-        is_filled = 2 * (sum(map(bool, cells[1:])) + 1) > width
-        return len(cells) >= width - 1 and is_filled and not is_prose
+        n_filled = 1 + sum(map(bool, cells[1:]))  # The corner cell is often empty, so it always counts.
+        return len(cells) >= width - 1 and 2 * n_filled > width and not is_prose
 
     def _share_of_numbers(self, line: bytes) -> float:
+        """The fraction of the cells after the first that are empty or look like numbers."""
         cells = self.cells(line)[1:]
         return sum(not cell.strip("0123456789.,+-eE") for cell in cells) / max(len(cells), 1)
 
     def _choose_separator(self) -> int:
-        """Take the first that cuts most lines into the same number of cells, and return that number."""
-        some = self.some_lines()
-        for self.separator in (each for each in _SEPARATORS if any(each.encode() in line for line in some)):
-            [(width, count)] = Counter(len(self.cells(line)) for line in some).most_common(1)
-            if width > 1 and 2 * count >= len(some):
+        """Set the first separator that cuts most lines into the same number of cells, and return that number."""
+        sampled = self.some_lines()
+        for separator in _SEPARATORS:
+            if not any(separator.encode() in line for line in sampled):
+                continue
+            self.separator = separator
+            widths = Counter(len(self.cells(line)) for line in sampled)
+            [(width, n_lines)] = widths.most_common(1)
+            if width > 1 and 2 * n_lines >= len(sampled):
                 return width
         raise ValueError(f"{self.path} is not a table: no tab, comma, semicolon or space cuts its lines into columns.")
 
@@ -113,6 +136,7 @@ def _is_comment(line: bytes) -> bool:
 
 
 def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:
+    """The named sheet, or else the only one that holds a table, as tab-separated lines."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -124,17 +148,18 @@ def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:
         }
     except (CalamineError, OSError) as error:
         raise ValueError(f"{path} cannot be read as a spreadsheet: {error}.") from error
-    filled = [own for own in sheets.values() if own.height > 1 and own.width > 1]
+    filled = [grid for grid in sheets.values() if grid.height > 1 and grid.width > 1]
     if len(filled) != 1:
         raise ValueError(f"Name the sheet of {path} that holds the table (--sheet). It has {book.sheet_names}.")
     text = io.StringIO()
-    csv.writer(text, delimiter="\t").writerows([_as_typed(cell) for cell in row] for row in filled[0].to_python())
+    writer = csv.writer(text, delimiter="\t")
+    writer.writerows([_as_typed(cell) for cell in row] for row in filled[0].to_python())
     return text.getvalue().encode().splitlines()
 
 
 def _as_typed(cell: Any) -> Any:
     if isinstance(cell, datetime.date):  # As the spreadsheet shows a gene that it took for a date.
-        return f"{cell.day}-{'JanFebMarAprMayJunJulAugSepOctNovDec'[3 * cell.month - 3 : 3 * cell.month]}"
+        return f"{cell.day}-{_MONTHS[cell.month - 1]}"
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
     if isinstance(cell, str):

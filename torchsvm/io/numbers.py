@@ -36,29 +36,36 @@ def is_missing(cell: str) -> bool:
 
 
 def holds_numbers(cells: Collection[str]) -> bool:
-    """Whether most that are not missing are numbers. The rest will be reported."""
-    if _ALL_PLAIN.fullmatch("\n".join(cells)):
+    """Whether at least half of the cells that are not missing are numbers. Parsing will report the others."""
+    if _ALL_PLAIN.fullmatch("\n".join(cells)):  # The usual case takes only one match.
         return True
-    return sum(1 if is_number(cell) else -1 for cell in cells if not is_missing(cell)) >= 0
+    present = [cell for cell in cells if not is_missing(cell)]
+    return 2 * sum(map(is_number, present)) >= len(present)
 
 
 def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool], decimal: str | None) -> Body:
+    """Parse the body in chunks of rows: with Arrow, and cell by cell for any chunk that Arrow refuses.
+
+    `is_numeric` has an entry for each column. Unless `decimal` gives the decimal mark, `some_rows` are used to guess it.
+    """
     numeric = np.flatnonzero(is_numeric).tolist()
     textual = np.flatnonzero(np.logical_not(is_numeric)).tolist()
-    seen = [row[j] for row in some_rows for j in numeric]
-    values = np.empty((len(numeric), len(layout.body))).T
-    body = Body(values, np.empty((len(layout.body), len(textual)), object), {})
-    mark = decimal or _decimal_mark(layout, seen)
+    n_rows = len(layout.body)
+    sampled_cells = [row[j] for row in some_rows for j in numeric]
+    values = np.empty((len(numeric), n_rows)).T  # Column-major, as Arrow's are.
+    text = np.empty((n_rows, len(textual)), object)
+    mark = decimal or _decimal_mark(layout, sampled_cells)
     names = [str(j) for j in range(len(is_numeric))]
-    types = {name: pyarrow.float64() if own else pyarrow.string() for name, own in zip(names, is_numeric, strict=True)}
-    runs = list(spans(len(layout.body), _BYTES_AT_ONCE // len(layout.body[-1])))
+    types = {names[j]: pyarrow.float64() for j in numeric} | {names[j]: pyarrow.string() for j in textual}
+    chunks = list(spans(n_rows, _BYTES_AT_ONCE // len(layout.body[-1])))
     options = {
-        "read_options": csv.ReadOptions(column_names=names, use_threads=len(runs) == 1, block_size=1 << 30),
+        "read_options": csv.ReadOptions(column_names=names, use_threads=len(chunks) == 1, block_size=1 << 30),
         "parse_options": csv.ParseOptions(delimiter=layout.separator),
         "convert_options": csv.ConvertOptions(column_types=types, null_values=[*_MISSING], decimal_point=mark or "."),
     }
 
-    def quickly(rows: slice) -> bool:
+    def read_with_arrow(rows: slice) -> bool:
+        """Fill these rows of `values` and `text`, and say whether that worked."""
         try:
             table = csv.read_csv(pyarrow.py_buffer(b"\n".join([*layout.body[rows], b""])), **options)
         except pyarrow.ArrowInvalid:
@@ -68,31 +75,35 @@ def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool]
         [batch] = table.select(numeric).combine_chunks().to_batches()
         values[rows] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         for k, j in enumerate(textual):
-            body.text[rows, k] = [cell.strip() for cell in table[j].to_pylist()]
+            text[rows, k] = [cell.strip() for cell in table[j].to_pylist()]
         return True
 
     with ThreadPoolExecutor(pyarrow.cpu_count()) as pool:
-        left = [rows for rows, is_done in zip(runs, pool.map(quickly, runs), strict=True) if not is_done]
-    for rows in left:
+        outcomes = list(pool.map(read_with_arrow, chunks))
+    refused = [rows for rows, is_read in zip(chunks, outcomes, strict=True) if not is_read]
+
+    worded_rows = {}
+    for rows in refused:
         cells = np.array([layout.row(line) for line in layout.body[rows]], object)
-        body.text[rows] = cells[:, textual]
+        text[rows] = cells[:, textual]
         mark = mark or _decimal_mark(layout, cells[:, numeric].ravel())
         for i, row in enumerate(cells, rows.start):
             if holds_numbers(row[numeric]):
                 values[i] = [_parsed(layout, row, j, mark or ".") for j in numeric]
             else:
-                body.worded_rows[i] = row[numeric].tolist()
-    return body
+                worded_rows[i] = row[numeric].tolist()
+    return Body(values, text, worded_rows)
 
 
 def _decimal_mark(layout: Layout, cells: Collection[str]) -> str | None:
-    """None if these cells do not tell."""
+    """The decimal mark that these cells use, or None if none has a point or a comma."""
     with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
     has_points = any("." in cell and is_number(cell) for cell in cells)
     if not with_comma:
         return "." if has_points else None
     if not all(map(_IN_THOUSANDS.fullmatch, with_comma)):
         return ","
+    # Every comma could be a separator of thousands.
     if has_points or any(cell.count(",") > 1 for cell in with_comma):
         return "."
     if layout.separator == ";":
@@ -104,15 +115,18 @@ def _decimal_mark(layout: Layout, cells: Collection[str]) -> str | None:
 
 
 def _parsed(layout: Layout, row: NDArray, column: int, mark: str) -> float:
+    """One cell as a number. It may have a typographic minus sign, a decimal comma or separators of thousands."""
     cell = row[column].replace("\u2212", "-")
     if is_missing(cell):
         return np.nan
+    plain = cell
     if mark == ",":
-        plain = cell.translate(str.maketrans(",.", ".,"))
-    else:
-        plain = cell
+        plain = plain.translate(str.maketrans(",.", ".,"))
+    if _IN_THOUSANDS.fullmatch(plain):
+        plain = plain.replace(",", "")
     try:
-        return float(plain.replace(",", "") if _IN_THOUSANDS.fullmatch(plain) else plain)
+        return float(plain)
     except ValueError:
-        where = f"row {next(filter(None, row))[:40]!r}, column {layout.header[column][:40]!r}"
+        row_name = next(filter(None, row))
+        where = f"row {row_name[:40]!r}, column {layout.header[column][:40]!r}"
         raise ValueError(f"In {layout.path}, {where} holds {cell[:40]!r}, which is no number.") from None

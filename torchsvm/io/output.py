@@ -1,4 +1,4 @@
-"""Writes tables that a spreadsheet will show, and not run."""
+"""Writes tables, escaping any cell that a spreadsheet would run as a formula."""
 
 from typing import Any
 
@@ -9,22 +9,25 @@ from torchsvm.io.numbers import is_number
 
 
 def write_table(table: pd.DataFrame, path: PathName | None) -> None:
-    """With commas if the name ends in .csv, and otherwise with tabs. With no path it goes to standard output."""
-    table = table.rename(columns=_as_text).apply(_shown)
+    """Write with commas if the name ends in .csv, and otherwise with tabs. With no path, write to standard output."""
+    table = table.rename(columns=_escaped).apply(_formatted)
+    is_csv = ".csv" in str(path).lower()[-len(".csv.gz") :]
+    separator = "," if is_csv else "\t"
     with writing_or_printing(path) as file:
-        separator = "," if ".csv" in str(path).lower()[-7:] else "\t"
         table.to_csv(file, sep=separator, index=False, lineterminator="\n")
 
 
-def _shown(column: pd.Series) -> Any:
+def _formatted(column: pd.Series) -> Any:
+    """Floats get six significant digits, NaN becomes an empty cell, and text is escaped."""
     if column.dtype.kind == "f":
         return [f"{value:.6g}" if value == value else "" for value in column.tolist()]
     if column.dtype.kind in "biu":
         return column
-    return column.map(_as_text)
+    return column.map(_escaped)
 
 
-def _as_text(cell: Any) -> Any:
+def _escaped(cell: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet treat the cell as text."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) and len(cell) > 1
     if is_formula and not is_number(cell):
         return f"'{cell}"

@@ -1,7 +1,6 @@
 """Per-base explanations of a fitted model on strings, as gkmexplain defines them.
 
-Each gives a float32 array (sequences, length, letters), which is the shape that TF-MoDISco takes, or a list of arrays
-(length, letters) if the lengths differ. DNA's letters are in the order A, C, G, T. `machine` picks one of several.
+They explain a machine's raw score, before any calibration. `votes` does the counting that all of them rest on.
 """
 
 from collections.abc import Iterator
@@ -18,98 +17,210 @@ from torchsvm.kernels.strings.words import Words, within
 from torchsvm.kernels.tiles import fastest_tile
 from torchsvm.runtime import CPU, empty, own_settings, spans
 from torchsvm.sequences.model import SequenceModel
-from torchsvm.sequences.votes import poll
+from torchsvm.sequences.votes import Strengths, poll
 
 PerBase = NDArray[np.float32] | list[NDArray[np.float32]]
 
 
 def importance_scores(model: Any, sequences: Any, *, machine: int | None = None) -> PerBase:
-    """Each base's share of the score, and 0 for the letters that are not there. With the bias they make it up."""
-    return _explain(SequenceModel.of(model, machine), sequences, "importance", False)
+    """Each base's contribution to its sequence's score: gkmexplain's mode 0.
+
+    A letter that is not at a position gets 0 there. A sequence's contributions and the model's intercept add up to its
+    score, before any calibration. The result has the shape that TF-MoDISco takes.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model whose kernel is one `GappedKmer`, `Spectrum` or `Mismatch`, normalised or not. A table of all
+        its words must have at most 2**26 entries, which is DNA up to 13 letters and protein up to 6.
+    sequences : array-like of str, of shape (n_sequences,)
+        The sequences to explain. Their lengths may differ.
+    machine : int, default=None
+        Which binary machine of a multiclass model to use, from 0. None is for a model that has only one.
+
+    Returns
+    -------
+    scores : float32 ndarray of shape (n_sequences, length, n_letters), or list of ndarray of shape (length, n_letters)
+        It is a list if the lengths differ. DNA's letters are in the order A, C, G, T.
+
+    Examples
+    --------
+    >>> from torchsvm import SVC, importance_scores
+    >>> from torchsvm.kernels import GappedKmer
+    >>> sequences = ["ATGACTCATT", "CTGACTCAGG", "ACCCCGGGGT", "TTCCCGGGAA"]
+    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, [1, 1, 0, 0])
+    >>> scores = importance_scores(model, ["GGTGACTCAGG"])
+    >>> scores.shape
+    (1, 11, 4)
+    >>> total = scores.sum() + model.intercept_[0]
+    >>> bool(abs(total - model.decision_function(["GGTGACTCAGG"])[0]) < 1e-4)
+    True
+    """
+    return _explain(SequenceModel.of(model, machine), sequences, "importance", extra_mismatch=False)
 
 
 def hypothetical_scores(
     model: Any, sequences: Any, *, extra_mismatch: bool = False, machine: int | None = None
 ) -> PerBase:
-    """The importance that each letter would have at each position.
+    """The importance that each letter would have at each position: gkmexplain's modes 1 and 2.
 
-    `extra_mismatch` also counts the words that only the new letter would bring within d mismatches.
+    For the letter that is there, it is what `importance_scores` gives. The result has the shape that TF-MoDISco takes.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model whose kernel is one `GappedKmer`, `Spectrum` or `Mismatch`, normalised or not. A table of all
+        its words must have at most 2**26 entries, which is DNA up to 13 letters and protein up to 6.
+    sequences : array-like of str, of shape (n_sequences,)
+        The sequences to explain. Their lengths may differ.
+    extra_mismatch : bool, default=False
+        Whether to count also the words that only the new letter would bring within d mismatches. True is mode 2.
+    machine : int, default=None
+        Which binary machine of a multiclass model to use, from 0. None is for a model that has only one.
+
+    Returns
+    -------
+    scores : float32 ndarray of shape (n_sequences, length, n_letters), or list of ndarray of shape (length, n_letters)
+        It is a list if the lengths differ. DNA's letters are in the order A, C, G, T.
+
+    Examples
+    --------
+    The positives have TGACTCA, so C would be the best letter in the middle of TGAATCA.
+
+    >>> from torchsvm import SVC, hypothetical_scores
+    >>> from torchsvm.kernels import GappedKmer
+    >>> sequences = ["ATGACTCATT", "CTGACTCAGG", "ACCCCGGGGT", "TTCCCGGGAA"]
+    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, [1, 1, 0, 0])
+    >>> scores = hypothetical_scores(model, ["GGTGAATCAGG"])
+    >>> "ACGT"[scores[0, 5].argmax()]
+    'C'
     """
     return _explain(SequenceModel.of(model, machine), sequences, "hypothetical", extra_mismatch)
 
 
 def mutation_effects(model: Any, sequences: Any, *, extra_mismatch: bool = True, machine: int | None = None) -> PerBase:
-    """What each substitution would add to the score, if the sequence's norm and any RBF's slope stayed as they are."""
+    """An estimate of what each substitution would add to the score: gkmexplain's modes 3 and 4.
+
+    The sequence's norm and any RBF's slope are held as they are. `mutagenesis` gives the exact change, at more cost.
+    The letter that is already at a position gets 0.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted model whose kernel is one `GappedKmer`, `Spectrum` or `Mismatch`, normalised or not. A table of all
+        its words must have at most 2**26 entries, which is DNA up to 13 letters and protein up to 6.
+    sequences : array-like of str, of shape (n_sequences,)
+        The sequences to explain. Their lengths may differ.
+    extra_mismatch : bool, default=True
+        Whether to count also the words that only the new letter would bring within d mismatches. False is mode 3.
+    machine : int, default=None
+        Which binary machine of a multiclass model to use, from 0. None is for a model that has only one.
+
+    Returns
+    -------
+    effects : float32 ndarray of shape (n_sequences, length, n_letters), or list of ndarray of shape (length, n_letters)
+        It is a list if the lengths differ. DNA's letters are in the order A, C, G, T.
+
+    Examples
+    --------
+    The positives have TGACTCA, so changing its first A to any other letter lowers the score.
+
+    >>> from torchsvm import SVC, mutation_effects
+    >>> from torchsvm.kernels import GappedKmer
+    >>> sequences = ["ATGACTCATT", "CTGACTCAGG", "ACCCCGGGGT", "TTCCCGGGAA"]
+    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, [1, 1, 0, 0])
+    >>> effects = mutation_effects(model, ["GGTGACTCAGG"])
+    >>> (effects[0, 4] < 0).tolist()
+    [False, True, True, True]
+    """
     return _explain(SequenceModel.of(model, machine), sequences, "mutation", extra_mismatch)
 
 
 def by_sequence(values: NDArray[np.float32], starts: NDArray[np.int64]) -> PerBase:
-    """Rows that lie end to end, sequence by sequence."""
+    """Split (positions, letters) at the sequences' `starts`: into one array if their lengths are equal, else a list."""
     lengths = np.diff(starts)
-    is_even = np.all(lengths == lengths[0])
-    if is_even:
+    if np.all(lengths == lengths[0]):
         return values.reshape(len(lengths), lengths[0], values.shape[1])
     return np.split(values, starts[1:-1])
 
 
 def _explain(model: SequenceModel, sequences: Any, kind: str, extra_mismatch: bool) -> PerBase:
+    """`kind` is "importance", "hypothetical" or "mutation"."""
     table = model.plain_table()
-    (_, length, weights, _) = model.comparison
-    if kind == "mutation":
-        same = tuple(-np.diff([*weights[:length], weights[length] if len(weights) > length else 0]))
-    else:
-        same = tuple(weight / (length - m) for m, weight in enumerate(weights[:length]))
-    if kind == "importance":
-        other = None
-    else:
-        other = same if extra_mismatch else same[: len(weights) - 1]
+    length = model.comparison.length
+    same, other = _vote_strengths(model.comparison.by_mismatches, length, kind, extra_mismatch)
     with own_settings(CPU):
         samples = model.read(sequences)
     starts = samples.text.starts
-    n_windows = int(starts[-1]) // (1 if model.gamma is None else len(samples))
-    count_votes = poll(table, same, other, n_windows, samples.device)
+    windows_per_table = int(starts[-1])
+    if model.gamma is not None:  # Under an RBF, each sequence has its own table.
+        windows_per_table //= len(samples)
+    count_votes = poll(table, same, other, windows_per_table, samples.device)
     result = empty(starts[-1], table.n_letters, dtype=torch.float32, device=CPU)
     with own_settings(samples.device):
         for rows, support, words, scales in _with_support(model, samples):
             letters, word_weights = within(words.letters, words.weights, table.n_letters, length)
             votes = count_votes(support, Words(letters, word_weights, words.starts, table.n_letters, words.dtype))
             present = letters.long()[:, None]
-            if kind == "importance":
+            if kind == "importance":  # Only the letter that is there keeps its votes.
                 votes = torch.zeros_like(votes).scatter_(1, present, votes.gather(1, present))
             elif kind == "mutation":
                 votes = votes - votes.gather(1, present)
-            by_letter = scales.float().repeat_interleave(words.starts.diff(), output_size=len(votes))
-            result[starts[rows.start] : starts[rows.stop]].copy_(votes.mul_(by_letter[:, None]))
+            scale_by_position = scales.float().repeat_interleave(words.starts.diff(), output_size=len(votes))
+            votes.mul_(scale_by_position[:, None])
+            result[starts[rows.start] : starts[rows.stop]].copy_(votes)
     return by_sequence(result.numpy(), starts)
 
 
+def _vote_strengths(
+    by_mismatches: tuple[float, ...], length: int, kind: str, extra_mismatch: bool
+) -> tuple[Strengths, Strengths | None]:
+    """What a word's vote is worth if m of its other letters differ: for the letter that is there, and for the rest."""
+    if kind == "mutation":  # Matching at one more offset takes the pair from m + 1 mismatches to m.
+        padded = [*by_mismatches, 0][: length + 1]
+        same = tuple(-np.diff(padded))
+    else:  # The pair's weight is shared equally between the letters that match.
+        same = tuple(weight / (length - m) for m, weight in enumerate(by_mismatches[:length]))
+    if kind == "importance":
+        return same, None
+    if extra_mismatch:
+        return same, same
+    # A word that votes for another letter differs at that offset too, which uses up one of its mismatches.
+    return same, same[: len(by_mismatches) - 1]
+
+
 def _with_support(model: SequenceModel, samples: Samples) -> Iterator[tuple[slice, Tensor, Words, Tensor]]:
-    """Runs of sequences: the table of the support's weighted words that they meet, their words, and their scales."""
+    """Yield batches of sequences: their rows, the support's table (words,), their words, and their normalising scales.
+
+    The table gives each word the sum of the coefficients of the support sequences that hold it. Under an RBF those are
+    multiplied by slopes that depend on the sequence being explained, so each batch is then one sequence.
+    """
     table = model.plain_table()
-    (_, length, _, both_strands) = model.comparison
-    support, scales, coefficients = model.support(samples.device)
-    if both_strands:
-        strands = support.with_other_strand(length)
+    support, support_scales, coefficients = model.support(samples.device)
+    if model.comparison.both_strands:
+        strands = support.with_other_strand(model.comparison.length)
     else:
         strands = support
     entries = table.entries(strands)
 
-    def weighted(values: Tensor) -> Tensor:
+    def support_table(weights: Tensor) -> Tensor:
         sums = empty(table.size, dtype=torch.float32, device=samples.device).zero_()
-        ops.add_words(sums, strands.starts, *entries, values * scales)
+        ops.add_words(sums, strands.starts, *entries, weights * support_scales)
         return sums
 
     gamma = model.gamma
-    for_all = weighted(coefficients)
-    a_sequence = max(int(samples.text.starts[-1]) // len(samples), 1)
-    for run in spans(len(samples), fastest_tile(samples.device) // (2 * a_sequence)):
-        words, own_scales = model.embed(samples.take(run))
+    shared_table = support_table(coefficients)
+    mean_length = max(int(samples.text.starts[-1]) // len(samples), 1)
+    for batch in spans(len(samples), fastest_tile(samples.device) // (2 * mean_length)):
+        words, scales = model.embed(samples.take(batch))
         if gamma is None:
-            yield run, for_all, words, own_scales
+            yield batch, shared_table, words, scales
             continue
-        for x in range(len(words)):
-            one = words.take(slice(x, x + 1))
-            scale = own_scales[x : x + 1]
-            linear = model.sums.tile(support, one)[:, 0] * scales * scale
-            slopes = torch.where(linear > 0, (gamma * linear).expm1() / linear, 0.0) * np.exp(-gamma)
-            yield slice(run.start + x, run.start + x + 1), weighted(coefficients * slopes), one, scale
+        for i in range(len(words)):
+            sequence = words.take(slice(i, i + 1))
+            scale = scales[i : i + 1]
+            similarities = model.sums.tile(support, sequence)[:, 0] * support_scales * scale
+            # The slope of the chord of exp(gamma * (s - 1)), from 0 to each similarity s.
+            slopes = torch.where(similarities > 0, (gamma * similarities).expm1() / similarities, 0.0) * np.exp(-gamma)
+            row = batch.start + i
+            yield slice(row, row + 1), support_table(coefficients * slopes), sequence, scale

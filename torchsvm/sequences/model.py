@@ -18,7 +18,10 @@ from torchsvm.kernels.strings.words import Words
 
 @dataclass(frozen=True)
 class SequenceModel:
-    """One machine of it, whose kernel is sums over words, perhaps normalised, and perhaps under an RBF."""
+    """One machine of a fitted model.
+
+    Its kernel is `sums`, a sum over pairs of words, which may be normalised, and may be under an RBF with `gamma`.
+    """
 
     model: Any
     machine: int
@@ -32,22 +35,27 @@ class SequenceModel:
         kernel: Kernel | None = getattr(model, "kernel_", None)
         gamma = None
         if isinstance(kernel, GappedKmer):
-            gamma = kernel.gamma if kernel.variant.is_rbf else None
+            if kernel.variant.is_rbf:
+                gamma = kernel.gamma
             kernel = kernel.kernel
-        sums = kernel.kernel if isinstance(kernel, Normalized) else kernel
-        if not isinstance(sums, WordKernel):
+        is_normalised = False
+        if isinstance(kernel, Normalized):
+            is_normalised = True
+            kernel = kernel.kernel
+        if not isinstance(kernel, WordKernel):
             raise ValueError(
                 "This explanation needs a model whose kernel is GappedKmer, Spectrum or Mismatch, normalised or not. "
                 "`mutagenesis` takes any model on strings."
             )
-        return cls(model, chosen_machine(len(model._expansion.biases), machine), sums, sums is not kernel, gamma)
+        machine = chosen_machine(len(model._expansion.biases), machine)
+        return cls(model, machine, kernel, is_normalised, gamma)
 
     @property
     def comparison(self) -> Comparison:
         return self.sums.comparison
 
     def plain_table(self) -> Table:
-        """One with a place for every word."""
+        """A table with a place for every word, in which a word and its reverse complement are kept apart."""
         alphabet, length, *_ = self.comparison
         if len(alphabet) ** length > LARGEST_TABLE:
             raise ValueError(f"This needs a table of all {len(alphabet)}**{length} words, which is too large.")
@@ -57,27 +65,32 @@ class SequenceModel:
         """The sequences, checked, on the device where they are to be explained."""
         samples = Samples.of(sequences, numeric=False)
         self.model.kernel_.check(samples)
-        return samples.to(scoring_device(self.model.device, samples, self.model._expansion.work(len(samples))))
+        work = self.model._expansion.work(len(samples))
+        return samples.to(scoring_device(self.model.device, samples, work))
 
     def embed(self, samples: Samples) -> tuple[Words, Tensor]:
-        """The words, and what normalising multiplies each sequence by."""
-        return self._parts(self.model.kernel_.embed(samples, self.model._expansion.dtype))
+        """The sequences' words, and the scales (sequences,) by which normalising multiplies them."""
+        return self._words_and_scales(self.model.kernel_.embed(samples, self.model._expansion.dtype))
 
     def support(self, device: torch.device) -> tuple[Words, Tensor, Tensor]:
-        """The same for the support sequences, and their coefficients."""
+        """The support sequences' words, their normalising scales (support,) and their coefficients (support,)."""
         expansion = self.model._expansion
         coefficients = torch.from_numpy(expansion.coefficients[[self.machine]].toarray()[0]).to(device)
-        return *self._parts(expansion.place(device).points), coefficients
+        words, scales = self._words_and_scales(expansion.place(device).points)
+        return words, scales, coefficients
 
-    def _parts(self, points: Any) -> tuple[Words, Tensor]:
+    def _words_and_scales(self, points: Any) -> tuple[Words, Tensor]:
         if self.is_normalised:
             return points.first, points.second.values.double()
         return points, points.starts.new_ones(len(points), dtype=torch.float64)
 
 
 def chosen_machine(n_machines: int, machine: int | None) -> int:
-    if (machine is None and n_machines > 1) or not 0 <= (machine or 0) < n_machines:
+    """The machine's index, checked. It may be left out only if there is just one."""
+    is_ambiguous = machine is None and n_machines > 1
+    index = machine or 0
+    if is_ambiguous or not 0 <= index < n_machines:
         raise ValueError(
             f"The model has {n_machines} machine(s). Choose one with machine=, from 0 to {n_machines - 1}."
         )
-    return machine or 0
+    return index

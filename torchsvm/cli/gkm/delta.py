@@ -25,8 +25,8 @@ def weights(
     check_output(output, model_file)
     model = run.model(model_file)
     with writing(output) as file:
-        words, scores = (array.tolist() for array in word_weights(model))
-        file.writelines(f"{word}\t{score:g}\n" for word, score in zip(words, scores, strict=True))
+        words, scores = word_weights(model)
+        file.writelines(f"{word}\t{score:g}\n" for word, score in zip(words.tolist(), scores.tolist(), strict=True))
 
 
 @spread
@@ -54,15 +54,15 @@ def delta(
         is_model = file.read(64).lstrip().startswith("svm_type")
     if is_model:
         model = run.model(weights_file)
+        length = model.kernel.l
     else:
         import numpy as np
 
         records, values = read_valued(weights_file)
         model = WordWeights(np.array(records.sequences), values)
-    length = model.kernel.l if is_model else len(model.words[0])
-    run.checked(
-        length, [(reference, first), (alternative, second)], unknown="The words that hold one count for nothing."
-    )
+        length = len(model.words[0])
+    alleles = [(reference, first), (alternative, second)]
+    run.checked(length, alleles, unknown="The words that hold one count for nothing.")
     with writing(output) as file:
         scores = delta_svm(model, first.sequences, second.sequences)
         file.writelines(f"{name}\t{score:.6f}\n" for name, score in zip(first.ids, scores, strict=True))

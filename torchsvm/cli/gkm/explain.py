@@ -30,18 +30,24 @@ def explain(
 
     check_output(output, sequences, model_file)
     model = run.model(model_file)
-    [(ids, bases)] = run.fasta(model.kernel.l, sequences)
-    if mode == 5 and (even := [name for name, own in zip(ids, bases, strict=True) if len(own) % 2 == 0]):
-        raise ValueError(
-            f"-m 5 needs a middle base, but {len(even):,} record(s), such as {even[0]!r}, are of even length."
-        )
+    [(ids, strings)] = run.fasta(model.kernel.l, sequences)
+    is_middle_only = mode == 5
+    if is_middle_only:
+        even = [name for name, bases in zip(ids, strings, strict=True) if len(bases) % 2 == 0]
+        if even:
+            raise ValueError(
+                f"-m 5 needs a middle base, but {len(even):,} record(s), such as {even[0]!r}, are of even length."
+            )
     with writing(output) as file:
         if mode == 0:
-            explanations = importance_scores(model, bases)
+            explanations = importance_scores(model, strings)
+        elif mode in (1, 2):
+            explanations = hypothetical_scores(model, strings, extra_mismatch=mode == 2)
         else:
-            method = hypothetical_scores if mode < 3 else mutation_effects
-            explanations = method(model, bases, extra_mismatch=mode not in (1, 3))
-        for name, score, values in zip(ids, model._scores_like(bases), explanations, strict=True):
-            shown = values[[len(values) // 2]] if mode == 5 else values
-            groups = ";".join(["%g,%g,%g,%g"] * len(shown)) % tuple(shown.ravel().tolist())
+            explanations = mutation_effects(model, strings, extra_mismatch=mode in (4, 5))
+        for name, score, values in zip(ids, model._scores_like(strings), explanations, strict=True):
+            if is_middle_only:
+                values = values[[len(values) // 2]]
+            template = ";".join(["%g,%g,%g,%g"] * len(values))  # One call then formats the whole line.
+            groups = template % tuple(values.ravel().tolist())
             file.write(f"{name}\t{score:g}\t{groups}\n")

@@ -35,8 +35,13 @@ def matrix(
     kernel = GappedKmer(length, k, d, kernel_type, gamma, unknown="A")
     sequences = first.sequences + second.sequences
     n = len(sequences)
+    # With at least eight bands of rows, little above the diagonal is computed.
     height = max(min(_ENTRIES_AT_ONCE // n, n // 8), 1)
+    first_row = n - 1 if last_only else 0
     with writing(output) as file:
-        for start in range(n - 1 if last_only else 0, n, height):
-            rows = kernel(sequences[start : start + height], sequences[: start + height], device=run.device)
-            file.writelines("%g " * i % tuple(row[:i].tolist()) + "\n" for i, row in enumerate(rows, start + 1))
+        for start in range(first_row, n, height):
+            stop = start + height
+            band = kernel(sequences[start:stop], sequences[:stop], device=run.device)
+            for n_entries, row in enumerate(band, start + 1):
+                template = "%g " * n_entries + "\n"  # One call then formats the whole line.
+                file.write(template % tuple(row[:n_entries].tolist()))

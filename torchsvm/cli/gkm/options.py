@@ -39,8 +39,17 @@ class Comparing:
     def kernel(self) -> Any:
         from torchsvm.kernels import GappedKmer
 
-        shape = (self.length, self.k, self.d, self.kernel_type, self.gamma, self.peak, self.half_life)
-        return GappedKmer(*shape, both_strands=not self.one_strand, unknown="A")
+        return GappedKmer(
+            l=self.length,
+            k=self.k,
+            d=self.d,
+            kernel_type=self.kernel_type,
+            gamma=self.gamma,
+            M=self.peak,
+            H=self.half_life,
+            both_strands=not self.one_strand,
+            unknown="A",
+        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,13 @@ class Training:
     compress: Annotated[bool, option("Training", "Write PREFIX.model.txt.gz.", "-z")] = False
 
     def output(self, prefix: str) -> Path:
+        """The file that training writes: the held-out scores with -x, and otherwise the model."""
         if self.fold and self.fold > (self.folds or 0):
             raise ValueError(f"-i {self.fold} needs -x with at least {self.fold} folds.")
-        of_folds = ".cvpred" + f".{self.fold}" * bool(self.fold) + ".txt"
-        return Path(prefix + (of_folds if self.folds else ".model.txt" + ".gz" * self.compress))
+        if self.fold:
+            return Path(f"{prefix}.cvpred.{self.fold}.txt")
+        if self.folds:
+            return Path(f"{prefix}.cvpred.txt")
+        if self.compress:
+            return Path(f"{prefix}.model.txt.gz")
+        return Path(f"{prefix}.model.txt")

@@ -50,18 +50,24 @@ class Settings:
     def checked(
         self, length: int, files: list[tuple[Path, "Records"]], *, unknown: str = "As in LS-GKM, they count as A."
     ) -> list["Records"]:
-        """Refuse a record with no whole word, and say once how many letters are unknown."""
+        """Refuse a record that is shorter than a word, and say once how many letters are unknown.
+
+        `unknown` is the sentence that says what becomes of those letters.
+        """
         from torchsvm.features import Samples
         from torchsvm.kernels.strings.alphabet import DNA, Alphabet
 
         n_unknown = 0
         for path, (ids, sequences) in files:
-            if short := [(name, len(bases)) for name, bases in zip(ids, sequences, strict=True) if len(bases) < length]:
+            short = [i for i, bases in enumerate(sequences) if len(bases) < length]
+            if short:
+                first = short[0]
                 raise ValueError(
-                    f"{len(short):,} record(s) of {path} are shorter than l={length}, such as {short[0][0]!r}, with "
-                    f"{short[0][1]} bases. Leave them out."
+                    f"{len(short):,} record(s) of {path} are shorter than l={length}, such as {ids[first]!r}, with "
+                    f"{len(sequences[first])} bases. Leave them out."
                 )
-            n_unknown += Alphabet(DNA, "first").strangers(Samples.of(sequences, numeric=False).text).total()
+            text = Samples.of(sequences, numeric=False).text
+            n_unknown += Alphabet(DNA, "first").strangers(text).total()
             self.say(f"Read {len(ids):,} sequences from {path}.")
         if n_unknown:
             self.say(f"{n_unknown:,} letters are not A, C, G or T. {unknown}", level=1)

@@ -29,14 +29,15 @@ def train(
     """
     from torchsvm import SVC
 
-    check_output(output := training.output(prefix), positives, negatives)
+    output = training.output(prefix)
+    check_output(output, positives, negatives)
     model = SVC(C=cost, class_weight={1: weight}, **_settings(comparing, training, run))
     first, second = run.fasta(comparing.length, positives, negatives)
-    sizes = [len(first.ids), len(second.ids)]
     sequences = first.sequences + second.sequences
-    labels = [1] * sizes[0] + [-1] * sizes[1]
+    labels = [1] * len(first.ids) + [-1] * len(second.ids)
     if training.folds:
-        _cross_validate(run, model, first.ids + second.ids, sequences, labels, sizes, training, output)
+        class_sizes = [len(first.ids), len(second.ids)]
+        _cross_validate(run, model, first.ids + second.ids, sequences, labels, class_sizes, training, output)
     else:
         _fit(run, model, sequences, labels, output)
 
@@ -58,12 +59,14 @@ def train_svr(
     from torchsvm import SVR
     from torchsvm.io.genomes.fasta import read_valued
 
-    check_output(output := training.output(prefix), data)
+    output = training.output(prefix)
+    check_output(output, data)
     model = SVR(C=cost, epsilon=epsilon, **_settings(comparing, training, run))
     records, targets = read_valued(data)
     [(_, sequences)] = run.checked(comparing.length, [(data, records)])
     if training.folds:
-        _cross_validate(run, model, sequences, sequences, targets, [len(targets)], training, output)
+        ids = sequences  # The file has none.
+        _cross_validate(run, model, ids, sequences, targets, [len(targets)], training, output)
     else:
         _fit(run, model, sequences, targets, output)
 
@@ -90,6 +93,7 @@ def _cross_validate(
     training: options.Training,
     output: Path,
 ) -> None:
+    """Write each held-out sequence's id, score, target and fold, on LS-GKM's folds, and say the AUC or R²."""
     import numpy as np
     from sklearn.base import is_classifier
     from sklearn.metrics import r2_score, roc_auc_score
@@ -98,20 +102,21 @@ def _cross_validate(
     from torchsvm.io.models.lsgkm_folds import lsgkm_folds
     from torchsvm.search import held_out_scores
 
-    only = training.fold
     folds = lsgkm_folds(class_sizes, training.folds or 0, training.seed) + 1
     targets = np.asarray(targets)
-    if not len(rows := np.flatnonzero(folds == (only or folds))):
-        raise ValueError(f"Fold {only} is empty: there are only {len(ids)} sequences.")
-    scores = held_out_scores(model, sequences, targets, [np.flatnonzero(folds == f) for f in np.unique(folds[rows])])
+    if training.fold:
+        rows = np.flatnonzero(folds == training.fold)
+    else:
+        rows = np.arange(len(folds))
+    if not len(rows):
+        raise ValueError(f"Fold {training.fold} is empty: there are only {len(ids)} sequences.")
+    test_sets = [np.flatnonzero(folds == fold) for fold in np.unique(folds[rows])]
+    scores = held_out_scores(model, sequences, targets, test_sets)
     with writing(output) as file:
         file.writelines(f"{ids[i]}\t{scores[i]:g}\t{targets[i]:g}\t{folds[i]}\n" for i in rows)
     run.say(f"Wrote {output}.")
     if len(np.unique(targets[rows])) > 1:
         if is_classifier(model):
-            name = "AUC"
-            measure = roc_auc_score
+            run.say(f"Held-out AUC: {roc_auc_score(targets[rows], scores[rows]):.4f}")
         else:
-            name = "R²"
-            measure = r2_score
-        run.say(f"Held-out {name}: {measure(targets[rows], scores[rows]):.4f}")
+            run.say(f"Held-out R²: {r2_score(targets[rows], scores[rows]):.4f}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from torchsvm.io.expression.matrix import Matrix, named
 from torchsvm.io.expression.tables import is_about_genes, read_table
@@ -18,16 +19,17 @@ _SUMMARY = re.compile(
     re.IGNORECASE,
 )
 _ENDINGS = re.compile(r"([._-]?(ReadsPerGene\.out|htseq|counts?|txt|tsv|tab|csv|gz))+$", re.IGNORECASE)
-_STRANDED = 0.8  # The share of the stranded reads that lie on one strand.
+_STRANDED = 0.8  # A library is stranded if over this share of the reads lie on one strand.
 
 
 def drop_summaries(matrix: Matrix) -> None:
+    """Drop the rows in which HTSeq and STAR count the reads that they could not assign."""
     is_gene = np.array([not _SUMMARY.fullmatch(name) for name in matrix.rows.index])
     matrix.keep_rows(is_gene, "they count reads that belong to no gene")
 
 
 def is_one_sample(layout: Layout) -> bool:
-    """HTSeq's two columns or STAR's four, with or without a header."""
+    """Whether the table is HTSeq's two columns or STAR's four, with or without a header."""
     if len(layout.header) == 4:
         return layout.header[0].lower() == "n_unmapped"
     has_summary = any(_SUMMARY.fullmatch(layout.cells(line)[0]) for line in layout.body[-6:])
@@ -35,7 +37,7 @@ def is_one_sample(layout: Layout) -> bool:
 
 
 def read_counts(paths: Sequence[PathName], strand: str | None) -> Matrix:
-    """Each file is a sample, named after it."""
+    """Read each file as a sample, named after the file or, if those names repeat, after its folder."""
     if strand not in (None, *STRANDS):
         raise ValueError(f"strand={strand!r} must be one of {', '.join(STRANDS)}.")
     parts = [_one_file(path) for path in paths]
@@ -48,25 +50,30 @@ def read_counts(paths: Sequence[PathName], strand: str | None) -> Matrix:
         names = stems
     else:
         names = [Path(path).parent.name for path in paths]
-    values = np.stack([part.values for part in parts], 2)
+    values = np.stack([part.values for part in parts], 2)  # (genes, columns of a file, samples)
     matrix = parts[0]
-    matrix.format = "HTSeq counts"
-    column = 0
     if values.shape[1] == len(STRANDS):
-        totals = values.sum((0, 2))
-        if totals[1:].max() > _STRANDED * totals[1:].sum():
-            found = 1 + int(totals[1:].argmax())
+        if strand is None:
+            strand = _likely_strand(values)
+            matrix.notes.append(f"Took the {strand} counts, which fit the reads (--strand).")
         else:
-            found = 0
+            matrix.notes.append(f"Took the {strand} counts.")
         matrix.format = "STAR counts"
-        column = STRANDS.index(strand) if strand else found
-        matrix.notes.append(
-            f"Took the {STRANDS[column]} counts" + ("." if strand else ", which fit the reads (--strand).")
-        )
-    matrix.values = values[:, column]
+        matrix.values = values[:, STRANDS.index(strand)]
+    else:
+        matrix.format = "HTSeq counts"
+        matrix.values = values[:, 0]
     matrix.samples = "columns"
     matrix.columns = named(names, file=[str(path) for path in paths])
     return matrix
+
+
+def _likely_strand(values: NDArray[np.float64]) -> str:
+    """The library's strandedness, from STAR's counts (genes, 3, samples)."""
+    _, forward, reverse = values.sum((0, 2))
+    if max(forward, reverse) > _STRANDED * (forward + reverse):
+        return "forward" if forward >= reverse else "reverse"
+    return "unstranded"
 
 
 def _one_file(path: PathName) -> Matrix:
@@ -83,5 +90,6 @@ def _one_file(path: PathName) -> Matrix:
 
 
 def _lacks_header(layout: Layout) -> bool:
+    """Whether what was read as the header is the first gene and its count."""
     name, count, *_ = layout.header
     return count.isdigit() and name.lower() not in ("", "id") and not is_about_genes(name)

@@ -11,7 +11,7 @@ from torchsvm.features.names import listed
 
 @dataclass
 class Matrix:
-    """`rows` and `columns` are indexed by id, and hold whatever else the file says of each."""
+    """`values` is (rows, columns). The two tables are indexed by id, and hold the annotations of each."""
 
     format: str
     values: Any
@@ -20,11 +20,14 @@ class Matrix:
     samples: str | None = None  # "rows" or "columns", where the format or the header settles it.
     notes: list[str] = field(default_factory=list)
 
-    def keep_rows(self, is_kept: Any, what_goes: str) -> None:
+    def keep_rows(self, is_kept: Any, reason: str) -> None:
+        """Drop the rows that the mask leaves out, and note which they were and why."""
         if not is_kept.all():
-            self.notes.append(f"Dropped {listed(self.rows.index[~is_kept])}: {what_goes}.")
-            self.values, self.rows = self.values[is_kept], self.rows[is_kept]
+            self.notes.append(f"Dropped {listed(self.rows.index[~is_kept])}: {reason}.")
+            self.values = self.values[is_kept]
+            self.rows = self.rows[is_kept]
 
 
 def named(ids: Iterable[Any], **annotations: Any) -> pd.DataFrame:
+    """A table indexed by these ids, as text, with a column for each annotation."""
     return pd.DataFrame(annotations, pd.Index(list(map(str, ids)), dtype=object))

@@ -16,17 +16,17 @@ _GENES = "Gene Expression"
 
 
 def find_mtx(path: Path) -> Path | None:
-    """A folder's matrix, or the path itself if it is one."""
-    if path.is_dir():
-        found = sorted(path.glob("*matrix.mtx*"))
-    else:
-        found = [path] * (".mtx" in path.suffixes)
-    if len({each.name.removesuffix(".gz") for each in found}) > 1:
-        raise ValueError(f"{path} holds several matrices: {listed(each.name for each in found)}. Name one of them.")
+    """A folder's Matrix Market file, or the path itself if it is one, or else None."""
+    if not path.is_dir():
+        return path if ".mtx" in path.suffixes else None
+    found = sorted(path.glob("*matrix.mtx*"))
+    if len({file.name.removesuffix(".gz") for file in found}) > 1:
+        raise ValueError(f"{path} holds several matrices: {listed(file.name for file in found)}. Name one of them.")
     return next(iter(found), None)
 
 
 def read_mtx(path: Path) -> Matrix:
+    """Read a 10x matrix of genes by cells, with the lists of genes and barcodes that lie beside it."""
     genes = _beside(path, "features", "genes")
     barcodes = _beside(path, "barcodes")
     with reading_bytes(path, is_kept=False) as file:
@@ -39,12 +39,15 @@ def read_mtx(path: Path) -> Matrix:
             f"{path} is {entries.shape}, but {len(genes):,} genes and {len(barcodes):,} barcodes are listed."
         )
     entries.data = entries.data.astype(np.float32)
+    # The columns are the id, the symbol and the type of feature. The last two may be absent.
     ids = genes[0].to_numpy()
-    symbols = genes[min(1, genes.shape[1] - 1)].to_numpy()
-    return _of_genes("10x folder", entries.tocsc(), ids, symbols, genes.get(2), barcodes[0])
+    symbols = genes.get(1, genes[0]).to_numpy()
+    kinds = genes.get(2)
+    return _gene_expression("10x folder", entries.tocsc(), ids, symbols, kinds, barcodes[0])
 
 
 def read_hdf5(path: Path, layer: str | None) -> Matrix:
+    """Read an h5ad file or one of Cell Ranger's, whichever it is."""
     import h5py
 
     try:
@@ -57,19 +60,26 @@ def read_hdf5(path: Path, layer: str | None) -> Matrix:
 
 
 def _cell_ranger(path: Path, groups: list[Any]) -> Matrix:
-    if len(groups) != 1 or "barcodes" not in getattr(groups[0], "keys", tuple)():
+    is_one_group = len(groups) == 1 and hasattr(groups[0], "keys")  # An HDF5 dataset has no keys.
+    if not is_one_group or "barcodes" not in groups[0]:
         raise KeyError("it should hold one group, with the barcodes of one genome")
     [group] = groups
-    names: tuple[str, ...]
+
+    def strings(name: str) -> Any:
+        return group[name].asstr()[:]
+
     if "features" in group:
-        names = ("features/id", "features/name", "features/feature_type")
-    else:
-        names = ("genes", "gene_names")
-    ids, symbols, *kinds = (group[name].asstr()[:] for name in names)
+        ids = strings("features/id")
+        symbols = strings("features/name")
+        kinds = strings("features/feature_type")
+    else:  # The layout before Cell Ranger 3.
+        ids = strings("genes")
+        symbols = strings("gene_names")
+        kinds = None
     arrays = (group["data"].astype(np.float32)[:], group["indices"][:], group["indptr"][:])
     values = sparse.csc_array(arrays, shape=tuple(group["shape"]))
     values.check_format()
-    return _of_genes("10x HDF5 file", values, ids, symbols, next(iter(kinds), None), group["barcodes"].asstr()[:])
+    return _gene_expression("10x HDF5 file", values, ids, symbols, kinds, strings("barcodes"))
 
 
 def _h5ad(path: Path, layer: str | None) -> Matrix:
@@ -78,16 +88,20 @@ def _h5ad(path: Path, layer: str | None) -> Matrix:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* names are not unique")
         data = anndata.read_h5ad(path)
-    layers = [name for name in data.layers if name] + ["raw"] * (data.raw is not None)
+    layers = [name for name in data.layers if name]
+    if data.raw is not None:
+        layers.append("raw")
     if (layer is None and data.X is None) or layer not in (None, *layers):
         raise ValueError(f"Name one of the layers of {path} (--layer). It has {layers}.")
-    if layer == "raw" and layer not in data.layers:
-        source = data.raw
-    else:
-        source = data
-    matrix = Matrix(
-        "h5ad file", data.layers[layer] if layer in data.layers and layer else source.X, data.obs, source.var, "rows"
-    )
+    var = data.var
+    if layer is None:
+        values = data.X
+    elif layer in data.layers:
+        values = data.layers[layer]
+    else:  # It is "raw", which has genes of its own.
+        values = data.raw.X
+        var = data.raw.var
+    matrix = Matrix("h5ad file", values, data.obs, var, samples="rows")
     if sparse.issparse(matrix.values):
         matrix.values.check_format()  # Compiled loops will trust these indices.
     if layers and layer is None:
@@ -96,19 +110,24 @@ def _h5ad(path: Path, layer: str | None) -> Matrix:
 
 
 def _beside(matrix: Path, *names: str) -> pd.DataFrame:
+    """Read the first table of these names that is in the matrix's folder, and has the same prefix."""
+    prefix = ""
     if "matrix.mtx" in matrix.name:
         prefix = matrix.name.partition("matrix.mtx")[0]
-    else:
-        prefix = ""
-    for path in (matrix.with_name(f"{prefix}{name}.tsv{ending}") for name in names for ending in ("", ".gz")):
-        if path.exists():
-            with reading(path) as file:
-                return pd.read_table(file, header=None, dtype=str, keep_default_na=False)
+    for name in names:
+        for suffix in (".tsv", ".tsv.gz"):
+            path = matrix.with_name(prefix + name + suffix)
+            if path.exists():
+                with reading(path) as file:
+                    return pd.read_table(file, header=None, dtype=str, keep_default_na=False)
     raise ValueError(f"There is no {prefix}{names[0]}.tsv beside {matrix}.")
 
 
-def _of_genes(format: str, values: Any, ids: Any, symbols: Any, kinds: Any, barcodes: Any) -> Matrix:
-    matrix = Matrix(format, values, named(symbols, gene_ids=ids), named(barcodes), "columns")
-    if kinds is not None and np.any(is_gene := np.asarray(kinds) == _GENES):
-        matrix.keep_rows(is_gene, f"they are not {_GENES}")
+def _gene_expression(format: str, values: Any, ids: Any, symbols: Any, kinds: Any, barcodes: Any) -> Matrix:
+    """A matrix of `values` (features, cells). If some features are genes, the others, such as antibodies, go."""
+    matrix = Matrix(format, values, named(symbols, gene_ids=ids), named(barcodes), samples="columns")
+    if kinds is not None:
+        is_gene = np.asarray(kinds) == _GENES
+        if np.any(is_gene):
+            matrix.keep_rows(is_gene, f"they are not {_GENES}")
     return matrix

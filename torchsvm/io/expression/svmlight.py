@@ -24,20 +24,14 @@ def read_svmlight(path: PathName, lines: list[bytes], genes: Sequence[str]) -> M
         values, labels = load_svmlight_file(BytesIO(b"\n".join(lines)), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"{path} starts as an svmlight file, but does not go on as one: {error!s:.200}") from error
-    numbered = [int(name) for name in genes if name.isdigit()]
-    first = int(min([1, *numbered, values.indices.min(initial=1)]))
-    width = max([values.shape[1] - 1, *numbered]) + 1
+    expected = [int(name) for name in genes if name.isdigit()]
+    first = int(min([1, *expected, values.indices.min(initial=1)]))  # Indices start at 1, unless 0 is used.
+    width = max([values.shape[1] - 1, *expected]) + 1
     if width > MOST_COLUMNS:
         raise ValueError(f"{path} has the index {width - 1:,}, and the limit is {MOST_COLUMNS:,}.")
     values.resize(len(labels), width)
     if np.array_equal(labels, labels.round()):
         labels = labels.astype(int)
-    else:
-        labels = labels
-    return Matrix(
-        "svmlight file",
-        values[:, first:],
-        named(range(1, len(labels) + 1), label=labels),
-        named(range(first, width)),
-        "rows",
-    )
+    rows = named(range(1, len(labels) + 1), label=labels)
+    columns = named(range(first, width))
+    return Matrix("svmlight file", values[:, first:], rows, columns, samples="rows")

@@ -22,7 +22,11 @@ _KERNELS: dict[type, str] = {Linear: "linear", Polynomial: "polynomial", RBF: "r
 
 
 class Machines(NamedTuple):
-    """scores(z) = coefficients @ kernel(support, z) + biases."""
+    """A model as LIBSVM sees it: scores(z) = coefficients @ kernel(support, z) + biases.
+
+    `support` is (support, features), `coefficients` (machines, support) and `biases` (machines,). A classifier has
+    `classes`, and a machine for each pair of them if `is_by_pair`. Otherwise it has one for each class, or just one.
+    """
 
     kernel: Kernel
     support: Any
@@ -34,17 +38,19 @@ class Machines(NamedTuple):
 
     @classmethod
     def of_weights(cls, weights: Any, biases: NDArray[np.float64], classes: NDArray | None) -> "Machines":
+        """A linear model, with each row of `weights` (machines, features) as its machine's only support vector."""
         return cls(Linear(), weights, np.eye(len(biases)), biases, classes)
 
     @classmethod
     def of(cls, model: Any) -> "Machines":
+        """Take a fitted estimator apart, or say why LIBSVM cannot hold it."""
         check_is_fitted(model)
         if isinstance(model, FisherDiscriminant):
             variates = model._expansion
             slopes = model._slopes()
             if type(variates.kernel) in _KERNELS:
-                terms = slopes @ variates.coefficients
-                return cls(variates.kernel, variates.support.data, terms, model.intercept_, model.classes_)
+                by_class = slopes @ variates.coefficients
+                return cls(variates.kernel, variates.support.data, by_class, model.intercept_, model.classes_)
         if isinstance(model, LinearModel):
             return cls.of_weights(*model._parameters(), getattr(model, "classes_", None))
         if not isinstance(model, KernelMachine) or type(model.kernel_) not in _KERNELS:
@@ -58,7 +64,7 @@ class Machines(NamedTuple):
         is_by_pair = isinstance(getattr(model, "_scheme", None), OneVsOne)
         if is_by_pair and (calibration or model.break_ties):
             raise ValueError("LIBSVM would count votes, which this model does not. Fit it with multiclass='ovr'.")
-        if calibration:
+        if calibration:  # It is linear in the scores, so it folds into the coefficients.
             coefficients = calibration.slopes[:, None] * coefficients
             biases = calibration.slopes * biases + calibration.offsets
         classes = model.classes_ if is_classifier(model) else None
@@ -76,51 +82,81 @@ class Machines(NamedTuple):
 def libsvm_labels(classes: NDArray) -> list[int]:
     """LIBSVM's classes are whole numbers: the model's own if they are such, and otherwise their places from 0."""
     is_whole = classes.dtype.kind in "iuf" and np.all((classes == classes.round()) & (np.abs(classes) < 2**31))
-    return (classes.astype(int) if is_whole else np.arange(len(classes))).tolist()
+    if is_whole:
+        return classes.astype(int).tolist()
+    return list(range(len(classes)))
 
 
 def write_libsvm(model: Any, path: PathName) -> None:
-    """svm-predict then gives the model's predictions. Column j of X is its index j + 1."""
+    """Write a fitted model as a LIBSVM model file, from which svm-predict gives the same predictions.
+
+    Column j of X is LIBSVM's index j + 1. Classes that are not whole numbers become 0, 1 and so on, in the order of
+    `classes_`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted linear model, or a kernel model with a linear, polynomial, RBF or sigmoid kernel. A regression must
+        have one target. A one-vs-one model of three or more classes must have neither `probability` nor `break_ties`,
+        since LIBSVM only counts votes.
+    path : str or path-like
+        The file to write. A name that ends in .gz is compressed.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from torchsvm import SVC, write_libsvm
+    >>> model = SVC(kernel="linear").fit([[0, 0], [1, 1], [3, 3], [4, 4]], [1, 1, 2, 2])
+    >>> write_libsvm(model, "model.libsvm")
+    >>> Path("model.libsvm").read_text().splitlines()[:4]
+    ['svm_type c_svc', 'kernel_type linear', 'nr_class 2', 'total_sv 2']
+    """
     if isinstance(model, Machines):
         machines = model
     else:
         machines = Machines.of(model)
     kernel = machines.kernel
     classes = machines.classes
-    if classes is not None:
-        kind = "c_svc"
-    else:
-        kind = "one_class" if machines.is_one_class else "epsilon_svr"
-    header: dict[str, Any] = {"svm_type": kind, "kernel_type": _KERNELS[type(kernel)]}
-    header |= {name: getattr(kernel, name) for name in ("degree", "gamma", "coef0") if hasattr(kernel, name)}
     if classes is None:
+        svm_type = "one_class" if machines.is_one_class else "epsilon_svr"
         blocks = [machines.coefficients]
         biases = machines.biases
     else:
+        svm_type = "c_svc"
         blocks, biases = _by_class(machines, len(classes))
-    members = [np.flatnonzero(block.any(0)) for block in blocks]
-    header |= {"nr_class": max(len(blocks), 2), "total_sv": sum(map(len, members)), "rho": _joined((-biases).tolist())}
+    members = [np.flatnonzero(block.any(0)) for block in blocks]  # The support vectors to list under each class.
+    sizes = [len(rows) for rows in members]
+
+    header: dict[str, Any] = {"svm_type": svm_type, "kernel_type": _KERNELS[type(kernel)]}
+    for name in ("degree", "gamma", "coef0"):
+        if hasattr(kernel, name):
+            header[name] = getattr(kernel, name)
+    header["nr_class"] = max(len(blocks), 2)
+    header["total_sv"] = sum(sizes)
+    header["rho"] = _joined((-biases).tolist())
     if classes is not None:
-        header |= {"label": _joined(libsvm_labels(classes)), "nr_sv": _joined(list(map(len, members)))}
+        header["label"] = _joined(libsvm_labels(classes))
+        header["nr_sv"] = _joined(sizes)
     with writing(path) as file:
         file.writelines(f"{key} {value}\n" for key, value in header.items())
         file.write("SV\n")
-        for block, own in zip(blocks, members, strict=True):
-            if len(own):
-                support = Samples.of(machines.support, numeric=True).on_host().data[own]
-                file.writelines(_lines(block[:, own].T, support))
+        for block, rows in zip(blocks, members, strict=True):
+            if len(rows):
+                support = Samples.of(machines.support, numeric=True).on_host().data[rows]
+                file.writelines(_lines(block[:, rows].T, support))
 
 
 def write_svmlight(X: Any, labels: Any, path: PathName) -> None:
-    """Samples for svm-predict, with every digit."""
+    """Write samples for svm-predict, at full precision."""
     with writing(path) as file:
         file.writelines(_lines(np.asarray(labels)[:, None], X))
 
 
 def _by_class(machines: Machines, n_classes: int) -> tuple[list[NDArray], NDArray]:
-    """LIBSVM votes by pairs, and lists under each class the terms (other classes, support) of that class's pairs.
+    """The coefficients as LIBSVM lists them, in a block (other classes, support) for each class, and the biases (pairs,).
 
-    A model with a score for each class becomes the differences of those, of which the highest wins every vote.
+    LIBSVM votes by pairs of classes. A model with a score for each class becomes the differences of those scores, so
+    that the class with the highest score wins all of its votes.
     """
     coefficients = machines.coefficients
     biases = machines.biases
@@ -131,7 +167,7 @@ def _by_class(machines: Machines, n_classes: int) -> tuple[list[NDArray], NDArra
             blocks[first][second - 1] = terms.clip(min=0)
             blocks[second][first] = terms.clip(max=0)
         return blocks, biases
-    if len(biases) == 1:
+    if len(biases) == 1:  # One score is the second class's, against 0 for the first.
         coefficients = np.stack([0 * coefficients[0], coefficients[0]])
         biases = np.r_[0, biases]
     for first, second in pairs:
@@ -141,9 +177,12 @@ def _by_class(machines: Machines, n_classes: int) -> tuple[list[NDArray], NDArra
 
 
 def _lines(leading: NDArray, X: Any) -> Iterator[str]:
+    """A line for each row of X: its `leading` numbers (rows, numbers), and then `index:value` for what is not 0."""
     rows = sparse.csr_array(X).sorted_indices()
     for numbers, start, stop in zip(leading.tolist(), rows.indptr[:-1], rows.indptr[1:], strict=True):
-        entries = map("{}:{!r}".format, (rows.indices[start:stop] + 1).tolist(), rows.data[start:stop].tolist())
+        indices = (rows.indices[start:stop] + 1).tolist()
+        values = rows.data[start:stop].tolist()
+        entries = map("{}:{!r}".format, indices, values)
         yield f"{_joined(numbers)} {' '.join(entries)}\n"
 
 

@@ -17,6 +17,7 @@ from torchsvm.io.files import PathName, reading, writing
 from torchsvm.kernels import GappedKmer
 
 LONGEST_WORD = 12
+# For each of the file's keys, GappedKmer's parameter and the function that parses its value.
 _KERNEL_KEYS: dict[str, tuple[str, Any]] = {
     "kernel_type": ("kernel_type", str),
     "L": ("l", int),
@@ -32,21 +33,61 @@ _KEYS = {*_KERNEL_KEYS, *_NEEDED, "nr_class", "label", "nr_sv"}
 
 
 def read_lsgkm(path: PathName) -> SVC | SVR:
-    """A fitted `SVC`, whose classes are -1 and 1, or `SVR`. Like LS-GKM, it reads any unknown letter as A."""
+    r"""Read one of LS-GKM's model files as a fitted estimator.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, plain or compressed, as gkmtrain, gkmtrain-svr or `write_lsgkm` wrote it.
+
+    Returns
+    -------
+    model : SVC or SVR
+        A fitted model with a `GappedKmer` kernel. A classifier's classes are -1 and 1. Like LS-GKM, the model reads
+        any unknown letter as A.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from torchsvm import read_lsgkm
+    >>> header = "svm_type c_svc\nkernel_type gkm_cnt\nL 6\nk 4\nd 2\ntotal_sv 2\nrho 0\n"
+    >>> _ = Path("model.txt").write_text(header + "SV\n1 TGACTCAT\n-1 CCCCGGGG\n")
+    >>> read_lsgkm("model.txt").predict(["ATGACTCATT", "ACCCCGGGGT"]).tolist()
+    [1, -1]
+    """
     with reading(path) as file:
         lines = ((number, words) for number, words in enumerate(map(str.split, file), 1) if words)
         try:
             header = _header(lines)
             coefficients, sequences = _support(lines, int(header["total_sv"]))
             return _model(header, coefficients, sequences)
-        except UnicodeDecodeError:
+        except UnicodeDecodeError:  # It is a ValueError too, but `reading` has a better message for it.
             raise
         except ValueError as error:
             raise ValueError(f"{path} is not a usable LS-GKM model: {error!s:.200}") from error
 
 
 def write_lsgkm(model: KernelMachine, path: PathName) -> None:
-    """Write a two-class or regression model with a `GappedKmer` kernel. A name that ends in .gz is compressed."""
+    """Write a fitted model as one of LS-GKM's model files, for gkmpredict and gkmexplain.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted two-class or regression model, with a `GappedKmer` kernel whose `l` is at most 12. If its support
+        sequences hold letters other than A, C, G and T, the kernel must have `unknown="A"`, as LS-GKM reads them so.
+    path : str or path-like
+        The file to write. A name that ends in .gz is compressed.
+
+    Examples
+    --------
+    >>> from torchsvm import SVC, read_lsgkm, write_lsgkm
+    >>> from torchsvm.kernels import GappedKmer
+    >>> sequences = ["ATGACTCATT", "CTGACTCAGG", "ACCCCGGGGT", "TTCCCGGGAA"]
+    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, [1, 1, -1, -1])
+    >>> write_lsgkm(model, "model.txt.gz")
+    >>> read_lsgkm("model.txt.gz").predict(sequences).tolist()
+    [1, 1, -1, -1]
+    """
     check_is_fitted(model)
     kernel = getattr(model, "kernel_", None)
     expansion = getattr(model, "_expansion", None)
@@ -62,25 +103,31 @@ def write_lsgkm(model: KernelMachine, path: PathName) -> None:
     variant = kernel.variant
     header: dict[str, Any] = {
         "svm_type": "c_svc" if is_classifier(model) else "epsilon_svr",
-        **{
-            "kernel_type": variant.name,
-            "L": kernel.l,
-            "k": kernel.k,
-            "d": kernel.d,
-            "norc": int(not kernel.both_strands),
-        },
-        **({"gamma": _number(kernel.gamma)} if variant.is_rbf else {}),
-        **({"M": kernel.M, "H": _number(kernel.H)} if variant.is_centred else {}),
-        **{"nr_class": 2, "total_sv": len(coefficients), "rho": _number(-expansion.biases[0])},
+        "kernel_type": variant.name,
+        "L": kernel.l,
+        "k": kernel.k,
+        "d": kernel.d,
+        "norc": int(not kernel.both_strands),
     }
+    if variant.is_rbf:
+        header["gamma"] = _number(kernel.gamma)
+    if variant.is_centred:
+        header["M"] = kernel.M
+        header["H"] = _number(kernel.H)
+    header["nr_class"] = 2
+    header["total_sv"] = len(coefficients)
+    header["rho"] = _number(-expansion.biases[0])
+
+    # The support vectors go in the order of training, with a classifier's positives first.
     order = np.argsort(expansion.support.row_numbers, kind="stable")
     if is_classifier(model):
         order = order[np.argsort(coefficients[order] < 0, kind="stable")]
-        header |= {"label": "1 -1", "nr_sv": f"{np.sum(coefficients >= 0)} {np.sum(coefficients < 0)}"}
+        header["label"] = "1 -1"
+        header["nr_sv"] = f"{np.sum(coefficients >= 0)} {np.sum(coefficients < 0)}"
     with writing(path) as file:
         file.writelines(f"{key} {value}\n" for key, value in header.items())
         file.write("SV\n")
-        file.writelines(f"{_number(coefficients[s])} {text.strings[s]}\n" for s in order)
+        file.writelines(f"{_number(coefficients[i])} {text.strings[i]}\n" for i in order)
 
 
 def _number(value: float) -> str:
@@ -88,6 +135,7 @@ def _number(value: float) -> str:
 
 
 def _header(lines: Iterator[tuple[int, list[str]]]) -> dict[str, str]:
+    """Consume the numbered lines up to and including `SV`, and give each key's value."""
     header = {}
     for number, (key, *values) in lines:
         if key == "SV":
@@ -95,12 +143,14 @@ def _header(lines: Iterator[tuple[int, list[str]]]) -> dict[str, str]:
         if key not in _KEYS:
             raise ValueError(f"line {number} starts with {key[:30]!r}, which is none of its keys.")
         header[key] = " ".join(values)
-    if missing := [key for key in _NEEDED if key not in header]:
+    missing = [key for key in _NEEDED if key not in header]
+    if missing:
         raise ValueError(f"it lacks the lines {', '.join(missing)}.")
     return header
 
 
 def _support(lines: Iterator[tuple[int, list[str]]], expected: int) -> tuple[NDArray[np.float64], list[str]]:
+    """The coefficients and the sequences on the remaining lines."""
     coefficients = []
     sequences = []
     for number, words in lines:
@@ -122,6 +172,6 @@ def _model(header: dict[str, str], coefficients: NDArray[np.float64], sequences:
         raise ValueError("it holds NaN. LS-GKM writes that when a training sequence is shorter than L.")
     parameters = {name: parse(header[key]) for key, (name, parse) in _KERNEL_KEYS.items() if key in header}
     model = kind(kernel=GappedKmer(**parameters, unknown="A"))
-    sign = -1 if header.get("label") == "-1 1" else 1
+    sign = -1 if header.get("label") == "-1 1" else 1  # In the file, a positive score means the first label.
     model._adopt(Samples(sequences, np.arange(len(sequences))), sign * coefficients, -sign * rho)
     return model

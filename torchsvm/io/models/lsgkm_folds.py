@@ -12,17 +12,18 @@ def lsgkm_folds(class_sizes: Sequence[int], n_folds: int, seed: int) -> NDArray[
     """Each sample's fold, from 0, for classes that are listed one after another."""
     total = sum(class_sizes)
     numbers = islice(_glibc_rand(seed), 310, None)
-    if n_folds >= total:
+    if n_folds >= total:  # Leave-one-out, which is not stratified.
         class_sizes = [total]
         n_folds = total
     parts = []
     for size in class_sizes:
         order = list(range(size))
-        for i in range(size):
+        for i in range(size):  # A Fisher-Yates shuffle.
             j = i + next(numbers) % (size - i)
             order[i], order[j] = order[j], order[i]
         folds = np.empty(size, np.int64)
-        folds[order] = np.repeat(np.arange(n_folds), np.diff(np.arange(n_folds + 1) * size // n_folds))
+        boundaries = np.arange(n_folds + 1) * size // n_folds
+        folds[order] = np.repeat(np.arange(n_folds), np.diff(boundaries))
         parts.append(folds)
     return np.concatenate(parts)
 

@@ -32,29 +32,69 @@ _LINES_OF_PREAMBLE = 100
 
 
 def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame:
-    """A table of `source`, `target` and `weight`, for `Diffusion` and `RegularizedLaplacian`.
+    r"""Read a network's edges, for the kernels `Diffusion` and `RegularizedLaplacian`.
 
-    Where the file names its nodes in several ways, as STRING and BioGRID do, the one that has most of `nodes` is
-    taken, and otherwise the genes' symbols. `.attrs["notes"]` says what was read.
+    It takes a plain list of edges with or without weights, STRING's exports and bulk files, BioGRID's TAB 2 and TAB 3
+    files, and SIF with one edge a line. An edge that lacks a node is dropped.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, plain or compressed. If a plain list has over three columns, name them source, target and weight.
+    nodes : collection of str, default=()
+        Names to expect. Where the file names its nodes in several ways, as STRING and BioGRID do, the way that has
+        most of these is taken. By default it is the genes' symbols.
+
+    Returns
+    -------
+    edges : DataFrame of shape (n_edges, 3)
+        The columns are `source`, `target` and `weight`. The weight is 1 if the file has none, and for BioGRID. For
+        STRING it is the combined score, from 0 to 1. `.attrs["notes"]` says what was read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from torchsvm import read_network
+    >>> _ = Path("edges.txt").write_text("TP53 MDM2 0.9\nTP53 ATM 0.7\n")
+    >>> edges = read_network("edges.txt")
+    >>> edges
+      source target  weight
+    0   TP53   MDM2     0.9
+    1   TP53    ATM     0.7
+    >>> edges.attrs["notes"]
+    ['Read edges.txt: 2 edges with weights, between 3 nodes.']
     """
-    layout, pairs, weight = _columns(path)
-    pairs = pairs if len(nodes) else pairs[:1]
-    table = _cells(layout, sorted({*np.ravel(pairs).tolist(), *([] if weight is None else [weight])}))
+    layout, pairs, weight_column = _columns(path)
+    if not len(nodes):
+        pairs = pairs[:1]
+    needed = {column for pair in pairs for column in pair}
+    if weight_column is not None:
+        needed.add(weight_column)
+    table = _cells(layout, sorted(needed))
     wanted = {str(node).casefold() for node in nodes}
-    pair = max(pairs, key=lambda pair: len(wanted & {own.casefold() for j in pair for own in table[j].unique()}))
-    edges = pd.DataFrame({"source": table[pair[0]], "target": table[pair[1]]})
-    if weight is None:
+
+    def count_wanted(pair: tuple[int, int]) -> int:
+        names = {name.casefold() for column in pair for name in table[column].unique()}
+        return len(wanted & names)
+
+    source, target = max(pairs, key=count_wanted)
+    edges = pd.DataFrame({"source": table[source], "target": table[target]})
+    if weight_column is None:
         edges["weight"] = 1.0
+        weighting = "no weights"
     else:
-        edges["weight"] = _weights(layout, table[weight], edges)
-    is_whole = ~edges[["source", "target"]].isin(["", "-"]).any(axis=1)
-    if not is_whole.any():
+        edges["weight"] = _weights(layout, table[weight_column], edges)
+        weighting = "weights"
+
+    lacks_node = edges[["source", "target"]].isin(["", "-"]).any(axis=1)
+    if lacks_node.all():
         raise ValueError(f"{path} holds no edge with a node at both ends.")
-    edges = edges[is_whole].reset_index(drop=True)
+    edges = edges[~lacks_node].reset_index(drop=True)
     n_nodes = len(pd.unique(pd.concat([edges["source"], edges["target"]])))
-    weighing = "no " * (weight is None)
-    notes = [f"Read {path}: {len(edges):,} edges with {weighing}weights, between {n_nodes:,} nodes."]
-    edges.attrs["notes"] = notes + [f"Dropped {np.sum(~is_whole):,} edges that lack a node."] * (not is_whole.all())
+    notes = [f"Read {path}: {len(edges):,} edges with {weighting}, between {n_nodes:,} nodes."]
+    if lacks_node.any():
+        notes.append(f"Dropped {lacks_node.sum():,} edges that lack a node.")
+    edges.attrs["notes"] = notes
     return edges
 
 
@@ -63,35 +103,47 @@ def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]
     lines = _from_header(read_lines(path))
     layout = Layout.of(path, lines)
     keys = list(map(plain, layout.header))
-    first_line = lines[-len(layout.body) - 1]
-    if ".sif" in Path(path).suffixes and len(keys) == 3:
-        layout.body.insert(0, first_line)
+    if ".sif" in Path(path).suffixes and len(keys) == 3:  # Each line is a node, a relation and a node.
+        taken_for_header = lines[-len(layout.body) - 1]
+        layout.body.insert(0, taken_for_header)
         return layout, [(0, 2)], None
     rows = [layout.cells(line) for line in layout.some_lines()]
-    numeric = {j for row in rows for j, cell in enumerate(row[: len(keys)]) if is_number(cell)}
+    numeric = set()  # The columns in which a number was seen.
+    for row in rows:
+        numeric |= {j for j, cell in enumerate(row[: len(keys)]) if is_number(cell)}
     pairs = [(keys.index(first), keys.index(second)) for first, second in _ENDS if first in keys and second in keys]
     if not pairs:
         start = _first_of_unnamed_ends(path, keys, numeric)
         pairs = [(start, start + 1)]
-        if not (start or set(keys) & set(_WEIGHTS) or _stands_over_numbers(layout.header, rows, numeric)):
-            layout.body.insert(0, layout.separator.join(f'"{cell}"' for cell in layout.header).encode())
-            numeric |= {j for j, cell in enumerate(layout.header) if j == 2 and is_number(cell)}
+        has_header = start > 0 or _names_weights(keys) or _stands_over_numbers(layout.header, rows, numeric)
+        if not has_header:
+            first_edge = layout.header
+            layout.body.insert(0, layout.separator.join(f'"{cell}"' for cell in first_edge).encode())
+            if len(first_edge) > 2 and is_number(first_edge[2]):
+                numeric.add(2)
     return layout, pairs, _column_of_weights(keys, pairs[0], numeric)
 
 
 def _from_header(lines: list[bytes]) -> list[bytes]:
-    """STRING's and BioGRID's headers start as a comment does."""
+    """The lines from a header that starts with "#", as STRING's and BioGRID's do, or else all of them."""
     for i, line in enumerate(lines[:_LINES_OF_PREAMBLE]):
         if _COMMENTED_HEADER.match(line):
             return [line.replace(b"#", b"", 1), *lines[i + 1 :]]
     return lines
 
 
+def _names_weights(keys: list[str]) -> bool:
+    return any(key in _WEIGHTS for key in keys)
+
+
 def _first_of_unnamed_ends(path: PathName, keys: list[str], numeric: set[int]) -> int:
-    start = int(keys[0] in ("", "index") and len(keys) > 2)  # After row numbers, as pandas and R write them.
+    """The column of sources, where the header does not say. The targets are in the next."""
+    has_row_numbers = keys[0] in ("", "index") and len(keys) > 2  # As pandas and R write them.
+    start = 1 if has_row_numbers else 0
     if keys[start + 1] in _WEIGHTS:
         raise ValueError(f"{path} has one column of nodes before its weights, where an edge needs two.")
-    if len(keys) > start + 3 and not set(keys) & set(_WEIGHTS) and any(j > start + 1 for j in numeric):
+    after_ends = range(start + 2, len(keys))
+    if len(after_ends) > 1 and not _names_weights(keys) and any(j in numeric for j in after_ends):
         raise ValueError(f"Name the columns of {path} that hold the edges: source, target and weight.")
     return start
 
@@ -104,18 +156,20 @@ def _stands_over_numbers(cells: list[str], rows: list[list[str]], numeric: set[i
 
 
 def _column_of_weights(keys: list[str], ends: tuple[int, int], numeric: set[int]) -> int | None:
-    if keys[0] == "biogridinteractionid":  # Its scores are each experiment's own.
+    """The column that is named as weights, or else a last column of numbers straight after the ends, or None."""
+    if keys[0] == "biogridinteractionid":  # Its scores are on a different scale for each experiment.
         return None
     for name in _WEIGHTS:
         if name in keys and (name == "weight" or keys.index(name) in numeric):
             return keys.index(name)
     last = len(keys) - 1
-    if last == max(ends) + 1 <= 3 and last in numeric:
+    if len(keys) <= 4 and last == max(ends) + 1 and last in numeric:
         return last
     return None
 
 
 def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
+    """These columns of the body, as text, labelled by their positions."""
     if not layout.body:
         raise ValueError(f"{layout.path} holds no edge.")
     options = {"sep": layout.separator, "skipinitialspace": True, "dtype": object, "na_filter": False}
@@ -125,17 +179,21 @@ def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
         raise ValueError(f"{layout.path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
     except (ParserError, ValueError) as error:
         raise ValueError(f"{layout.path} is not a table of edges: {error}") from error
-    return table.fillna("").apply(lambda column: _each_once(column, str.strip))
+    return table.fillna("").apply(lambda column: _map_distinct(column, str.strip))
 
 
 def _weights(layout: Layout, cells: pd.Series, edges: pd.DataFrame) -> pd.Series:
+    """Parse a column of weights. `edges` is only for naming an edge whose weight is invalid."""
+
     def number(cell: str) -> float:
         if is_number(cell) and len(re.findall("[.,]", cell)) < 2:
             return float(cell.replace(",", "."))
         return np.nan
 
-    weights = _each_once(cells, number).astype(float)
-    for row in np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[:1]:
+    weights = _map_distinct(cells, number).astype(float)
+    is_valid = (weights >= 0) & (weights < np.inf)
+    if not is_valid.all():
+        row = np.flatnonzero(~is_valid)[0]
         if is_missing(cells[row]):
             found = "no weight"
         else:
@@ -144,10 +202,11 @@ def _weights(layout: Layout, cells: pd.Series, edges: pd.DataFrame) -> pd.Series
             f"In {layout.path}, the edge from {edges['source'][row][:40]!r} to {edges['target'][row][:40]!r} has "
             f"{found}. Each needs a number of at least 0."
         )
-    # As STRING's bulk files have them.
-    is_in_thousandths = "combined_score" in map(str.lower, layout.header) and weights.max() > 1
-    return weights / 1000 if is_in_thousandths else weights
+    if "combined_score" in map(str.lower, layout.header) and weights.max() > 1:
+        return weights / 1000  # STRING's bulk files give scores in thousandths.
+    return weights
 
 
-def _each_once(column: pd.Series, function: Callable[[str], Any]) -> pd.Series:
+def _map_distinct(column: pd.Series, function: Callable[[str], Any]) -> pd.Series:
+    """Map a column, calling the function only once for each distinct cell."""
     return column.map({cell: function(cell) for cell in column.unique()})
