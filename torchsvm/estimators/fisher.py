@@ -26,24 +26,81 @@ from torchsvm.solvers.discriminant import kernel_variates, linear_variates
 
 @saved_as("FisherDiscriminant")
 class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, LogitClassifier, KernelMachine):
-    """Projects on the directions that best separate the classes, and there takes the nearest, allowing for `priors`.
+    """Fisher's discriminant, in the data's own space or in a kernel's feature space.
 
-    With two classes the direction is S⁻¹(m₁ - m₀), where S is the covariance within them. With the linear kernel this
-    is scikit-learn's `LinearDiscriminantAnalysis`, without ever holding more than a samples by samples matrix.
+    It projects samples on the directions that best separate the classes, which gives their variates. There it takes the
+    class with the nearest mean, allowing for `priors`. With two classes the direction is S⁻¹(m₁ - m₀), where S is the
+    covariance within them.
+
+    With the linear kernel this is scikit-learn's `LinearDiscriminantAnalysis`, but it never forms a square matrix
+    larger than samples by samples. With any other kernel the model holds the training samples. The probabilities assume
+    Gaussian classes, and are overconfident on wide data.
 
     Parameters
     ----------
-    shrinkage : how far S is drawn towards a diagonal, from 0 to 1. "auto" is Ledoit and Wolf's estimate. None is 0 for
+    shrinkage : float, "auto" or None, default=None
+        How far S is drawn towards a diagonal matrix, from 0 to 1. "auto" is Ledoit and Wolf's estimate. None is 0 for
         the linear kernel with over two samples a column and an S that can be inverted, and otherwise "auto".
-    priors : each class's probability. By default, its share of the samples.
-    n_components : how many variates `transform` gives. Prediction uses all, one fewer than the classes at most.
-    kernel, degree, gamma, coef0, cache_size, device : as in `SVC`. With any but "linear", the model holds the samples.
+    priors : array-like of shape (n_classes,), default=None
+        Each class's probability. None is its share of the samples.
+    n_components : int, default=None
+        How many variates `transform` gives. None is all, which are at most one fewer than the classes. Prediction
+        always uses all.
+    kernel : str, Kernel or callable, default="linear"
+        The name of a vector kernel ("linear", "poly", "rbf", "sigmoid" or "exponential"), or "precomputed" if X holds
+        kernel values against the training samples. Or an object from `torchsvm.kernels`, which then ignores `degree`,
+        `gamma` and `coef0`. Or a function from two sets of samples to their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        What a named kernel multiplies its dot products or distances by. "scale" is 1 / (n_features * X.var()), and
+        "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    cache_size : float, default=None
+        Megabytes for all kernel values held at once. None takes up to half of the free memory.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    scalings_ : (columns or samples, variates). S is the identity along them.
-    centroids_ : (classes, variates), the classes' means there.
-    shrinkage_ : what was used, averaged over the classes.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    priors_ : ndarray of shape (n_classes,)
+        The priors that were used. They sum to 1.
+    scalings_ : ndarray of shape (n_features, n_variates), or (n_samples, n_variates) with a kernel that is not linear
+        The directions, as weights of the columns or of the training samples. S is the identity along them.
+    centroids_ : ndarray of shape (n_classes, n_variates)
+        The classes' mean variates.
+    explained_variance_ratio_ : ndarray of shape (n_components,)
+        Each variate's share of the variance between the classes.
+    shrinkage_ : float
+        The shrinkage that was used, averaged over the classes.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        Each column's weight in each class's score. Only a linear kernel has it.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        The scores' constant terms.
+    kernel_ : Kernel
+        The kernel object that was used, with `gamma` as a number.
+    device_ : str
+        Where the fit ran.
+    shape_fit_ : tuple of int
+        The shape of X.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import FisherDiscriminant
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> model = FisherDiscriminant(n_components=2).fit(X, y)
+    >>> model.transform(X_test).shape
+    (20, 2)
+    >>> model.score(X_test, y_test)
+    0.9
     """
 
     _sharing = Sharing.FIRST_STEPS_ONLY
@@ -77,7 +134,21 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Fit to whatever the kernel takes."""
+        """Find the directions, and the classes' means along them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the kernel takes
+            The training samples: an array, a sparse matrix, a DataFrame, an AnnData or a tensor, or the strings or
+            nodes of a kernel on those. A precomputed kernel is (n_samples, n_samples).
+        y : array-like of shape (n_samples,)
+            The classes.
+
+        Returns
+        -------
+        self : FisherDiscriminant
+            The fitted model.
+        """
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, None)
         samples = data.samples
@@ -112,7 +183,18 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         return self
 
     def transform(self, X: Any) -> Any:
-        """(samples, variates), the one that separates best first."""
+        """Project samples on the directions that best separate the classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        variates : ndarray of shape (n_samples, n_components)
+            The one that separates best comes first. If X is a tensor, so is this, on X's device.
+        """
         check_is_fitted(self)
         variates = super()._scores(X, lambda variates: variates[:, : self._n_features_out])
         if isinstance(X, Tensor):

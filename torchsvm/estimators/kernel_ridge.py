@@ -44,8 +44,9 @@ class KernelRidge(ScoringRegressor, MultiOutputMixin, KernelMachine):
     alpha : float or array-like of shape (n_targets,), default=1.0
         The strength of the penalty, for all targets or for each.
     kernel : str, Kernel or callable, default="linear"
-        An object from `torchsvm.kernels`, the name of a vector kernel, "precomputed", or any other name that
-        scikit-learn's `pairwise_kernels` takes. As there, a plain function takes two samples and gives one number.
+        An object from `torchsvm.kernels`, the name of a vector kernel ("linear", "poly", "rbf", "sigmoid" or
+        "exponential"), "precomputed", or any other name that scikit-learn's `pairwise_kernels` takes. As there, a plain
+        function takes two samples and gives one number.
     gamma : float, "scale", "auto" or None, default=None
         The width of a named kernel. None is "auto", which is 1 / n_features.
     degree : int, default=3

@@ -23,10 +23,58 @@ from torchsvm.runtime import DeviceLike, own_settings, saved_as
 
 @saved_as("KNeighborsClassifier")
 class KNeighborsClassifier(VotingClassifier, KernelEstimator):
-    """A vote of the `n_neighbors` nearest training samples, in the distance that the kernel's feature space has.
+    """A vote of the nearest training samples, by their distance in a kernel's feature space.
 
-    With the linear kernel that is the Euclidean one, and this is scikit-learn's classifier. `weights="distance"`
-    divides each vote by its distance. The kernel's parameters, `cache_size` and `device` are as in `SVC`.
+    With the linear kernel that is the Euclidean distance, and this is scikit-learn's `KNeighborsClassifier`. Every pair
+    is compared, and of samples at the same distance the earlier is the nearer. A precomputed kernel gives no distances,
+    so it serves only for predictions with uniform weights.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        How many samples vote.
+    weights : {"uniform", "distance"}, default="uniform"
+        "distance" divides each vote by its distance. Neighbours at no distance, if there are any, then have the only
+        votes.
+    kernel : str, Kernel or callable, default="linear"
+        The name of a vector kernel ("linear", "poly", "rbf", "sigmoid" or "exponential"), or "precomputed" if X holds
+        kernel values against the training samples. Or an object from `torchsvm.kernels`, which then ignores `degree`,
+        `gamma` and `coef0`. Or a function from two sets of samples to their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        What a named kernel multiplies its dot products or distances by. "scale" is 1 / (n_features * X.var()), and
+        "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    cache_size : float, default=None
+        Megabytes for all kernel values held at once. None takes up to half of the free memory.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    n_samples_fit_ : int
+        The number of training samples.
+    kernel_ : Kernel
+        The kernel object that was used, with `gamma` as a number.
+    device_ : str
+        Where the fit ran.
+    shape_fit_ : tuple of int
+        The shape of X.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import KNeighborsClassifier
+    >>> model = KNeighborsClassifier(3).fit([[0], [1], [2], [8], [9]], ["a", "a", "a", "b", "b"])
+    >>> model.predict([[1.5], [7.0]]).tolist()
+    ['a', 'b']
     """
 
     _sharing = Sharing.FIRST_STEPS_ONLY
@@ -53,7 +101,21 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Keep a copy of whatever the kernel takes."""
+        """Keep a copy of the training samples and their classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the kernel takes
+            The training samples: an array, a sparse matrix, a DataFrame, an AnnData or a tensor, or the strings or
+            nodes of a kernel on those. A precomputed kernel is (n_samples, n_samples).
+        y : array-like of shape (n_samples,)
+            The classes.
+
+        Returns
+        -------
+        self : KNeighborsClassifier
+            The fitted model.
+        """
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, None)
         self.classes_ = data.classes
@@ -65,7 +127,32 @@ class KNeighborsClassifier(VotingClassifier, KernelEstimator):
         return self
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances and rows (samples, neighbours), nearest first. With no X, each training sample's others."""
+        """Find each sample's nearest training samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on, default=None
+            The samples. None is the training samples, of which none then counts as its own neighbour.
+        n_neighbors : int, default=None
+            How many to find. None is the model's `n_neighbors`.
+        return_distance : bool, default=True
+            Whether to return the distances as well as the rows.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_neighbors)
+            The nearest first. It is returned only with `return_distance`.
+        rows : ndarray of shape (n_samples, n_neighbors)
+            The neighbours' rows in the training data. If X is a tensor, both are tensors on its device.
+
+        Examples
+        --------
+        >>> from torchsvm import KNeighborsClassifier
+        >>> model = KNeighborsClassifier(2).fit([[0], [1], [5]], ["a", "a", "b"])
+        >>> distances, rows = model.kneighbors([[4]])
+        >>> distances.round(2), rows
+        (array([[1., 3.]]), array([[2, 1]]))
+        """
         check_is_fitted(self)
         if n_neighbors is None:
             n_neighbors = self.n_neighbors

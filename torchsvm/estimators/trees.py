@@ -40,7 +40,22 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
     device: DeviceLike
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. Dense data may hold NaN."""
+        """Grow the tree or the forest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor. Dense data may hold NaN.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each sample's weight in the impurities, and in the leaves' class shares.
+
+        Returns
+        -------
+        self : estimator
+            The fitted model.
+        """
         self._validate_params()
         choose_device(self.device, work=0)  # Trees run on the CPU, but a wrong `device` is an error all the same.
         self.__dict__.pop("trees_", None)  # A fit that fails must not leave half of the old model in use.
@@ -71,7 +86,25 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
         return self
 
     def apply(self, X: Any) -> NDArray[np.int64]:
-        """The leaf that each sample reaches in each tree, by scikit-learn's numbers."""
+        """Find the leaf that each sample reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor.
+
+        Returns
+        -------
+        leaves : ndarray of shape (n_samples,) for a tree, or (n_samples, n_estimators) for a forest
+            The leaves, numbered as scikit-learn numbers a tree's nodes.
+
+        Examples
+        --------
+        >>> from torchsvm import DecisionTreeClassifier
+        >>> model = DecisionTreeClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.apply([[0.5], [9.0]])
+        array([1, 2])
+        """
         with own_settings(CPU):
             leaves = self._trees.leaves(read_samples(self, X, numeric=True, reset=False)) - self._trees.roots
         leaves = leaves.astype(np.int64)
@@ -101,7 +134,67 @@ class TreeClassifier(VotingClassifier, BaseEstimator):
 
 @saved_as("DecisionTreeClassifier")
 class DecisionTreeClassifier(TreeClassifier):
-    """scikit-learn's tree, by `criterion="gini"` or `"entropy"`. It runs on the CPU, whichever `device` is named."""
+    """A decision tree. scikit-learn grows it, and it is kept as arrays, which a model file can hold.
+
+    It takes one target, and runs on the CPU whichever `device` is named.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits reduce. The last two are the same.
+    splitter : {"best", "random"}, default="best"
+        Whether a split tries every threshold of a column, or one at random.
+    max_depth : int, default=None
+        The most splits between the root and a leaf. None is no limit.
+    min_samples_split : int or float, default=2
+        The fewest samples at a node that is split: a count or, as a float, a share of all.
+    min_samples_leaf : int or float, default=1
+        The fewest samples in a leaf: a count or, as a float, a share of all.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default=None
+        How many columns, drawn at random, each split chooses among: a count, a share, or that function of their number.
+        None is all.
+    random_state : int, RandomState or None, default=None
+        Seeds the order in which columns are tried, which also decides between splits that are equally good.
+    max_leaf_nodes : int, default=None
+        The most leaves in a tree, which then makes its best splits first. None is no limit.
+    min_impurity_decrease : float, default=0.0
+        The least that a split has to lower the impurity by, weighted by the node's share of the samples.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weights of each class's samples. "balanced" is in inverse proportion to the classes' sizes.
+    ccp_alpha : float, default=0.0
+        The cost of a leaf in cost-complexity pruning. A larger one prunes more, and 0 prunes nothing.
+    monotonic_cst : array-like of shape (n_features,), default=None
+        For two classes: 1 where the second's probability may only rise with a column, -1 where it may only fall, and 0
+        where it is free.
+    device : str, int or torch.device, default="auto"
+        Only checked. Trees run on the CPU.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    n_classes_ : int
+        How many there are.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the total decrease in impurity.
+    trees_ : Trees
+        The nodes, thresholds and class shares, as plain arrays.
+    device_ : str
+        Always "cpu".
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import DecisionTreeClassifier
+    >>> model = DecisionTreeClassifier().fit([[0], [1], [4], [5]], ["healthy", "healthy", "tumour", "tumour"])
+    >>> model.predict([[2], [3]]).tolist()
+    ['healthy', 'tumour']
+    """
 
     _sharing = Sharing.FIRST_STEPS_ONLY
     _grower = tree.DecisionTreeClassifier
@@ -127,7 +220,28 @@ class DecisionTreeClassifier(TreeClassifier):
         keep_parameters(self, locals())
 
     def rules(self, feature_names: Any = None) -> str:
-        """The tree as nested conditions, ready to print."""
+        """The tree as nested conditions, ready to print.
+
+        Parameters
+        ----------
+        feature_names : sequence of str of length n_features, default=None
+            What to call the columns. None is their names in the training data or, if it had none, x[0], x[1] and so on.
+
+        Returns
+        -------
+        text : str
+            A leaf gives its class, that class's share there, and how many training samples reached it.
+
+        Examples
+        --------
+        >>> from torchsvm import DecisionTreeClassifier
+        >>> model = DecisionTreeClassifier().fit([[0], [1], [4], [5]], ["healthy", "healthy", "tumour", "tumour"])
+        >>> print(model.rules(["MYC"]))
+        if MYC <= 2.5:
+            healthy (100% of 2)
+        else:
+            tumour (100% of 2)
+        """
         names: Any
         if feature_names is None:
             names = self._trees.column_names
@@ -140,7 +254,86 @@ class DecisionTreeClassifier(TreeClassifier):
 
 @saved_as("RandomForestClassifier")
 class RandomForestClassifier(TreeClassifier):
-    """scikit-learn's forest. It runs on the CPU, whichever `device` is named, and by default on all its cores."""
+    """A random forest. scikit-learn grows it, and it is kept as arrays, which a model file can hold.
+
+    It takes one target, and runs on the CPU whichever `device` is named, by default on all its cores.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that splits reduce. The last two are the same.
+    max_depth : int, default=None
+        The most splits between the root and a leaf. None is no limit.
+    min_samples_split : int or float, default=2
+        The fewest samples at a node that is split: a count or, as a float, a share of all.
+    min_samples_leaf : int or float, default=1
+        The fewest samples in a leaf: a count or, as a float, a share of all.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None, default="sqrt"
+        How many columns, drawn at random, each split chooses among: a count, a share, or that function of their number.
+        None is all.
+    max_leaf_nodes : int, default=None
+        The most leaves in a tree, which then makes its best splits first. None is no limit.
+    min_impurity_decrease : float, default=0.0
+        The least that a split has to lower the impurity by, weighted by the node's share of the samples.
+    bootstrap : bool, default=True
+        Whether each tree gets its own draw of the samples, with replacement. Otherwise it gets them all.
+    oob_score : bool, default=False
+        Whether to score each training sample by the trees that did not draw it. It needs `bootstrap`.
+    n_jobs : int, default=None
+        The threads that grow the trees. None is `torch.get_num_threads()`, or one for a small job.
+    random_state : int, RandomState or None, default=None
+        Seeds the draws of samples and of columns.
+    verbose : int, default=0
+        How much scikit-learn prints while the trees grow.
+    class_weight : dict, "balanced" or "balanced_subsample", default=None
+        Multiplies the weights of each class's samples. "balanced" is in inverse proportion to the classes' sizes, and
+        "balanced_subsample" to their sizes in each tree's draw.
+    ccp_alpha : float, default=0.0
+        The cost of a leaf in cost-complexity pruning. A larger one prunes more, and 0 prunes nothing.
+    max_samples : int or float, default=None
+        The size of each tree's draw: a count or, as a float, a share of the samples. None is as many as there are.
+    monotonic_cst : array-like of shape (n_features,), default=None
+        For two classes: 1 where the second's probability may only rise with a column, -1 where it may only fall, and 0
+        where it is free.
+    device : str, int or torch.device, default="auto"
+        Only checked. Trees run on the CPU.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    n_classes_ : int
+        How many there are.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each column's share of the total decrease in impurity.
+    trees_ : Trees
+        The nodes, thresholds and class shares, as plain arrays.
+    oob_score_ : float
+        The out-of-bag accuracy. It is there only with `oob_score`.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Each training sample's out-of-bag probabilities. It is there only with `oob_score`.
+    device_ : str
+        Always "cpu".
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from torchsvm import RandomForestClassifier
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> model = RandomForestClassifier(20, random_state=0).fit(X, X[:, 1] > 0)
+    >>> model.predict([[0, -1, 0], [0, 1, 0]])
+    array([False,  True])
+    >>> int(model.feature_importances_.argmax())
+    1
+    """
 
     _sharing = Sharing.FIRST_STEPS_ONLY
     _grower = ensemble.RandomForestClassifier

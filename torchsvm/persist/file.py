@@ -20,7 +20,32 @@ VERSION = 2
 
 
 def save(model: Any, path: PathName) -> None:
-    """Write an estimator or a kernel, fitted or not. The file appears whole or not at all, and holds no code."""
+    """Write an estimator or a kernel, fitted or not, to a model file.
+
+    It is one safetensors file, which appears whole or not at all. It holds each class's constructor parameters and
+    declared state, and no code. A kernel model's state includes its support vectors, which are training samples.
+
+    Parameters
+    ----------
+    model : estimator or Kernel
+        Any of torchsvm's estimators, searches and kernels, or a class that has a name from `saved_as`. A `Pipeline` may
+        also hold scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler` and `SelectKBest`.
+    path : str or path-like
+        The file to write. One that is already there is replaced.
+
+    Raises
+    ------
+    ValueError
+        If the model holds code, such as a kernel or a scorer that is a plain function, or a class with no saved name.
+
+    Examples
+    --------
+    >>> import torchsvm
+    >>> model = torchsvm.SVC(C=10).fit([[0.0], [1.0]], ["a", "b"])
+    >>> torchsvm.save(model, "model.tsvm")
+    >>> torchsvm.load("model.tsvm")
+    SVC(C=10)
+    """
     encoder = Encoder()
     tree = json.dumps(encoder.encode(model)).encode()
     arrays = {**encoder.arrays, "tree": np.frombuffer(tree, np.uint8)}
@@ -30,7 +55,33 @@ def save(model: Any, path: PathName) -> None:
 
 
 def load(path: PathName) -> Any:
-    """What `save` wrote, on any machine and in any later release. Nothing in the file is run."""
+    """Read what `save` wrote, on any machine and in any later release.
+
+    Nothing in the file is run. Each object is built by its class's constructor, and then given its declared state. A
+    file in an older format is migrated as it is read.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    model : estimator or Kernel
+        What was saved. It predicts even on a machine without the device that it names.
+
+    Raises
+    ------
+    ValueError
+        If the file cannot be read, is damaged, is in a newer format, or names a class that has not been defined.
+
+    Examples
+    --------
+    >>> import torchsvm
+    >>> torchsvm.save(torchsvm.SVC().fit([[0.0], [1.0]], ["a", "b"]), "model.tsvm")
+    >>> torchsvm.load("model.tsvm").predict([[0.9]]).tolist()
+    ['b']
+    """
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

@@ -27,8 +27,72 @@ from torchsvm.search.trial import Outcome, Trial, n_rows, rows_of
 class GridSearchCV(model_selection.GridSearchCV):
     """scikit-learn's grid search, with its parameters, attributes and scores, sharing all that can be shared exactly.
 
-    That takes an estimator of torchsvm's, or a `Pipeline` that ends in one, and scorers that are named or come from
-    `make_scorer`. Anything else is searched by scikit-learn. Shared time is split evenly in `cv_results_`.
+    Fits share kernel values, regularisation paths and a pipeline's first steps. That takes an estimator of torchsvm's,
+    or a `Pipeline` that ends in one, and scorers that are named or come from `make_scorer`. Anything else is searched
+    by scikit-learn. Shared time is split evenly in `cv_results_`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or the pipeline to tune. It is cloned for each fit.
+    param_grid : dict or list of dict
+        The values to try for each parameter, in every combination. A list is several such grids.
+    scoring : str, callable, list, tuple or dict, default=None
+        What to score by: a scorer or its name, or several of them. None is the estimator's own `score`.
+    n_jobs : int, default=None
+        The number of joblib workers. None is one, which already uses every core and shares the most.
+    refit : bool, str or callable, default=True
+        Whether to fit the best candidate to all the samples, which prediction needs. With several scorers, it names the
+        one that decides. A function is given `cv_results_`, and returns the position of the best.
+    cv : int, splitter or iterable of (train, test), default=None
+        The splits, or a number of folds, which are stratified for a classifier and not shuffled. None is 5.
+    verbose : int, default=0
+        If true, the number of fits is printed. Where scikit-learn runs the search, a higher one prints more.
+    pre_dispatch : int or str, default="2*n_jobs"
+        How many jobs joblib hands out ahead of their turn.
+    error_score : float or "raise", default=nan
+        The score of a fit that fails, which also gives a warning. "raise" raises its error.
+    return_train_score : bool, default=False
+        Whether `cv_results_` also has the scores on the training samples.
+
+    Attributes
+    ----------
+    cv_results_ : dict of arrays of shape (n_candidates,)
+        Each candidate's parameters, scores, rank and times, ready for `pandas.DataFrame`.
+    best_estimator_ : estimator
+        The best candidate, fitted to all the samples. It is there only with `refit`.
+    best_params_ : dict
+        Its parameters. With several scorers, this and the next two need `refit`.
+    best_index_ : int
+        Its position in `cv_results_`.
+    best_score_ : float
+        Its mean held-out score, unless `refit` is a function. As the highest of many it is optimistically biased:
+        `evaluate` the whole search for a fair estimate.
+    scorer_ : callable or dict
+        The scorer, or several by name.
+    multimetric_ : bool
+        Whether there are several.
+    n_splits_ : int
+        The number of splits.
+    refit_time_ : float
+        The seconds that the refit took.
+    classes_ : ndarray of shape (n_classes,)
+        The classes of `best_estimator_`, if it is a classifier.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import SVC, GridSearchCV
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> search = GridSearchCV(SVC(), {"C": [0.1, 10]}, cv=3).fit(X, y)
+    >>> search.best_params_
+    {'C': 10}
+    >>> search.score(X_test, y_test)
+    0.9
     """
 
     _saved_state = (
@@ -43,7 +107,23 @@ class GridSearchCV(model_selection.GridSearchCV):
     )
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Search, and refit with the best parameters. `groups` goes to the splitter, and the rest to each fit."""
+        """Score every candidate on every split, and refit with the best parameters.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the estimator takes
+            The samples. A precomputed kernel is (n_samples, n_samples).
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            The classes or the target.
+        **params : dict
+            `groups` goes to the splitter, and the rest to each fit. With any but `groups` and, outside a pipeline,
+            `sample_weight`, scikit-learn runs the search.
+
+        Returns
+        -------
+        self : GridSearchCV
+            The fitted search.
+        """
         self._validate_params()
         candidates = list(model_selection.ParameterGrid(self.param_grid))
         estimators = [self._estimator_with(candidate) for candidate in candidates]

@@ -60,7 +60,29 @@ class Scoring(ABC):
         return to_numpy(scores)
 
     def to_module(self) -> torch.nn.Module:
-        """`decision_function`, or a regressor's `predict`, as a module on the CPU, differentiable in its input."""
+        """`decision_function`, or a regressor's `predict`, as a torch module that is differentiable in its input.
+
+        Returns
+        -------
+        module : torch.nn.Module
+            It takes a tensor of shape (n_samples, n_features), and has buffers but no parameters. It starts on the CPU
+            in float64, and follows `.to()` and `.float()`.
+
+        Raises
+        ------
+        TypeError
+            If the model counts votes, as trees and neighbours do, or was not fitted on a matrix of numbers.
+
+        Examples
+        --------
+        >>> import torch
+        >>> from torchsvm import SVC
+        >>> module = SVC(kernel="linear", C=10).fit([[0.0, 0.0], [2.0, 0.0]], [0, 1]).to_module()
+        >>> sample = torch.tensor([[3.0, 1.0]], requires_grad=True)
+        >>> module(sample).sum().backward()
+        >>> sample.grad.abs().round(decimals=2)
+        tensor([[1., 0.]])
+        """
         check_is_fitted(self)
         return self._module(self._head())
 
@@ -69,11 +91,45 @@ class ScoringRegressor(RegressorMixin, Scoring):
     """A regressor whose raw scores are its predictions."""
 
     def predict(self, X: Any) -> Any:
-        """The fitted values: a tensor on X's device if X is one."""
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,), or (n_samples, n_targets) if y had two axes
+            The predictions. If X is a tensor, so is this, on X's device.
+        """
         return self._scores_like(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²."""
+        """The coefficient of determination, R², of the predictions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            The true values.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each sample's weight in the score.
+
+        Returns
+        -------
+        score : float
+            1 is a perfect fit, and 0 is no better than the mean of y. Several targets' scores are averaged.
+
+        Examples
+        --------
+        >>> from torchsvm import LinearSVR
+        >>> X = [[0.0], [1.0], [2.0], [3.0]]
+        >>> y = [1.0, 3.0, 5.0, 7.0]
+        >>> round(LinearSVR(C=100).fit(X, y).score(X, y), 2)
+        1.0
+        """
         return r2_score(to_numpy(y), to_numpy(self.predict(X)), sample_weight=to_numpy(sample_weight))
 
 
@@ -85,12 +141,38 @@ class Predicting(ClassifierMixin, Scoring):
     classes_: NDArray
 
     def predict(self, X: Any) -> NDArray:
-        """Each sample's class."""
+        """Predict each sample's class, which is the one with the highest score.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Values from `classes_`. It is an array even if X is a tensor.
+        """
         check_is_fitted(self)
         return self.classes_[to_numpy(self._answers(X, self._winners))]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy of the predictions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+        y : array-like of shape (n_samples,)
+            The true classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each sample's weight in the score.
+
+        Returns
+        -------
+        score : float
+            The share of the samples whose class is predicted correctly.
+        """
         return super().score(X, to_numpy(y), to_numpy(sample_weight))
 
     def _winners(self, scores: Tensor) -> Tensor:
@@ -102,10 +184,47 @@ class VotingClassifier(Predicting):
     """A classifier whose raw scores are each class's share of some votes."""
 
     def predict_proba(self, X: Any) -> Any:
-        """Those shares, in the order of `classes_`."""
+        """Each class's share of the neighbours' votes, or of the sample's leaf, averaged over a forest's trees.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import KNeighborsClassifier
+        >>> model = KNeighborsClassifier(4).fit([[0], [1], [2], [3], [9]], ["a", "a", "a", "b", "b"])
+        >>> model.predict_proba([[1]])
+        array([[0.75, 0.25]])
+        """
         return self._scores_like(X, torch.Tensor.contiguous)
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`. It is -inf for a class with no votes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import KNeighborsClassifier
+        >>> model = KNeighborsClassifier(2).fit([[0], [1], [9]], ["a", "a", "b"])
+        >>> model.predict_log_proba([[1]])
+        array([[  0., -inf]])
+        """
         return self._scores_like(X, torch.log)
 
     def _winners(self, scores: Tensor) -> Tensor:
@@ -119,7 +238,30 @@ class ScoringClassifier(Predicting):
     """A classifier that has a `decision_function`."""
 
     def decision_function(self, X: Any) -> Any:
-        """Scores, in the order of `classes_`. With two classes there is one a sample, positive for `classes_[1]`."""
+        """Each class's score. A higher one speaks for that class.
+
+        A kernel SVM that fits pairs of classes gives each class's votes, plus a fraction that breaks ties. With
+        `decision_function_shape="ovo"` it has a column for each pair, (0, 1), (0, 2) and so on, which is positive for
+        the first. With `probability=True` its scores are calibrated log-odds.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes), or (n_samples,) for two classes
+            In the order of `classes_`. With two classes, a positive score speaks for `classes_[1]`. If X is a tensor,
+            so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import SVC
+        >>> model = SVC(kernel="linear", C=10).fit([[0.0], [2.0]], ["low", "raised"])
+        >>> model.decision_function([[0.5], [3.0]]).round(2)
+        array([-0.5,  2. ])
+        """
         return self._scores_like(X)
 
 
@@ -127,10 +269,48 @@ class LogitClassifier(ScoringClassifier):
     """A classifier whose raw scores are logits."""
 
     def predict_proba(self, X: Any) -> Any:
-        """Probabilities, in the order of `classes_`."""
+        """Each class's probability: the softmax of the scores or, for two classes, the logistic function of the score.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import LogisticRegression
+        >>> model = LogisticRegression().fit([[-1.0], [1.0]], ["a", "b"])
+        >>> model.predict_proba([[0.0], [2.0]]).round(2)
+        array([[0.5 , 0.5 ],
+               [0.21, 0.79]])
+        """
         return self._scores_like(X, lambda scores: as_logits(scores).softmax(1))
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`. It stays finite where a probability rounds to 0.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import LogisticRegression
+        >>> model = LogisticRegression().fit([[-1.0], [1.0]], ["a", "b"])
+        >>> model.predict_log_proba([[0.0]]).round(2)
+        array([[-0.69, -0.69]])
+        """
         return self._scores_like(X, lambda scores: as_logits(scores).log_softmax(1))
 
 

@@ -25,20 +25,49 @@ from torchsvm.runtime import DeviceLike, choose_device, own_settings, saved_as, 
 
 @saved_as("SelectGenes")
 class SelectGenes(SelectKBest):
-    """Keeps the `k` best columns, or "all". Put it in a `Pipeline`, so that it sees only each fold's training samples.
+    """Keeps the `k` columns that say most about the target.
+
+    Put it in a `Pipeline`, so that it sees only each fold's training samples. Selecting before cross-validation makes
+    the scores optimistically biased.
 
     Parameters
     ----------
-    method : "f" ranks by the F statistic between classes or, for a target with fractions, of a regression.
-        "correlation" always takes the second. "rfe" fits a linear SVM again and again, dropping the lightest genes.
-    step : how many genes each round of "rfe" drops, or what share of those that are left.
-    C : that SVM's.
+    k : int or "all", default=50
+        How many genes to keep. If there are fewer, all are kept.
+    method : {"f", "correlation", "rfe"}, default="f"
+        "f" ranks by the F statistic between classes or, for a target with fractions, of a regression. "correlation"
+        always takes the second. "rfe" is recursive feature elimination: it fits a linear SVM again and again, each time
+        without the genes of the smallest weights.
+    step : int or float, default=0.2
+        How many genes each round of "rfe" drops or, below 1, what share of those that are left.
+    C : float, default=1.0
+        The C of the SVM that "rfe" fits.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    scores_ : each gene's F or, with "rfe", the number of genes that it outlasted.
-    ranking_ : each gene's place, from 1.
-    direction_ : the class in which each gene is highest or, for a numeric target, the sign of its correlation.
+    scores_ : ndarray of shape (n_features,)
+        Each gene's F statistic or, with "rfe", the number of genes that it outlasted.
+    ranking_ : ndarray of shape (n_features,)
+        Each gene's place, from 1 for the best.
+    direction_ : ndarray of shape (n_features,)
+        The class in which each gene's mean is highest or, for a numeric target, the sign of its correlation.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import SelectGenes
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> selector = SelectGenes(k=3).fit(X, y)
+    >>> selector.get_support(indices=True)
+    array([ 741, 1388, 1954])
+    >>> selector.transform(X_test).shape
+    (20, 3)
     """
 
     _saved_state: ClassVar[tuple[str, ...]] = ("scores_", "ranking_", "direction_")
@@ -56,7 +85,20 @@ class SelectGenes(SelectKBest):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Rank every gene, so that `k` can be changed afterwards."""
+        """Rank every gene, so that `k` can be changed afterwards.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor.
+        y : array-like of shape (n_samples,), default=None
+            The classes, or a numeric target. It has to be given.
+
+        Returns
+        -------
+        self : SelectGenes
+            The fitted selector.
+        """
         self._validate_params()
         samples = read_samples(self, X, numeric=True, reset=True)
         target = read_target(self, y, len(samples))
@@ -95,7 +137,18 @@ class SelectGenes(SelectKBest):
         return self
 
     def transform(self, X: Any) -> Any:
-        """The chosen columns, in their own order: sparse if X is, and a tensor if it is one."""
+        """Keep the best `k` columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor.
+
+        Returns
+        -------
+        selected : array-like of shape (n_samples, k)
+            The chosen columns, in the order that they have in X. It is sparse if X is, and a tensor if X is one.
+        """
         check_is_fitted(self)
         samples = read_samples(self, X, numeric=True, reset=False)
         _ = samples.features  # Refuses NaN.

@@ -29,20 +29,72 @@ _SOLVER_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "s
 class LogisticRegression(LogitClassifier, LinearClassifier):
     """Binary and multinomial logistic regression, with the optimum of scikit-learn's `LogisticRegression`.
 
-    It minimises C * loss + l1_ratio * |W|₁ + (1 - l1_ratio) * |W|² / 2. Only what differs is listed here.
+    It minimises C * log loss + l1_ratio * |W|₁ + (1 - l1_ratio) * |W|² / 2, by Newton's method.
 
     Parameters
     ----------
-    solver : any of scikit-learn's names goes with any penalty, and all run the same Newton method. "liblinear" keeps
-        its meaning: two classes only, and an intercept that is penalised, by `intercept_scaling`.
-    max_iter : counts Newton steps.
-    dual, random_state, n_jobs : have no effect.
-    device : "auto" is CUDA if it is present and the job is large, else the CPU. Or anything `torch.device` takes.
+    penalty : {"l2", "l1", "elasticnet"} or None, default="deprecated"
+        "l2" and "l1" stand for an `l1_ratio` of 0 and 1, and None for no penalty. "elasticnet" leaves it to `l1_ratio`,
+        and so does the default, which is scikit-learn's.
+    C : float, default=1.0
+        The inverse of the penalty's strength. `float("inf")` is no penalty.
+    l1_ratio : float or None, default=0.0
+        The L1 part of the penalty, from 0 to 1. Above 0 it sets some weights to 0.
+    dual : bool, default=False
+        Has no effect.
+    tol : float, default=1e-4
+        The solver stops once this bounds the mean objective's gradient, and the last step's relative gain.
+    fit_intercept : bool, default=True
+        Whether there is an intercept.
+    intercept_scaling : float, default=1
+        With `solver="liblinear"`, the intercept is penalised as the weight of a column that holds this number.
+    class_weight : dict or "balanced", default=None
+        What each class's C is multiplied by. "balanced" gives all classes the same total weight.
+    random_state : int, RandomState or None, default=None
+        Has no effect. The fit is deterministic.
+    solver : {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}, default="lbfgs"
+        Any of these names goes with any penalty, and all run the same Newton method. "liblinear" keeps its meaning: two
+        classes only, and an intercept that is penalised.
+    max_iter : int, default=100
+        The most Newton steps.
+    verbose : int, default=0
+        If true, a progress bar is drawn on standard error.
+    warm_start : bool, default=False
+        Whether a fit starts from the last one's weights. It needs the same columns and classes.
+    n_jobs : int, default=None
+        Has no effect.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    kkt_gap_ : the largest entry of the mean objective's gradient, or a bound on it.
-    device_ : where the fit ran.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        Each column's weight in each class's score.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        The constant terms.
+    n_iter_ : ndarray of shape (1,)
+        The Newton steps that were taken.
+    kkt_gap_ : float
+        The largest entry of the mean objective's gradient, or a bound on it.
+    device_ : str
+        Where the fit ran.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import LogisticRegression
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> model = LogisticRegression().fit(X, y)
+    >>> model.predict(X_test[:3]).tolist()
+    ['NB', 'EWS', 'RMS']
+    >>> model.score(X_test, y_test)
+    1.0
     """
 
     _sharing = Sharing.PATH
@@ -81,7 +133,22 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor."""
+        """Fit the weights. With no penalty, it warns of classes that are perfectly separable.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each sample's C. A sample with a weight of 0 or less is left out.
+
+        Returns
+        -------
+        self : LogisticRegression
+            The fitted model.
+        """
         self._validate_params()
         penalty = self._penalty()
         previous = None

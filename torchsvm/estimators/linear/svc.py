@@ -18,9 +18,68 @@ from torchsvm.solvers.primal import CrammerSinger, Hinge, Loss, Penalty, Squared
 class LinearSVC(LinearClassifier):
     """A linear SVM with a penalised intercept, with the optimum of `sklearn.svm.LinearSVC`.
 
-    `max_iter` counts Newton steps or, on wide data, passes over the samples.
-    `dual` is only checked, and `random_state` has no effect. `device`, `device_` and
-    `kkt_gap_` are as in `LogisticRegression`.
+    It minimises C * loss + penalty. Its time is linear in the number of samples, where `SVC`'s is not.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1"}, default="l2"
+        |w|² / 2, or |w|₁, which sets many weights to 0. "l1" needs the squared hinge.
+    loss : {"squared_hinge", "hinge"}, default="squared_hinge"
+        The hinge is how far a sample falls short of the margin.
+    dual : "auto" or bool, default="auto"
+        Only checked, as scikit-learn checks it. The method follows from the shape of the data.
+    tol : float, default=1e-4
+        The largest violation of the optimality conditions at which the solver stops.
+    C : float, default=1.0
+        The cost of violating the margin. A smaller one regularises more.
+    multi_class : {"ovr", "crammer_singer"}, default="ovr"
+        "ovr" fits each class against the rest. "crammer_singer" fits all with one joint hinge loss and an L2 penalty,
+        and ignores `loss` and `penalty`.
+    fit_intercept : bool, default=True
+        Whether there is an intercept.
+    intercept_scaling : float, default=1
+        The intercept is penalised as the weight of a column that holds this number. A larger one frees it.
+    class_weight : dict or "balanced", default=None
+        What each class's C is multiplied by. "balanced" gives all classes the same total weight.
+    verbose : int, default=0
+        If true, a progress bar is drawn on standard error.
+    random_state : int, RandomState or None, default=None
+        Has no effect. The fit is deterministic.
+    max_iter : int, default=1000
+        The most Newton steps or, for "l2" and "ovr" with more columns than samples, passes over the samples.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    coef_ : ndarray of shape (n_classes, n_features), or (1, n_features) for two classes
+        Each column's weight in each class's score.
+    intercept_ : ndarray of shape (n_classes,), or (1,) for two classes
+        The constant terms.
+    n_iter_ : int
+        The steps that were taken, counted as `max_iter` counts them.
+    kkt_gap_ : float
+        The violation of the optimality conditions that is left. After Newton steps, that is the largest entry of the
+        mean objective's gradient, or a bound on it.
+    device_ : str
+        Where the fit ran.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import LinearSVC
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> model = LinearSVC().fit(X, y)
+    >>> model.coef_.shape
+    (4, 2308)
+    >>> model.score(X_test, y_test)
+    1.0
     """
 
     _sharing = Sharing.PATH
@@ -55,7 +114,22 @@ class LinearSVC(LinearClassifier):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor."""
+        """Fit the weights.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor.
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies each sample's C. A sample with a weight of 0 or less is left out.
+
+        Returns
+        -------
+        self : LinearSVC
+            The fitted model.
+        """
         self._validate_params()
         penalty = self._penalty()
         data = self._read_labelled(X, y, sample_weight)

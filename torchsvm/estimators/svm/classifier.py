@@ -71,7 +71,24 @@ class Classifier(ScoringClassifier, KernelSVM):
         """Refuse machines that have no solution."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to an array, sparse matrix, DataFrame, AnnData or tensor. A sample's weight scales its bound."""
+        """Fit the machines and, with `probability=True`, their calibration.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the kernel takes
+            The training samples: an array, a sparse matrix, a DataFrame, an AnnData or a tensor, or the strings or
+            nodes of a kernel on those. A precomputed kernel is (n_samples, n_samples).
+        y : array-like of shape (n_samples,)
+            The classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Multiplies the bound on each sample's coefficient, which in `SVC` is C. A sample with a weight of 0 or less
+            is left out.
+
+        Returns
+        -------
+        self : estimator
+            The fitted model.
+        """
         return self._fit(X, y, sample_weight)
 
     def _plan(self, samples: Samples, y: Any, sample_weight: Any) -> ClassPlan:
@@ -155,19 +172,74 @@ class Classifier(ScoringClassifier, KernelSVM):
         self.n_support_ = np.bincount(coefficients > 0, minlength=2).astype(np.int32)
 
     def predict(self, X: Any) -> NDArray:
-        """Each sample's class: with `probability=True`, the most probable."""
+        """Predict each sample's class.
+
+        That is the class with the most votes among the pairs, or the highest score against the rest. With
+        `probability=True` it is the most probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Values from `classes_`. It is an array even if X is a tensor.
+        """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         return super().predict(X)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Any:
-        """Calibrated probabilities, in the order of `classes_`."""
+        """Each class's calibrated probability. It needs `probability=True`, set before the fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import SVC
+        >>> from torchsvm.datasets import load_khan
+        >>> X, y, X_test, y_test = load_khan()
+        >>> model = SVC(kernel="linear", probability=True).fit(X, y)
+        >>> model.predict_proba(X_test[:1]).round(1)
+        array([[0., 0., 1., 0.]])
+        """
         calibration = self._fitted_calibration()
         return self._scores_like(X, lambda scores: calibration.logits(scores).softmax(1))
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`. It needs `probability=True`, set before the fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`. If X is a tensor, so is this, on X's device.
+
+        Examples
+        --------
+        >>> from torchsvm import SVC
+        >>> from torchsvm.datasets import load_khan
+        >>> X, y, X_test, y_test = load_khan()
+        >>> model = SVC(kernel="linear", probability=True).fit(X, y)
+        >>> model.predict_log_proba(X_test).shape
+        (20, 4)
+        """
         calibration = self._fitted_calibration()
         return self._scores_like(X, lambda scores: calibration.logits(scores).log_softmax(1))
 

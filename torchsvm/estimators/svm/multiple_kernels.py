@@ -21,17 +21,93 @@ from torchsvm.runtime import DeviceLike, saved_as
 class MultipleKernelSVC(SVC):
     """An `SVC` on a weighted sum of kernels, such as one each for expression, sequence and a network.
 
-    Each kernel is first divided by the variance of the samples in its feature space, so its own scale is of no account.
+    Each kernel is first divided by the variance of the samples in its feature space, so its own scale does not matter.
+    The weights come from centred alignment with the classes, and ignore sample weights. They say which kernels are
+    informative, and are not chosen to maximise accuracy.
 
     Parameters
     ----------
-    kernels : a list, a dict that names them, or their sum. Each finds its columns by `.on(...)`. By default, a linear
-        and an RBF kernel. The rest is as in `SVC`.
+    kernels : list, dict or Kernel, default=None
+        Objects from `torchsvm.kernels`: a list, a dict that names them, or their sum. Each finds its columns by
+        `.on(...)`. None is a linear and an RBF kernel.
+    C : float, default=1.0
+        The cost of violating the margin. A smaller one regularises more, and `float("inf")` asks for a hard margin.
+    probability : bool, default=False
+        Whether to calibrate probabilities, on five folds that share the kernel values. `predict` is then the most
+        probable class, and `decision_function` gives log-odds.
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions at which the solver stops.
+    cache_size : float, default=None
+        Megabytes for all kernel values held at once. None takes up to half of the free memory.
+    class_weight : dict or "balanced", default=None
+        What each class's C is multiplied by. "balanced" is in inverse proportion to the classes' sizes.
+    verbose : bool or int, default=False
+        If true, a progress bar is drawn on standard error.
+    max_iter : int, default=-1
+        The most solver steps for one machine, of SMO and projected gradient together. -1 is no limit.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        Whether `decision_function` has a column for each class, or for each pair. "ovo" needs `multiclass="ovo"`.
+    break_ties : bool, default=False
+        Whether a tied vote among the pairs goes to the class with the highest summed score, and not to the first.
+    random_state : int, RandomState or None, default=None
+        Picks the folds for `probability`. None picks the same ones every time.
+    multiclass : {"ovo", "ovr"}, default="ovo"
+        "ovo" fits a machine for each pair of classes, and "ovr" one for each class against the rest. Two classes take
+        one machine either way.
+    solver : {"auto", "smo", "projected_gradient"}, default="auto"
+        How the dual is solved. "auto" takes the cheaper method, and the other if that one stalls.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    weights_ : at least 0 each, and 1 in all, by centred alignment with the classes. A Series if `kernels` is a dict.
-    kernel_ : the weighted sum.
+    weights_ : ndarray of shape (n_kernels,), or Series if `kernels` is a dict
+        Each kernel's weight. They are at least 0, and sum to 1.
+    kernel_ : Kernel
+        The weighted sum.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    class_weight_ : ndarray of shape (n_classes,)
+        Each class's weight.
+    support_ : ndarray of shape (n_support,)
+        The rows of X that are support vectors.
+    support_vectors_ : array-like of shape (n_support, n_features)
+        Those samples. It is empty for a precomputed kernel.
+    n_support_ : ndarray of shape (n_classes,)
+        How many support vectors each class has. They are listed class by class.
+    dual_coef_ : ndarray of shape (n_classes - 1, n_support), or (n_machines, n_support) with `multiclass="ovr"`
+        The support vectors' signed coefficients, sparse if X is. For pairs of classes, a support vector has one against
+        each of the other classes.
+    intercept_ : ndarray of shape (n_machines,)
+        Each machine's constant term.
+    margin_ : ndarray of shape (n_machines,)
+        The width 2 / |w| of each machine's margin, in the kernel's feature space.
+    n_iter_ : ndarray of shape (n_machines,)
+        The solver's steps for each machine.
+    kkt_gap_ : float
+        The largest violation of the optimality conditions: at most `tol`, unless the fit warned. On a GPU's tensor
+        cores it includes an allowance for rounding.
+    fit_status_ : int
+        0 if the solver converged, and otherwise 1.
+    device_ : str
+        Where the fit ran.
+    shape_fit_ : tuple of int
+        The shape of X.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from torchsvm import MultipleKernelSVC
+    >>> from torchsvm.kernels import RBF
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> kernels = {"signal": RBF().on([0, 1]), "noise": RBF().on([2, 3])}
+    >>> model = MultipleKernelSVC(kernels).fit(X, X[:, 0] > X[:, 1])
+    >>> model.weights_.round(1).to_dict()
+    {'signal': 1.0, 'noise': 0.0}
     """
 
     _sharing = Sharing.FIRST_STEPS_ONLY

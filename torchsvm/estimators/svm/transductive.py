@@ -50,17 +50,92 @@ class TransductiveSVC(SVC):
     """An `SVC` whose margin keeps clear of unlabelled samples too. Their y is -1, or None among strings.
 
     It looks for the labels that give the widest margin, with each class's share of them fixed. That is a hard search,
-    so the result is the better of two local optima. Several classes are each set against the rest.
+    so the result is the better of two local optima. Two classes take one machine, and with more each has a machine
+    against the rest.
 
     Parameters
     ----------
-    C : higher by default than `SVC`'s, because a soft margin does not seek out gaps.
-    unlabelled_weight : what an unlabelled sample's C is, relative to a labelled one's.
-    priors : each class's share of the unlabelled samples. By default, its share of the labelled ones.
+    C : float, default=10.0
+        The cost of violating the margin. It is higher by default than `SVC`'s, because a soft margin does not seek out
+        gaps.
+    unlabelled_weight : float, default=1.0
+        An unlabelled sample's C, relative to a labelled one's.
+    priors : array-like of shape (n_classes,), default=None
+        Each class's share of the unlabelled samples. None is its share of the labelled ones. A wrong balance forces
+        mistakes.
+    kernel : str, Kernel or callable, default="rbf"
+        The name of a vector kernel ("linear", "poly", "rbf", "sigmoid" or "exponential"), or "precomputed" if X holds
+        kernel values against the training samples. Or an object from `torchsvm.kernels`, which then ignores `degree`,
+        `gamma` and `coef0`. Or a function from two sets of samples to their kernel matrix.
+    degree : int, default=3
+        The degree of the polynomial kernel.
+    gamma : float, "scale" or "auto", default="scale"
+        What a named kernel multiplies its dot products or distances by. "scale" is 1 / (n_features * X.var()), and
+        "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant of the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest violation of the optimality conditions at which the solver stops.
+    cache_size : float, default=None
+        Megabytes for all kernel values held at once. None takes up to half of the free memory.
+    verbose : bool or int, default=False
+        If true, a progress bar is drawn on standard error.
+    max_iter : int, default=-1
+        The most solver steps for one machine, of SMO and projected gradient together. -1 is no limit.
+    solver : {"auto", "smo", "projected_gradient"}, default="auto"
+        How the dual is solved. "auto" takes the cheaper method, and the other if that one stalls.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    transduction_ : every training sample's label, given or found.
+    transduction_ : ndarray of shape (n_samples,)
+        Every training sample's label, given or found.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, sorted.
+    class_weight_ : ndarray of shape (n_classes,)
+        Ones.
+    support_ : ndarray of shape (n_support,)
+        The rows of X that are support vectors.
+    support_vectors_ : array-like of shape (n_support, n_features)
+        Those samples. It is empty for a precomputed kernel.
+    n_support_ : ndarray of shape (n_classes,)
+        How many support vectors each class has. They are listed class by class.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        The support vectors' signed coefficients, sparse if X is.
+    coef_ : ndarray of shape (n_machines, n_features)
+        Each column's weight in each machine. Only a linear kernel has it.
+    intercept_ : ndarray of shape (n_machines,)
+        Each machine's constant term.
+    margin_ : ndarray of shape (n_machines,)
+        The width 2 / |w| of each machine's margin, in the kernel's feature space.
+    n_iter_ : ndarray of shape (n_machines,)
+        The solver's steps for each machine.
+    kkt_gap_ : float
+        The largest violation of the optimality conditions: at most `tol`, unless the fit warned. On a GPU's tensor
+        cores it includes an allowance for rounding.
+    fit_status_ : int
+        0 if the solver converged, and otherwise 1.
+    kernel_ : Kernel
+        The kernel object that was used, with `gamma` as a number.
+    device_ : str
+        Where the fit ran.
+    shape_fit_ : tuple of int
+        The shape of X.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of the columns, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import TransductiveSVC
+    >>> X = [[0.0], [1.0], [2.0], [3.0], [7.0], [8.0], [9.0], [10.0]]
+    >>> model = TransductiveSVC(kernel="linear").fit(X, [0, -1, -1, -1, 1, -1, -1, -1])
+    >>> model.transduction_
+    array([0, 0, 0, 0, 1, 1, 1, 1])
+    >>> model.score([[4.0], [5.0], [6.0]], [0, -1, 1])
+    1.0
     """
 
     _sharing = Sharing.FIRST_STEPS_ONLY
@@ -96,7 +171,21 @@ class TransductiveSVC(SVC):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Fit to whatever the kernel takes."""
+        """Find labels for the unlabelled samples, and fit to all. If there are none, it is a plain `SVC`'s fit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the kernel takes
+            The training samples: an array, a sparse matrix, a DataFrame, an AnnData or a tensor, or the strings or
+            nodes of a kernel on those. A precomputed kernel is (n_samples, n_samples).
+        y : array-like of shape (n_samples,)
+            The classes, with -1, None or NaN for a sample that has no label.
+
+        Returns
+        -------
+        self : TransductiveSVC
+            The fitted model.
+        """
         self._validate_params()
         samples = self._read_training(X)
         if y is None:
@@ -128,7 +217,22 @@ class TransductiveSVC(SVC):
         return self._carry_out(self._plan(samples, self.transduction_, weights), held=search.held)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the samples that have a label."""
+        """The accuracy on the samples that have a label.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the model was fitted on
+            The samples. A precomputed kernel has a column for each training sample.
+        y : array-like of shape (n_samples,)
+            The true classes, with -1, None or NaN for a sample that has no label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each sample's weight in the score.
+
+        Returns
+        -------
+        score : float
+            The share of the labelled samples whose class is predicted correctly.
+        """
         is_known = ~is_unlabelled(y)
         weights = None
         if sample_weight is not None:
