@@ -1,5 +1,7 @@
 """The loops that torch cannot run fast, each written for Numba and for Triton behind one signature.
 
+The versions of one op for different devices are called its twins.
+
 Tensors are contiguous and on one device. Indices are int64. Kernel values are float32 or float64, all else float64.
 Sequences lie end to end, with a uint8 weight for the word that starts at each position, and 0 where none does.
 """
@@ -51,12 +53,19 @@ LARGEST_DESCENT = DESCENT_WIDTHS[-1]  # The most weights that `greedy_descent` t
 
 @cache
 def backend(device_type: str) -> Any:
-    """The one place where a twin is chosen. Triton is imported late, so that a CPU user never loads it."""
+    """The twins for this type of device. Triton is imported late, so that a CPU user never loads it."""
     if device_type == "cpu":
         return cpu
     if device_type == "cuda" and importlib.util.find_spec("triton"):
         return CheckedOps()
     return host
+
+
+def _cpu_or_portable(tensor: Tensor) -> Any:
+    """The twins of the ops that plain torch runs well everywhere but on a CPU."""
+    if tensor.device.type == "cpu":
+        return cpu
+    return portable
 
 
 def check_all(device: torch.device) -> dict[str, str | None]:
@@ -78,7 +87,7 @@ def half_product(left: Tensor, right: Tensor) -> Tensor:
 
 
 def can_compute_rows(points: Tensor, formula: Formula) -> bool:
-    """Whether the next two ops beat computing a tile first, on the device of these points."""
+    """Whether `compute_rows` and `add_computed_rows` beat computing a tile first, on the device of these points."""
     return backend(points.device.type).can_compute_rows(points, formula.is_rbf)
 
 
@@ -177,11 +186,16 @@ def is_thin(matrix: Tensor, vectors: Tensor) -> bool:
 
 def thin_product(matrix: Tensor, vectors: Tensor, *, transposed: bool = False) -> Tensor:
     """`matrix @ vectors` or `matrix.T @ vectors`, summed in float64."""
-    return (cpu.thin_transposed_product if transposed else cpu.thin_product)(matrix, vectors)
+    if transposed:
+        return cpu.thin_transposed_product(matrix, vectors)
+    return cpu.thin_product(matrix, vectors)
 
 
 def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple[Tensor, Tensor, bool]:
-    """Minimise a quadratic model with an L1 term on a CPU, one coordinate at a time. The Numba op has the arguments."""
+    """Minimise a quadratic model with an L1 term on a CPU, one coordinate at a time.
+
+    `torchsvm_ops.cpu.coordinates.coordinate_descent` describes the arguments and the results.
+    """
     return cpu.coordinate_descent(*(tensor.contiguous() for tensor in arguments), tol=tol, max_sweeps=max_sweeps)
 
 
@@ -231,17 +245,17 @@ def transform_words(tables: Tensor, n_letters: int) -> None:
         portable.transform_words(tables, n_letters)
 
 
-def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
-    """planes = own[counts] * planes + shared[counts] * (G + G'), where G is a table's planes added up.
+def mix_strands(planes: Tensor, counts: Tensor, plane_scales: Tensor, total_scales: Tensor) -> None:
+    """planes = plane_scales[counts] * planes + total_scales[counts] * (G + G'), where G is a table's planes added up.
 
     `planes` is (tables, planes, side, side), `counts` is (side,), and the other two have a row for each count.
     """
-    (cpu if planes.device.type == "cpu" else portable).mix_strands(planes, counts, own, shared)
+    _cpu_or_portable(planes).mix_strands(planes, counts, plane_scales, total_scales)
 
 
 def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
     """out[i : i + length] += weights[i] * table[codes[i]], in float32. `table` is (words, length, alphabet)."""
-    (cpu if out.device.type == "cpu" else portable).add_votes(out, table, codes, weights)
+    _cpu_or_portable(out).add_votes(out, table, codes, weights)
 
 
 def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
@@ -249,7 +263,7 @@ def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, fir
 
     `lowest` starts as infinity, and is in an order of the op's own. Tiles come top first, and ties go to the first.
     """
-    (cpu if tile.device.type == "cpu" else portable).keep_lowest(lowest, rows, tile, offsets, first_row)
+    _cpu_or_portable(tile).keep_lowest(lowest, rows, tile, offsets, first_row)
 
 
 def find_leaves(X: Tensor, roots: Tensor, nodes: Tensor, thresholds: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ _GAIN_BY_THREE_PASSES = {(7, 0), (7, 5), (8, 0), (9, 0), (10, 0), (10, 3)}
 
 
 def tensor_core_passes(device: torch.device) -> tuple[int, ...]:
+    """The numbers of float16 passes, of 1 and 3, that take this card less time than one float32 product."""
     capability = torch.cuda.get_device_capability(device)
     if capability < _FIRST_WITH_TENSOR_CORES:
         return ()
@@ -19,5 +20,5 @@ def tensor_core_passes(device: torch.device) -> tuple[int, ...]:
 
 
 def triton_uses_tensor_cores(device: torch.device) -> bool:
-    """Where it does not, as on a T4, float16 products are better left to cuBLAS."""
+    """Whether Triton's float16 products run on them. If not, as on a T4, such products are better left to cuBLAS."""
     return torch.cuda.get_device_capability(device) >= _FIRST_WITH_TENSOR_CORES_IN_TRITON

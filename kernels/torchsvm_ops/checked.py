@@ -52,9 +52,9 @@ class CheckedOps:
         key = (name, device, build)
         if key not in self._faults:
             fault = self._tried(name, device, build)
-            is_news = fault is not None and fault not in self._faults.values()  # One cause gets one warning.
+            is_new_fault = fault is not None and fault not in self._faults.values()  # One cause gets one warning.
             self._faults[key] = fault
-            if is_news:
+            if is_new_fault:
                 warnings.warn(
                     f"torchsvm's CUDA op {name} {fault}. Its host twin takes over, with the same results but more "
                     "slowly. `torchsvm bench` lists the ops that this holds for.",
@@ -69,6 +69,7 @@ class CheckedOps:
         return getattr(twins, name)(*arguments)
 
     def _tried(self, name: str, device: torch.device, build: tuple) -> str | None:
+        """Run the op's case on the device and on the host. Returns what went wrong, or None."""
         case = CASES[name]
         arguments = case.arguments(np.random.default_rng(0), *build)
         expected = _floats_after(getattr(host, name), arguments, torch.device("cpu"))
@@ -79,9 +80,9 @@ class CheckedOps:
         except Exception as error:  # Triton, its compilers and the driver each raise their own.
             last_line = str(error).strip().rpartition("\n")[2]
             return f"does not build or run here ({type(error).__name__}: {last_line:.{_LONGEST_REASON}})"
-        for ours, theirs in zip(found, expected, strict=True):
-            error_share = float((ours - theirs).abs().max() / theirs.abs().max().clamp_min(1e-300))
-            if not error_share <= case.tolerance:
+        for actual, reference in zip(found, expected, strict=True):
+            error_share = float((actual - reference).abs().max() / reference.abs().max().clamp_min(1e-300))
+            if not error_share <= case.tolerance:  # Written so, a NaN fails too.
                 return f"gives wrong answers here (off by {error_share:.1e} of their size, in a check of {name})"
         return None
 

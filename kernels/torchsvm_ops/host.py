@@ -40,6 +40,7 @@ def gather_blocks(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, col
 
 
 def _write_through(op: Callable[..., None], out: Tensor, *rest: Tensor | int) -> None:
+    """Run a CPU op on host copies, and copy its first argument, which it writes to, back to the device."""
     result = out.cpu()
     op(result, *_on_host(rest))
     out.copy_(result)

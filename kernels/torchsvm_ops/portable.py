@@ -1,7 +1,6 @@
 """Ops that plain torch runs well enough everywhere but in the CPU's main case."""
 
 import math
-from functools import reduce
 
 import torch
 from torch import Tensor
@@ -28,6 +27,7 @@ def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, val
 
 
 def transform_words(tables: Tensor, n_letters: int) -> None:
+    """Apply one reflection to each digit of a word's index, several digits to a matrix product."""
     # The reflection that swaps the first axis with the constant direction, times the root of its size.
     root = math.sqrt(n_letters)
     normal = torch.ones(n_letters, dtype=torch.float64, device=tables.device)
@@ -36,17 +36,21 @@ def transform_words(tables: Tensor, n_letters: int) -> None:
 
     values = tables
     digits_left = round(math.log(tables.shape[1], n_letters))
+    digits_at_once = max(int(math.log(_WIDEST_FACTOR + 1, n_letters)), 1)
     while digits_left:
-        digits = min(digits_left, max(int(math.log(_WIDEST_FACTOR + 1, n_letters)), 1))
-        factor = reduce(torch.kron, [reflection] * digits).to(tables.dtype)
+        digits = min(digits_left, digits_at_once)
+        factor = reflection
+        for _ in range(digits - 1):
+            factor = torch.kron(factor, reflection)
+        factor = factor.to(tables.dtype)
         values = values.view(len(tables), len(factor), -1).mT @ factor  # The first digits become the last.
         digits_left -= digits
     tables.copy_(values.view_as(tables))
 
 
-def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
+def mix_strands(planes: Tensor, counts: Tensor, plane_scales: Tensor, total_scales: Tensor) -> None:
     total = planes.sum(1, keepdim=True)
-    planes.mul_(own[counts]).addcmul_(total + total.mT, shared[counts])
+    planes.mul_(plane_scales[counts]).addcmul_(total + total.mT, total_scales[counts])
 
 
 def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
@@ -58,11 +62,14 @@ def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> Non
 def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
     values = torch.cat([lowest, offsets - tile.T], 1)
     count = lowest.shape[1]
-    # topk breaks ties as it likes, so it only finds the bar.
-    bar = values.topk(count, largest=False, sorted=False).values.amax(1, keepdim=True)
-    is_below = values < bar
-    is_level = values == bar
-    is_kept = is_below | (is_level & (is_level.cumsum(1, dtype=torch.int32) <= count - is_below.sum(1, keepdim=True)))
+    # topk breaks ties as it likes, so it only finds the threshold. The earliest of the ties fill the places left.
+    threshold = values.topk(count, largest=False, sorted=False).values.amax(1, keepdim=True)
+    is_below = values < threshold
+    is_tied = values == threshold
+    places_left = count - is_below.sum(1, keepdim=True)
+    is_kept = is_below | (is_tied & (is_tied.cumsum(1, dtype=torch.int32) <= places_left))
     places = is_kept.byte().topk(count, sorted=False).indices.sort(1).values
-    rows.copy_(torch.where(places < count, rows.gather(1, places.clamp_max(count - 1)), places - count + first_row))
+    # The first `count` places are the old entries, and the others are the tile's rows.
+    old_rows = rows.gather(1, places.clamp_max(count - 1))
+    rows.copy_(torch.where(places < count, old_rows, places - count + first_row))
     lowest.copy_(values.gather(1, places))

@@ -64,6 +64,7 @@ def _tiles(
 
 
 def _dots(left: Tensor, right: Tensor) -> Tensor:
+    """(left, right), for points (samples, parts, columns). The product of two low parts is too small to count."""
     dots = left[:, 0] @ right[:, 0].T
     if left.shape[1] == 2:
         dots += torch.addmm(left[:, 0] @ right[:, 1].T, left[:, 1], right[:, 0].T)

@@ -9,7 +9,10 @@ Rows = slice | Tensor
 
 
 def take_spans(starts: Tensor, rows: Rows, *arrays: Tensor) -> tuple[Tensor, list[Tensor]]:
-    """Some rows of arrays in which row i is `starts[i]:starts[i + 1]`, with their new starts. Views, for a slice."""
+    """Take rows of ragged arrays, in which row i is `array[starts[i]:starts[i + 1]]`.
+
+    Returns the new starts and the new arrays, which are views if `rows` is a slice.
+    """
     if isinstance(rows, slice):
         first, last, _ = rows.indices(len(starts) - 1)
         entries = slice(int(starts[first]), int(starts[last]))
@@ -44,7 +47,8 @@ class Features(ABC):
         return self.values.numel()
 
     @abstractmethod
-    def take(self, rows: Rows) -> "Features": ...
+    def take(self, rows: Rows) -> "Features":
+        """Those rows, as features of their own."""
 
     @abstractmethod
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> "Features":
@@ -63,7 +67,7 @@ class Features(ABC):
     @property
     @abstractmethod
     def squared_norms(self) -> Tensor:
-        """(samples,)"""
+        """(samples,): each row's sum of squares."""
 
     @property
     def product_sizes(self) -> Tensor:
@@ -75,7 +79,7 @@ class Features(ABC):
         """`self @ other.T`, as a new tensor. Fastest when `other` is the shorter, and is used again."""
 
     def squared_distances(self, other: "Features") -> Tensor:
-        """(self, other), as a new tensor."""
+        """(self, other): the squared Euclidean distance of each pair of rows, as a new tensor."""
         return self.less_twice_dots(other, self.squared_norms, other.squared_norms).clamp_min_(0)
 
     def less_twice_dots(self, other: "Features", by_row: Tensor, by_column: Tensor) -> Tensor:
@@ -92,7 +96,7 @@ class Features(ABC):
 
     @abstractmethod
     def transposed_times(self, matrix: Tensor) -> Tensor:
-        """`self.T @ matrix`, likewise."""
+        """`self.T @ matrix`, in the precision of `matrix`, which is at least that of the data."""
 
     @abstractmethod
     def squared(self) -> "Features":
@@ -108,7 +112,7 @@ class Features(ABC):
 
     @abstractmethod
     def dense_rows(self, rows: Tensor) -> Tensor:
-        """`self[rows]`, likewise."""
+        """`self[rows]`, as a new float64 tensor."""
 
     @abstractmethod
     def first_not_finite(self) -> tuple[int, int, float] | None:

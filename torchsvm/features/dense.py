@@ -12,11 +12,15 @@ from torchsvm.features.base import Features, Rows
 from torchsvm.features.segments import Segments
 from torchsvm.runtime import empty, spans
 
-_TOO_LARGE_TO_COPY = 1 << 22  # Entries.
-_MILD_OFFSET = 8  # The centre's length over the samples' distance from it.
+_TOO_LARGE_TO_COPY = 1 << 22  # Entries, as are the next two.
+_STRIP_ON_A_CPU = 1 << 17
+_STRIP_ON_A_GPU = 1 << 26
+_MILD_OFFSET = 8  # The largest ratio of the centre's length to the samples' distance from it, for a pending shift.
 
 
 class DenseFeatures(Features):
+    """A matrix in one tensor, `values`."""
+
     def __init__(self, values: Tensor, squared_norms: Tensor | None = None) -> None:
         self.values = values
         self.shape = (values.shape[0], values.shape[1])
@@ -24,10 +28,14 @@ class DenseFeatures(Features):
 
     @property
     def explicit(self) -> "DenseFeatures":
+        """The same matrix with any pending shift carried out, so that its `values` can be used directly."""
         return self
 
     def take(self, rows: Rows) -> Self:
-        return type(self)(_take(self.values, rows), None if self._squared_norms is None else self._squared_norms[rows])
+        norms = None
+        if self._squared_norms is not None:
+            norms = self._squared_norms[rows]
+        return type(self)(_take(self.values, rows), norms)
 
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
         if centre is None:
@@ -37,7 +45,7 @@ class DenseFeatures(Features):
         is_usable_as_it_is = self.values.dtype == centre.dtype == dtype and self.values.is_contiguous()
         if is_usable_as_it_is and self.values.numel() > _TOO_LARGE_TO_COPY:
             if centre is self.centre:
-                norms = self._spread
+                norms = self._squared_distances_to_centre
             else:
                 norms = self._squared_distances_to(centre)
             if centre.square().sum() <= _MILD_OFFSET**2 * norms.mean():
@@ -56,7 +64,7 @@ class DenseFeatures(Features):
     @cached_property
     def variance(self) -> float:
         # From what centring needs anyway, which is also three times as fast as torch.var on a CPU.
-        within_columns = float(self._spread.double().mean()) / self.shape[1]
+        within_columns = float(self._squared_distances_to_centre.double().mean()) / self.shape[1]
         if not 1e-25 < within_columns < 1e25:  # The squares may have left float32's range.
             return float(self.values.double().var(correction=0))
         return within_columns + float(self.centre.double().var(correction=0))
@@ -85,7 +93,9 @@ class DenseFeatures(Features):
             return ops.thin_product(self.values, matrix)
         by_columns = matrix.T.contiguous().T  # With few of them, this layout is twice as fast on a CPU.
         parts = [values @ by_columns for _, values in self._in_precision_of(matrix)]
-        return parts[0] if len(parts) == 1 else torch.cat(parts)
+        if len(parts) == 1:
+            return parts[0]
+        return torch.cat(parts)
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         if ops.is_thin(self.values, matrix):
@@ -118,19 +128,22 @@ class DenseFeatures(Features):
         return taken
 
     def first_not_finite(self) -> tuple[int, int, float] | None:
-        if self.centre.isfinite().all():
+        if self.centre.isfinite().all():  # Any NaN or infinity would show in its column's mean.
             return None
         for rows in self._strips():
-            for row, column in (~self.values[rows].isfinite()).nonzero()[:1].tolist():
-                return rows.start + row, column, float(self.values[rows][row, column].detach())
+            strip = self.values[rows]
+            faults = (~strip.isfinite()).nonzero()
+            if len(faults):
+                row, column = faults[0].tolist()
+                return rows.start + row, column, float(strip[row, column].detach())
         return None
 
     @cached_property
-    def _spread(self) -> Tensor:
+    def _squared_distances_to_centre(self) -> Tensor:
         return self._squared_distances_to(self.centre)
 
     def _squared_distances_to(self, point: Tensor) -> Tensor:
-        """By `sum`, which adds pairwise, and so rounds less than `vector_norm` does on long rows."""
+        """(samples,). It uses `sum`, which adds pairwise, and so rounds less than `vector_norm` does on long rows."""
         if self.values.requires_grad and torch.is_grad_enabled():
             return (self.values - point).square().sum(1)
         distances = self.values.new_empty(len(self))
@@ -145,12 +158,16 @@ class DenseFeatures(Features):
         return self.explicit.values.T.contiguous()
 
     def _in_precision_of(self, other: Tensor, *, copy: bool = False) -> Iterator[tuple[slice, Tensor]]:
-        """The rows all at once or, where they have to be converted, a few at a time in one buffer."""
+        """Yield (rows, values) in the dtype of `other`.
+
+        All rows come at once or, where they have to be converted or copied, a few at a time in one reused buffer.
+        """
         if (self.values.dtype == other.dtype and not copy) or not len(self):
             yield slice(None), self.values.to(other.dtype)
             return
         scratch = other.new_empty(0)
-        for rows in self._strips(least=1 if copy else 64):
+        least_rows = 1 if copy else 64
+        for rows in self._strips(least_rows):
             yield rows, scratch.resize_(rows.stop - rows.start, self.shape[1]).copy_(self.values[rows])
 
     def _strips(self, least: int = 1) -> Iterator[slice]:
@@ -159,7 +176,8 @@ class DenseFeatures(Features):
     @property
     def _strip_length(self) -> int:
         """How many rows have temporaries that stay in a CPU's cache, or small beside a GPU's memory."""
-        return (1 << (17 if self.values.is_cpu else 26)) // max(self.shape[1], 1)
+        entries = _STRIP_ON_A_CPU if self.values.is_cpu else _STRIP_ON_A_GPU
+        return entries // max(self.shape[1], 1)
 
 
 class ShiftedFeatures(DenseFeatures):
@@ -206,6 +224,7 @@ class ShiftedFeatures(DenseFeatures):
         return super().transposed_times(matrix) - self.shift[:, None] * matrix.sum(0)
 
     def _shift_dots(self, other: DenseFeatures) -> Tensor:
+        """(other,): what the pending shift adds to a dot product with each of the other's rows."""
         return other.explicit.values @ self.shift
 
 

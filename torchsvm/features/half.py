@@ -35,8 +35,11 @@ class HalfFeatures(DenseFeatures):
         """From float32 features. The scale is a power of two, so it rounds nothing."""
         n_samples, n_columns = features.shape
         longest = float(features.squared_norms.max().sqrt())
-        scale = 2.0 ** (_LARGEST_EXPONENT - math.frexp(longest)[1])
-        shape = (n_samples, 1 if n_passes == 1 else 2, n_columns + -n_columns % _ALIGNMENT)
+        _, exponent = math.frexp(longest)
+        scale = 2.0 ** (_LARGEST_EXPONENT - exponent)
+        n_parts = 1 if n_passes == 1 else 2
+        padding = -n_columns % _ALIGNMENT
+        shape = (n_samples, n_parts, n_columns + padding)
         parts = torch.zeros(shape, dtype=torch.float16, device=features.device)
         squared_norms = features.squared_norms.clone()
         for rows in spans(n_samples, _ENTRIES_AT_ONCE // n_columns):
@@ -51,12 +54,12 @@ class HalfFeatures(DenseFeatures):
 
     @cached_property
     def values(self) -> Tensor:  # type: ignore[override]
-        """Only for a kernel that takes more than dot products."""
+        """The matrix in float32 again. It is only made for a kernel that takes more than dot products."""
         return self.parts[:, :, : self.shape[1]].float().sum(1) / self.scale
 
     @property
     def dtype(self) -> torch.dtype:
-        """Of the products."""
+        """The dtype of the products, and not of the parts."""
         return torch.float32
 
     @property

@@ -29,13 +29,18 @@ class DiskMatrix:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        is_run = isinstance(self.columns, slice)
-        return len(self.rows), len(range(self.source.shape[1])[self.columns] if is_run else self.columns)
+        if isinstance(self.columns, slice):
+            n_columns = len(range(self.source.shape[1])[self.columns])
+        else:
+            n_columns = len(self.columns)
+        return len(self.rows), n_columns
 
     @property
     def dtype(self) -> np.dtype:
-        """Of what `load` gives. Float32 holds the narrower types exactly."""
-        return np.dtype(np.float32 if np.can_cast(self.source.dtype, np.float32) else np.float64)
+        """The dtype that `load` gives. Float32 holds the narrower types exactly."""
+        if np.can_cast(self.source.dtype, np.float32):
+            return np.dtype(np.float32)
+        return np.dtype(np.float64)
 
     @property
     def is_sparse(self) -> bool:
@@ -62,20 +67,29 @@ class DiskMatrix:
         return replace(self, columns=np.arange(self.source.shape[1])[self.columns][columns])
 
     def with_zeros(self) -> Self:
+        """The same rows, and after them one of zeros."""
         return replace(self, rows=np.r_[self.rows, -1])
 
     def load(self) -> Any:
         """An array or a CSR matrix. A run of rows that need no conversion is not even copied."""
-        size = len(self) * self.row_entries * (self.dtype.itemsize + 4 * self.is_sparse)
-        require_memory(size, CPU, f"Loading {len(self):,} rows from disk", "This job cannot stream them.")
-        if len(self) and self.rows[0] >= 0 and np.all(np.diff(self.rows) == 1) and isinstance(self.columns, slice):
+        index_bytes = 4 if self.is_sparse else 0
+        n_bytes = len(self) * self.row_entries * (self.dtype.itemsize + index_bytes)
+        require_memory(n_bytes, CPU, f"Loading {len(self):,} rows from disk", "This job cannot stream them.")
+        is_one_run = len(self) > 0 and self.rows[0] >= 0 and np.all(np.diff(self.rows) == 1)
+        if is_one_run and isinstance(self.columns, slice):
             return self._converted(self.source[int(self.rows[0]) : int(self.rows[-1]) + 1])
+
+        # Each row is read once, in the file's order. Row -1, if it is wanted, sorts first.
         wanted, places = np.unique(self.rows, return_inverse=True)
-        has_zeros = int(len(wanted) > 0 and wanted[0] < 0)
-        zeros = (sparse.csr_array if self.is_sparse else np.zeros)((has_zeros, self.shape[1]), dtype=self.dtype)
-        wanted = wanted[has_zeros:]
-        a_row = replace(self, columns=slice(None)).row_entries
-        parts = [zeros, *(self._read(wanted[some]) for some in spans(len(wanted), _ENTRIES_AT_ONCE // a_row))]
+        n_zero_rows = int(len(wanted) > 0 and wanted[0] < 0)
+        if self.is_sparse:
+            parts = [sparse.csr_array((n_zero_rows, self.shape[1]), dtype=self.dtype)]
+        else:
+            parts = [np.zeros((n_zero_rows, self.shape[1]), dtype=self.dtype)]
+        wanted = wanted[n_zero_rows:]
+        whole_row_entries = replace(self, columns=slice(None)).row_entries
+        for batch in spans(len(wanted), _ENTRIES_AT_ONCE // whole_row_entries):
+            parts.append(self._read(wanted[batch]))
         if self.is_sparse:
             whole = sparse.vstack(parts, format="csr")
         else:
@@ -85,6 +99,7 @@ class DiskMatrix:
         return whole[places]
 
     def _read(self, rows: NDArray[np.int64]) -> Any:
+        """These rows of the source, which are ascending. Close ones are read as one run, which is quicker."""
         first = int(rows[0])
         span = int(rows[-1] - rows[0]) + 1
         if span <= _WORTH_A_SWEEP * len(rows) and not sparse.issparse(self.source):
@@ -92,9 +107,9 @@ class DiskMatrix:
         return self._converted(self.source[rows])
 
     def _converted(self, part: Any) -> Any:
-        if self.shape[1] == part.shape[1] and isinstance(self.columns, slice):
-            part = part
-        else:
+        """Rows of the source, cut down to the chosen columns and in `dtype`."""
+        wants_all_columns = isinstance(self.columns, slice) and self.shape[1] == part.shape[1]
+        if not wants_all_columns:
             part = part[:, self.columns]
         if not self.is_sparse:
             return np.asarray(part, self.dtype)
@@ -112,19 +127,21 @@ def left_on_disk(X: Any) -> Any:
         matrix = DiskMatrix.of(whole.X)
         if X.is_view:
             matrix = matrix[X._oidx].select(X._vidx)
-        else:
-            matrix = matrix
         if len(matrix) * matrix.row_entries > _ALWAYS_LOADED:
             return matrix
         return matrix.load()
     # joblib maps what it sends to its workers. That was in memory, and must give the same results there.
     is_mapped = isinstance(X, np.memmap) and X.filename is not None and "joblib_memmapping" not in str(X.filename)
     is_large_matrix = is_mapped and X.ndim == 2 and X.dtype.kind in "biuf" and X.size > _ALWAYS_LOADED
-    return DiskMatrix.of(X) if is_large_matrix else X
+    if is_large_matrix:
+        return DiskMatrix.of(X)
+    return X
 
 
 def rows_of_anndata(data: Any, rows: slice | NDArray[np.int64]) -> Any:
-    """A view, also of a backed view, which AnnData itself refuses."""
+    """A view of these rows. It also takes a backed view, which AnnData itself refuses to index."""
     if not (data.isbacked and data.is_view):
         return data[rows]
-    return data._adata_ref[np.arange(data._adata_ref.n_obs)[data._oidx][rows], data._vidx]
+    whole = data._adata_ref
+    rows_in_view = np.arange(whole.n_obs)[data._oidx]
+    return whole[rows_in_view[rows], data._vidx]

@@ -13,7 +13,10 @@ from torchsvm.runtime.team import task
 
 
 class Pieces(Features):
-    """`function` takes a piece, the slice of the rows that it holds, and the other arguments."""
+    """Features whose every operation runs piece by piece.
+
+    In `stacked` and `summed`, `function` is given a piece, the slice of the rows that it holds, and the `arguments`.
+    """
 
     is_sparse: bool
 
@@ -22,7 +25,8 @@ class Pieces(Features):
         """The pieces' results, one below another."""
 
     @abstractmethod
-    def summed(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor: ...
+    def summed(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+        """The sum of the pieces' results."""
 
     @abstractmethod
     def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> "Pieces":
@@ -57,7 +61,7 @@ class Pieces(Features):
         return self.stacked(_call, "dots", other)
 
     def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
-        return self.stacked(_turned, "sparse_dots", starts, columns, values).T.contiguous()
+        return self.stacked(_call_and_transpose, "sparse_dots", starts, columns, values).T.contiguous()
 
     def times(self, matrix: Tensor) -> Tensor:
         return self.stacked(_call, "times", matrix)
@@ -69,7 +73,7 @@ class Pieces(Features):
         return self._moments
 
     def dense_columns(self, columns: Tensor) -> Tensor:
-        return self.stacked(_turned, "dense_columns", columns).T
+        return self.stacked(_call_and_transpose, "dense_columns", columns).T
 
     def dense_rows(self, rows: Tensor) -> Tensor:
         taken = self.take(rows)
@@ -80,18 +84,20 @@ class Pieces(Features):
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self._moments[0].isfinite().all():
             return None
-        faults = self.stacked(_fault).tolist()
+        faults = self.stacked(_first_not_finite).tolist()
         if faults:
-            return (int(faults[0][0]), int(faults[0][1]), faults[0][2])
+            row, column, value = faults[0]
+            return int(row), int(column), value
         return None
 
     @cached_property
     def _sizes(self) -> Tensor:
+        """(samples, 2): the squared norms and the product sizes, from one pass. Each column is contiguous."""
         return self.stacked(_sizes).T.contiguous().T
 
     @cached_property
     def _moments(self) -> tuple[Tensor, Tensor]:
-        """In one pass. Measuring from the first sample keeps an offset out of the squares."""
+        """Each column's mean and variance, in one pass. Measuring from the first sample keeps an offset from rounding."""
         origin = self.dense_rows(torch.zeros(1, dtype=torch.int64, device=self.device))[0].nan_to_num(0, 0, 0)
         shifts, squares = self.summed(_moments, origin) / len(self)
         return origin + shifts, (squares - shifts**2).clamp_min(0)
@@ -103,7 +109,7 @@ def _call(piece: Features, rows: slice, method: str, *arguments: Any) -> Tensor:
 
 
 @task
-def _turned(piece: Features, rows: slice, method: str, *arguments: Any) -> Tensor:
+def _call_and_transpose(piece: Features, rows: slice, method: str, *arguments: Any) -> Tensor:
     return getattr(piece, method)(*arguments).T
 
 
@@ -124,11 +130,17 @@ def _sizes(piece: Features, rows: slice) -> Tensor:
 
 @task
 def _moments(piece: Features, rows: slice, origin: Tensor) -> Tensor:
+    """(2, columns): the sums of the piece's differences from `origin`, and of their squares."""
     means, variances = piece.column_moments()
     return len(piece) * torch.stack([means - origin, variances + (means - origin) ** 2])
 
 
 @task
-def _fault(piece: Features, rows: slice) -> Tensor:
-    faults = [(rows.start + row, column, value) for row, column, value in filter(None, [piece.first_not_finite()])]
+def _first_not_finite(piece: Features, rows: slice) -> Tensor:
+    """(0 or 1, 3): the row in the whole matrix, the column and the value."""
+    faults = []
+    fault = piece.first_not_finite()
+    if fault is not None:
+        row, column, value = fault
+        faults.append((rows.start + row, column, value))
     return torch.tensor(faults, dtype=torch.float64, device=piece.device).view(-1, 3)

@@ -14,6 +14,7 @@ from torchsvm.features.sparse import SparseFeatures
 
 
 def place(matrix: Any, device: torch.device) -> Features:
+    """A tensor, an array or a CSR matrix, as features on the device."""
     if isinstance(matrix, Tensor):
         return DenseFeatures(matrix.to(device))
     if sparse.issparse(matrix):

@@ -24,13 +24,15 @@ from torchsvm.features.text import Text
 from torchsvm.runtime import CPU, empty, free_bytes, own_settings, saved_as, thresholds
 from torchsvm.runtime.team import Team
 
-_LEAST_TO_COMPRESS = 64
+_LEAST_TO_COMPRESS = 64  # Columns, and also the number of rows that are probed for zeros.
 _LEAST_FOR_THREADS = 1 << 18  # Entries.
 
 
 @saved_as("Samples")
 @dataclass(frozen=True, eq=False)
 class Samples:
+    """The data of one fit or prediction. Kernels read it as `features`, as `text`, or as the raw `data`."""
+
     _not_saved = ("device", "is_mostly_zeros", "labels", "team")
 
     data: Any  # An array, a CSR matrix, a dense tensor, a data frame, a `DiskMatrix`, or a sequence of anything.
@@ -49,8 +51,10 @@ class Samples:
             raise ValueError("X is a single string. Pass a list, with a string for each sample.")
         names = getattr(X, "columns", None)
         if is_anndata(X):
-            X, names = _anndata_matrix(X), X.var_names
-        if isinstance(X := left_on_disk(X), DiskMatrix):
+            names = X.var_names
+            X = _anndata_matrix(X)
+        X = left_on_disk(X)
+        if isinstance(X, DiskMatrix):
             return cls(X, np.arange(len(X)), names, is_numeric=True)
         if isinstance(X, Tensor) and X.layout != torch.strided:
             entries = X.detach().to_sparse_coo().coalesce()
@@ -59,15 +63,13 @@ class Samples:
             X = _as_float_matrix(X)
         elif sparse.issparse(X):
             X = X.tocsr()
-        elif isinstance(X, list | tuple) and (table := np.asarray(X, dtype=object)).ndim == 2:
-            if all(isinstance(value, Real) for value in table.flat):
-                X = np.asarray(X)
-            else:
-                X = table
+        elif isinstance(X, list | tuple):
+            X = _table_if_nested(X)
         length = X.shape[0] if hasattr(X, "shape") else len(X)
         if length == 0:
             raise ValueError("X has 0 samples, and at least one is needed.")
-        return cls(X, np.arange(length), names, X.device if isinstance(X, Tensor) else CPU, numeric)
+        device = X.device if isinstance(X, Tensor) else CPU
+        return cls(X, np.arange(length), names, device, is_numeric=numeric)
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -99,7 +101,7 @@ class Samples:
 
     @property
     def row_entries(self) -> int:
-        """How many a sample stores, on average."""
+        """How many entries a sample stores, on average."""
         if self.is_on_disk:
             return self.data.row_entries
         if self.is_sparse:
@@ -107,12 +109,14 @@ class Samples:
         return self.width
 
     def cost_against(self, n_others: int) -> float:
-        """The same for comparing every sample with `n_others`."""
+        """About how many multiply-adds it takes to compare every sample with `n_others`."""
         return len(self) * n_others * self.entry_cost
 
     def to(self, device: torch.device) -> Self:
+        """The same samples, whose `features` will be placed on this device."""
         moved = replace(self, device=device)
-        vars(moved).update({"text": self.text} if "text" in vars(self) else {})
+        if "text" in vars(self):  # It has been parsed already, and does not depend on the device.
+            vars(moved)["text"] = self.text
         return moved
 
     def for_training(self) -> Self:
@@ -120,12 +124,11 @@ class Samples:
         is_dense = self.is_numeric and not (self.is_sparse or self.is_on_disk or self.team)
         if not is_dense or self.device != CPU or min(len(self), self.width) < _LEAST_TO_COMPRESS:
             return self
-        some = self.data[:: len(self) // _LEAST_TO_COMPRESS]
-        is_long = len(self) >= 16 * _LEAST_TO_COMPRESS
-        return replace(
-            self,
-            is_mostly_zeros=is_long and float((some != 0).sum()) < thresholds.MOSTLY_ZEROS * len(some) * self.width,
-        )
+        if len(self) < 16 * _LEAST_TO_COMPRESS:
+            return replace(self, is_mostly_zeros=False)
+        probed = self.data[:: len(self) // _LEAST_TO_COMPRESS]
+        n_nonzero = float((probed != 0).sum())
+        return replace(self, is_mostly_zeros=n_nonzero < thresholds.MOSTLY_ZEROS * len(probed) * self.width)
 
     def on_host(self) -> Self:
         """The same samples with no tie to a device or a file, as a saved model needs. Objects keep their container."""
@@ -142,7 +145,7 @@ class Samples:
         return replace(self, team=None) if self.team else self
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
-        """A view for a slice, a copy for positions. What is on a GPU already does not go up again."""
+        """Those samples: a view for a slice, a copy for positions. A slice of what is on a GPU is not uploaded again."""
         taken = replace(self, data=take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
         placed = vars(self).get("features")
         if self.device != CPU and isinstance(rows, slice) and isinstance(placed, DenseFeatures) and not rows.step:
@@ -163,9 +166,8 @@ class Samples:
 
     def select(self, columns: int | slice | NDArray[np.int64]) -> Self:
         """The columns at these positions. One position on its own gives a plain sequence."""
-        if self.column_names is None:
-            names = None
-        else:
+        names = None
+        if self.column_names is not None and not isinstance(columns, int):
             names = np.asarray(self.column_names, dtype=object)[columns]
         if not self.is_on_disk:
             selected = getattr(self.data, "iloc", self.data)[:, columns]
@@ -173,29 +175,29 @@ class Samples:
             selected = self.data.select(np.r_[columns]).load()
         else:
             selected = self.data.select(columns)
-        return replace(self, data=selected, column_names=None if isinstance(columns, int) else names, team=None)
+        return replace(self, data=selected, column_names=names, team=None)
 
     @cached_property
     def features(self) -> Features:
         """The samples as finite numbers on `device`, sharing memory with `data` where they can."""
         features = ShardedFeatures(self) if self.team else self.placed()
-        if fault := features.first_not_finite():
+        fault = features.first_not_finite()
+        if fault:
             row, column, value = fault
-            if self.column_names is None:
-                name = ""
-            else:
+            kind = "NaN" if np.isnan(value) else "infinity"
+            name = ""
+            if self.column_names is not None:
                 name = f" ({self.column_names[column]!r})"
             raise ValueError(
-                f"Input X contains {'NaN' if np.isnan(value) else 'infinity'} at row {self.row_numbers[row]}, "
+                f"Input X contains {kind} at row {self.row_numbers[row]}, "
                 f"column {column}{name}, counting from 0. Impute such values, or drop their rows."
             )
-        is_compressed = self.is_mostly_zeros and isinstance(features, DenseFeatures)
-        if is_compressed:
+        if self.is_mostly_zeros and isinstance(features, DenseFeatures):
             return SparseFeatures.of_dense(features.values)
         return features
 
     def placed(self) -> Features:
-        """The same, unchecked. What is on disk, or too large for the device, is streamed."""
+        """The features, not checked for NaN. What is on disk, or too large for the device, is streamed."""
         if self.is_numeric:
             matrix = self.data
         else:
@@ -203,8 +205,9 @@ class Samples:
         if self.is_on_disk:
             return StreamedFeatures(matrix, self.device).take(slice(None))
         if self.device != CPU and (not isinstance(matrix, Tensor) or matrix.is_cpu):
-            size = len(self) * self.row_entries * (matrix.dtype.itemsize + 4 * self.is_sparse)
-            if size > thresholds.SHARE_OF_A_DEVICE * free_bytes(self.device):
+            index_bytes = 4 if self.is_sparse else 0
+            n_bytes = len(self) * self.row_entries * (matrix.dtype.itemsize + index_bytes)
+            if n_bytes > thresholds.SHARE_OF_A_DEVICE * free_bytes(self.device):
                 return StreamedFeatures(DiskMatrix.of(to_numpy(matrix)), self.device)
         return place(matrix, self.device)
 
@@ -218,6 +221,7 @@ class Samples:
 
 
 def is_anndata(X: Any) -> bool:
+    """It imports nothing: an AnnData can only exist once its package has been imported."""
     return "anndata" in sys.modules and isinstance(X, sys.modules["anndata"].AnnData)
 
 
@@ -225,7 +229,9 @@ def to_numpy(values: Any) -> Any:
     """A tensor as an array; anything else as it is."""
     if not isinstance(values, Tensor):
         return values
-    return (values.float() if values.dtype == torch.bfloat16 else values).detach().cpu().numpy()
+    if values.dtype == torch.bfloat16:  # NumPy has no such type.
+        values = values.float()
+    return values.detach().cpu().numpy()
 
 
 def _anndata_matrix(data: Any) -> Any:
@@ -236,12 +242,26 @@ def _anndata_matrix(data: Any) -> Any:
     return data.X
 
 
+def _table_if_nested(X: list | tuple) -> Any:
+    """Rows of equal length as an array, which holds objects unless all are numbers. Anything else stays as it is."""
+    table = np.asarray(X, dtype=object)
+    if table.ndim != 2:
+        return X
+    if all(isinstance(value, Real) for value in table.flat):
+        return np.asarray(X)
+    return table
+
+
 def _as_float_matrix(X: Any) -> Any:
+    """A tensor, an array or a canonical CSR matrix, of float32 or float64. It may hold NaN or infinity."""
     if isinstance(X, Tensor):
         if X.ndim != 2 or X.numel() == 0 or X.is_complex():
             raise ValueError(f"X must be a real matrix with at least one row and column, not {X.dtype} {[*X.shape]}.")
-        return X.to(torch.promote_types(X.dtype, torch.float32) if X.is_floating_point() else torch.float64)
-    if type(X := _values_of(X)) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float32, np.float64):
+        if X.is_floating_point():
+            return X.to(torch.promote_types(X.dtype, torch.float32))
+        return X.to(torch.float64)
+    X = _values_of(X)
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in (np.float32, np.float64):
         return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if sparse.issparse(X) and not X.has_canonical_format:
@@ -253,13 +273,15 @@ def _as_float_matrix(X: Any) -> Any:
 def _values_of(X: Any) -> Any:
     """A data frame of plain numbers as an array, since scikit-learn would look at each column's type three times."""
     is_plain = hasattr(X, "iloc") and X.ndim == 2 and X.size and isinstance(X.dtypes.iloc[0], np.dtype)
-    if is_plain and (values := X.to_numpy()).dtype.kind in "biuf":
-        return values
+    if is_plain:
+        values = X.to_numpy()
+        if values.dtype.kind in "biuf":
+            return values
     return X
 
 
 def take_rows(data: Any, rows: Any) -> Any:
-    """Of any container, by a slice or by positions."""
+    """The rows of any container, by a slice or by positions."""
     is_floats = isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64)
     if is_floats and not isinstance(rows, slice) and data.size > _LEAST_FOR_THREADS and rows.dtype == np.int64:
         with own_settings(CPU):

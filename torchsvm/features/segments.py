@@ -20,7 +20,7 @@ class Segments:
 
     def __init__(self, starts: Tensor, n_entries: int, longest_row: int) -> None:
         self.starts = starts
-        self.joining: Segments | None = None
+        self.joining: Segments | None = None  # The plan of the second product, if any row is cut.
         if starts.is_cpu or min(n_entries, longest_row) <= LONGEST_SEGMENT:
             return
         cuts = torch.arange(0, n_entries, LONGEST_SEGMENT, device=starts.device)
@@ -47,13 +47,13 @@ def transposed(starts: Tensor, columns: Tensor, values: Tensor, n_columns: int) 
     new_starts[1:] = columns.bincount(minlength=n_columns).cumsum(0)
     rows = torch.empty(len(values), dtype=torch.int32, device=device)
     new_values = torch.empty_like(values)
-    next_places = new_starts[:-1].clone()
+    next_places = new_starts[:-1].clone()  # Where each column's next entry goes.
     every_column = torch.arange(n_columns + 1, dtype=columns.dtype, device=device)
     for run in runs:
         sorted_columns, order = columns[run].sort(stable=True)
-        firsts = torch.searchsorted(sorted_columns, every_column)
-        places = (next_places - firsts[:-1])[sorted_columns] + torch.arange(len(order), device=device)
+        run_starts = torch.searchsorted(sorted_columns, every_column)
+        places = (next_places - run_starts[:-1])[sorted_columns] + torch.arange(len(order), device=device)
         rows[places] = torch.searchsorted(starts, order + run.start, right=True, out_int32=True) - 1
         new_values[places] = values[run][order]
-        next_places += firsts.diff()
+        next_places += run_starts.diff()
     return new_starts, rows, new_values

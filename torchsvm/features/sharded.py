@@ -39,16 +39,16 @@ class Shareable(Protocol):
 
 
 class WithTeam(NamedTuple):
-    """The leader's X. Each of the team has the same as `Samples`, as its `given`."""
+    """The leader's X, and its team. Every process has the same data as `Samples`, in its team's `given`."""
 
     X: Any
     team: Team
 
 
 def everyones(samples: Shareable) -> Held:
-    """The same samples in each process of their team, on its own device."""
+    """A handle to the same samples in each process of their team, on its own device."""
     assert samples.team
-    return samples.team.make(_same, samples.team.given, samples.row_numbers, samples.device)
+    return samples.team.make(_matching_samples, samples.team.given, samples.row_numbers, samples.device)
 
 
 class ShardedFeatures(Pieces):
@@ -59,9 +59,11 @@ class ShardedFeatures(Pieces):
         self.shape = (len(samples), samples.width)
         self.is_sparse = samples.is_sparse
         self._whole = samples
-        self._held = held or self.team.make(_own_features, self.team.itself, everyones(samples))
-        self._dtype = dtype or (torch.float32 if samples.is_float32 else torch.float64)
-        self._steps: tuple[tuple[str, tuple], ...] = ()
+        self._held = held or self.team.make(_make_shard, self.team.itself, everyones(samples))
+        if dtype is None:
+            dtype = torch.float32 if samples.is_float32 else torch.float64
+        self._dtype = dtype
+        self._steps: tuple[tuple[str, tuple], ...] = ()  # The methods that `mapped` has applied, and their arguments.
 
     @property
     def dtype(self) -> torch.dtype:
@@ -76,44 +78,51 @@ class ShardedFeatures(Pieces):
         return len(self) * self.samples.row_entries
 
     def take(self, rows: Rows) -> Features:
-        """From the leader's own X."""
-        taken = self.samples.take(rows if isinstance(rows, slice) else rows.cpu().numpy()).placed()
+        """The rows come from the leader's own X, so no other process takes part."""
+        host_rows = rows if isinstance(rows, slice) else rows.cpu().numpy()
+        taken = self.samples.take(host_rows).placed()
         for method, arguments in self._steps:
             taken = getattr(taken, method)(*arguments)
         return taken
 
     def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        return self.team.stacked(_on_own, self._held, function, *arguments)
+        return self.team.stacked(_on_shard, self._held, function, *arguments)
 
     def summed(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        return self.team.summed(_on_own, self._held, function, *arguments)
+        return self.team.summed(_on_shard, self._held, function, *arguments)
 
     def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> Self:
-        mapped = type(self)(self._whole, self.team.make(_mapped, self._held, method, *arguments), dtype)
+        mapped = type(self)(self._whole, self.team.make(_mapped_shard, self._held, method, *arguments), dtype)
         mapped._steps = (*self._steps, (method, arguments))
         return mapped
 
 
 @task
-def _same(given: Shareable, row_numbers: NDArray[np.int64], device: torch.device) -> Shareable:
+def _matching_samples(given: Shareable, row_numbers: NDArray[np.int64], device: torch.device) -> Shareable:
+    """This process's samples with those row numbers, where -1 is a last sample at the origin."""
     rows = row_numbers[row_numbers >= 0]
-    if np.array_equal(rows, given.row_numbers):
-        samples = given
-    else:
+    samples = given
+    if not np.array_equal(rows, given.row_numbers):
         samples = given.take(rows)
-    return (samples.with_origin() if len(rows) < len(row_numbers) else samples).to(device)
+    if len(rows) < len(row_numbers):
+        samples = samples.with_origin()
+    return samples.to(device)
 
 
 @task
-def _own_features(team: Team, samples: Shareable) -> tuple[Features, slice]:
-    return samples.take(rows := team.share(len(samples))).placed(), rows
+def _make_shard(team: Team, samples: Shareable) -> tuple[Features, slice]:
+    """This process's piece, and the slice of the rows that it holds."""
+    rows = team.share(len(samples))
+    return samples.take(rows).placed(), rows
 
 
 @task
-def _on_own(own: tuple[Features, slice], function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-    return function(*own, *arguments)
+def _on_shard(shard: tuple[Features, slice], function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    piece, rows = shard
+    return function(piece, rows, *arguments)
 
 
 @task
-def _mapped(own: tuple[Features, slice], method: str, *arguments: Any) -> tuple[Features, slice]:
-    return getattr(own[0], method)(*arguments), own[1]
+def _mapped_shard(shard: tuple[Features, slice], method: str, *arguments: Any) -> tuple[Features, slice]:
+    piece, rows = shard
+    return getattr(piece, method)(*arguments), rows

@@ -39,9 +39,8 @@ class SparseFeatures(Features):
 
     def take(self, rows: Rows) -> Self:
         starts, (columns, values) = take_spans(self.starts, rows, self.columns, self.values)
-        if self._squared_norms is None:
-            norms = None
-        else:
+        norms = None
+        if self._squared_norms is not None:
             norms = self._squared_norms[rows]
         return type(self)(starts, columns, values, self.shape[1], norms)
 
@@ -54,14 +53,17 @@ class SparseFeatures(Features):
 
     @cached_property
     def centre(self) -> Tensor | None:
-        return self._dense().centre if self._is_dense_enough else None
+        if self._is_dense_enough:
+            return self._dense().centre
+        return None
 
     @cached_property
     def variance(self) -> float:
         n_entries = self.shape[0] * self.shape[1]
         values = self.values.double()
         mean = values.sum() / n_entries
-        return float((values - mean).square_().sum() + (n_entries - len(values)) * mean**2) / n_entries
+        n_zeros = n_entries - len(values)
+        return float((values - mean).square_().sum() + n_zeros * mean**2) / n_entries
 
     @property
     def squared_norms(self) -> Tensor:
@@ -77,7 +79,7 @@ class SparseFeatures(Features):
         products = []
         for used, slab in self._slabs:
             places = columns
-            if used is not None:
+            if used is not None:  # Renumber the columns to the slab's rows. Those that it lacks go to its row of zeros.
                 places = torch.searchsorted(used[:-1], columns.long())
                 places.masked_fill_(used[places] != columns, len(used) - 1)
             products.append(segments.product(places, values, slab))
@@ -117,9 +119,11 @@ class SparseFeatures(Features):
     def first_not_finite(self) -> tuple[int, int, float] | None:
         if self.values.sum().isfinite():
             return None
-        for entry in (~self.values.isfinite()).nonzero()[:1, 0].tolist():
-            return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
-        return None
+        faults = (~self.values.isfinite()).nonzero()
+        if not len(faults):  # Only the sum overflowed.
+            return None
+        entry = int(faults[0, 0])
+        return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
 
     def _row_sums(self, terms: Tensor) -> Tensor:
         return torch.segment_reduce(terms, "sum", offsets=self.starts)
@@ -140,19 +144,23 @@ class SparseFeatures(Features):
 
     @cached_property
     def _slabs(self) -> list[tuple[Tensor | None, Tensor]]:
-        return [self.take(rows)._slab() for rows in spans(len(self), max(_SLAB_ENTRIES // self.shape[1], 128))]
+        """A `_slab` for each run of rows: the dense right-hand sides of `sparse_dots`."""
+        rows_per_slab = max(_SLAB_ENTRIES // self.shape[1], 128)
+        return [self.take(rows)._slab() for rows in spans(len(self), rows_per_slab)]
 
     def _slab(self) -> tuple[Tensor | None, Tensor]:
-        """The transpose, dense, and which columns it holds (None for all).
+        """Which columns it holds (None for all), and the dense transpose (those columns, samples).
 
-        A matrix with more columns than entries keeps those that it uses, and a last one of zeros for all the rest.
+        A matrix with far more columns than entries keeps those that it uses, and a last one of zeros for all the rest.
         """
         used = None
         places = self.columns
-        if self.shape[1] > max(8 * len(self.values), 4096):
+        n_columns = self.shape[1]
+        if n_columns > max(8 * len(self.values), 4096):
             used, places = torch.unique(self.columns.long(), return_inverse=True)
             used = torch.cat([used, used.new_full((1,), -1)])
-        slab = self.values.new_zeros(self.shape[1] if used is None else len(used), len(self))
+            n_columns = len(used)
+        slab = self.values.new_zeros(n_columns, len(self))
         slab.view(-1).index_add_(0, places.long() * len(self) + self._entry_rows(), self.values)
         return used, slab
 
@@ -164,4 +172,5 @@ class SparseFeatures(Features):
         return DenseFeatures(self.to_dense())
 
     def _entry_rows(self) -> Tensor:
+        """(entries,): the row of each stored value."""
         return torch.repeat_interleave(self.starts.diff(), output_size=len(self.values))

@@ -18,6 +18,7 @@ _LEAST_ROWS = 512  # A tile's narrow side is used again and again, so it is alwa
 
 
 def piece_entries(device: torch.device) -> int:
+    """How many entries of the data are on the device at a time."""
     if device.type == "cpu":
         return 1 << 22
     return min(1 << 26, free_bytes(device) // 256)
@@ -33,8 +34,8 @@ class StreamedFeatures(Pieces):
             self._dtype = torch.float32
         else:
             self._dtype = torch.float64
-        self._steps: tuple[tuple[str, tuple], ...] = ()
-        self._run = max(piece_entries(device) // matrix.row_entries, 1)
+        self._steps: tuple[tuple[str, tuple], ...] = ()  # The methods to apply to each piece, and their arguments.
+        self._piece_rows = max(piece_entries(device) // matrix.row_entries, 1)
 
     @property
     def dtype(self) -> torch.dtype:
@@ -49,9 +50,10 @@ class StreamedFeatures(Pieces):
         return len(self) * self.matrix.row_entries
 
     def take(self, rows: Rows) -> Features:
-        """Few rows are placed at once."""
-        taken = self._like(self.matrix[rows if isinstance(rows, slice) else rows.cpu().numpy()])
-        if len(taken) <= max(self._run, _LEAST_ROWS):
+        """A few rows are loaded onto the device now. More stay streamed."""
+        host_rows = rows if isinstance(rows, slice) else rows.cpu().numpy()
+        taken = self._with_matrix(self.matrix[host_rows])
+        if len(taken) <= max(self._piece_rows, _LEAST_ROWS):
             return taken._piece(slice(None))
         return taken
 
@@ -62,13 +64,13 @@ class StreamedFeatures(Pieces):
         return reduce(torch.add, self._results(function, arguments))
 
     def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> Self:
-        mapped = self._like(self.matrix)
+        mapped = self._with_matrix(self.matrix)
         mapped._steps = (*self._steps, (method, arguments))
         mapped._dtype = dtype
         return mapped
 
     def _results(self, function: Callable[..., Tensor], arguments: tuple) -> Iterator[Tensor]:
-        return (function(self._piece(rows), rows, *arguments) for rows in spans(len(self), self._run))
+        return (function(self._piece(rows), rows, *arguments) for rows in spans(len(self), self._piece_rows))
 
     def _piece(self, rows: slice) -> Features:
         piece = place(self.matrix[rows].load(), self.device)
@@ -76,11 +78,12 @@ class StreamedFeatures(Pieces):
             piece = getattr(piece, method)(*arguments)
         return piece
 
-    def _like(self, matrix: DiskMatrix) -> Self:
-        like = copy(self)
+    def _with_matrix(self, matrix: DiskMatrix) -> Self:
+        """A copy that streams another matrix, without what has been cached about this one."""
+        streamed = copy(self)
         for name, value in vars(Pieces).items():
             if isinstance(value, cached_property):
-                vars(like).pop(name, None)
-        like.matrix = matrix
-        like.shape = matrix.shape
-        return like
+                vars(streamed).pop(name, None)
+        streamed.matrix = matrix
+        streamed.shape = matrix.shape
+        return streamed

@@ -29,15 +29,14 @@ class Text:
 
     def name(self, row: int) -> str:
         """A sample as an error should name it."""
+        label = ""
         if hasattr(self.data, "iloc"):
             label = f" ({self.data.index[row]!r})"
-        else:
-            label = ""
         return f"row {self.row_numbers[row]}{label}, counting from 0"
 
     @property
     def characters(self) -> list[str]:
-        """Each one that occurs, once."""
+        """Each character that occurs, once, in the order of first appearance."""
         return self._numbered[0]
 
     @cached_property
@@ -50,11 +49,16 @@ class Text:
         """Every letter as a number, given one for each of `characters`: uint8 where that will do, or else int32."""
         numbers = self._numbered[1]
         if numbers.dtype == np.uint8 and max(codes, default=0) < 256:
-            return np.frombuffer(bytearray(numbers.data).translate(bytes(codes).ljust(256)), np.uint8)
+            translation = bytes(codes).ljust(256)
+            return np.frombuffer(bytearray(numbers.data).translate(translation), np.uint8)
         return np.array(codes, np.int32)[numbers]
 
     @cached_property
     def _numbered(self) -> tuple[list[str], NDArray]:
+        """The distinct characters, and each letter of the text as a position among them.
+
+        `str.translate` does the numbering and an encoding turns it into an array, so no Python loop sees the letters.
+        """
         numbering = _Numbering()
         numbered = "".join(self.strings).translate(numbering)
         if len(numbering) <= 256:
@@ -74,5 +78,7 @@ class Text:
 
 
 class _Numbering(dict[int, int]):
+    """A translation table that gives each new character the next number."""
+
     def __missing__(self, character: int) -> int:
         return self.setdefault(character, len(self))

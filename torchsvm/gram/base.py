@@ -60,19 +60,19 @@ class WithRidge(Submatrices):
 
 
 class Scratch:
-    """Room for the working sets' blocks. It is used again every round, because fresh pages are dear."""
+    """Room for the working sets' blocks. It is used again every round, because fresh pages are slow to fault in."""
 
     def __init__(self, limit: int, dtype: torch.dtype, device: torch.device) -> None:
         self.limit = limit
         self._room = empty(0, dtype=dtype, device=device)
 
     def shaped(self, *shape: int) -> Tensor:
-        """It overwrites the last one."""
+        """An uninitialised tensor on the same memory as the last one, which it overwrites."""
         entries = math.prod(shape)
         if len(self._room) < entries:
             dtype = self._room.dtype
             device = self._room.device
-            del self._room
+            del self._room  # Freed before the larger one is taken.
             self._room = empty(max(entries, min(4 * entries, self.limit)), dtype=dtype, device=device)
         return self._room[:entries].view(shape)
 
@@ -92,6 +92,7 @@ class Gram(ABC):
         self.precision = Precision.of(self.points, budget.dtype)
 
     def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, expected_rounding: float) -> None:
+        """The part of setting up that needs no points, for a subclass that holds none."""
         self.kernel = kernel
         self.samples = samples
         self.budget = budget
@@ -105,7 +106,7 @@ class Gram(ABC):
                 "Scale X down, or lower gamma or degree."
             )
         self.entry_cost = kernel.costs(samples).entry  # Multiply-adds, for an entry that is not held.
-        self.in_focus = torch.ones(len(samples), dtype=torch.bool, device=self.device)
+        self.in_focus = torch.ones(len(samples), dtype=torch.bool, device=self.device)  # See `focus`.
         self.scratch = Scratch(budget.blocks, self.dtype, self.device)
 
     def __len__(self) -> int:
@@ -113,21 +114,27 @@ class Gram(ABC):
 
     @cached_property
     def rounding(self) -> float:
-        """Coefficients b leave a gap uncertain by up to `rounding * |b|`. Short of float64, this is measured."""
+        """Coefficients b leave the optimality gap uncertain by up to `rounding * |b|`.
+
+        In float64 it is the kernel's own estimate. In a lower precision it is measured on a few samples.
+        """
         is_measurable = self.dtype != torch.float64 and not self.kernel.rounds_only_its_values
         if not (is_measurable and math.isfinite(self.expected_rounding)):
             return self.expected_rounding
         count = min(N_COMPARED, math.isqrt(self.budget.tile))
-        return self.expected_rounding * rounding_ratio(self.kernel, self.samples, self.points, self.rough_values, count)
+        return self.expected_rounding * rounding_ratio(
+            self.kernel, self.samples, self.points, self.rounded_values, count
+        )
 
-    def rough_values(self, rows: Tensor) -> Tensor:
+    def rounded_values(self, rows: Tensor) -> Tensor:
         """The kernel matrix of a few samples, rounded as the solver's values are."""
         if self.device.type == "cpu":
             points = self.points.take(rows)
             return self.kernel.tile(points, points)
         # cuBLAS splits the sums of a small product, which rounds less. So they are cut from a tile of some size.
         side = max(min(math.isqrt(self.budget.tile), _SIDE_OF_A_LARGE_TILE, len(self)), len(rows))
-        points = self.points.take(rows.repeat(-(-side // len(rows)))[:side])
+        n_repeats = math.ceil(side / len(rows))
+        points = self.points.take(rows.repeat(n_repeats)[:side])
         return self.kernel.tile(points, points)[: len(rows), : len(rows)]
 
     def sizes(self) -> Tensor:
@@ -164,7 +171,10 @@ class Gram(ABC):
         self.in_focus = is_wanted
 
     def make_definite(self) -> Callable[[Tensor], Tensor] | None:
-        """Become |K|, and return the product with K's sign matrix. None if K is definite already, or is not held."""
+        """Replace K by |K|, which has the absolute values of its eigenvalues.
+
+        Returns the function that multiplies by K's sign matrix, or None if K is definite already, or is not held.
+        """
         return None
 
     def new_empty(self, *shape: int) -> Tensor:
@@ -174,4 +184,8 @@ class Gram(ABC):
 def look_up(table: Tensor, positions: Tensor) -> Tensor:
     """`table[positions]`, or row by row for a table of two axes; -1 stays -1."""
     present = positions.clamp_min(0)
-    return (table.take(present) if table.ndim == 1 else table.gather(1, present)).masked_fill_(positions < 0, -1)
+    if table.ndim == 1:
+        found = table.take(present)
+    else:
+        found = table.gather(1, present)
+    return found.masked_fill_(positions < 0, -1)

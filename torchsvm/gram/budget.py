@@ -16,7 +16,7 @@ _SHARE_OF_FREE_MEMORY = 0.5
 _TILES_ALIVE = 8  # A tile, and the temporaries that a composite kernel makes on the way to it.
 _SMALLEST_TILE = 256
 _SMALL_MATRIX = 1 << 20  # Asking what is free would take longer than working on this one.
-_TAKEN_FOR_GRANTED = 1 << 29
+_ASSUMED_FREE_BYTES = 1 << 29  # For such a matrix.
 _LEAST_MEGABYTES = 0.1
 Result = TypeVar("Result")
 
@@ -32,6 +32,7 @@ class Budget:
 
     @property
     def for_tiles(self) -> int:
+        """The values that are set aside for a tile and its temporaries."""
         return _TILES_ALIVE * self.tile
 
     @classmethod
@@ -40,17 +41,18 @@ class Budget:
         if matrix_size > _SMALL_MATRIX:
             free = free_bytes(device)
         else:
-            free = _TAKEN_FOR_GRANTED
+            free = _ASSUMED_FREE_BYTES
         if device.type == "cpu":
             free //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # The processes that torchrun started here share it.
         if megabytes is None:
-            size = _SHARE_OF_FREE_MEMORY * free
+            n_bytes = _SHARE_OF_FREE_MEMORY * free
         else:
-            size = min(megabytes * 2**20, 0.9 * free)
-        total = int(size) // dtype.itemsize
+            n_bytes = min(megabytes * 2**20, 0.9 * free)
+        total = int(n_bytes) // dtype.itemsize
         tile = max(min(fastest_tile(device), total // (4 * _TILES_ALIVE)), _SMALLEST_TILE)
         blocks = max(min(total // 4, 64 * fastest_tile(device)), _SMALLEST_TILE)
-        return cls(tile, blocks, max(total - blocks - _TILES_ALIVE * tile, 0), dtype)
+        rows = max(total - blocks - _TILES_ALIVE * tile, 0)
+        return cls(tile, blocks, rows, dtype)
 
 
 def shrinking(job: Callable[[float | None], Result], megabytes: float | None, device: torch.device) -> Result:
@@ -61,6 +63,7 @@ def shrinking(job: Callable[[float | None], Result], megabytes: float | None, de
         except torch.OutOfMemoryError as error:
             reason = str(error)  # The error's frames hold the tensors, so the retry waits until it is gone.
         gc.collect()
-        megabytes = min(megabytes or math.inf, _SHARE_OF_FREE_MEMORY * free_bytes(device) / 2**20) / 4
+        available = _SHARE_OF_FREE_MEMORY * free_bytes(device) / 2**20
+        megabytes = min(megabytes or math.inf, available) / 4
         if megabytes < _LEAST_MEGABYTES:
             raise MemoryError(f"{device} has too little memory for this job, even in the smallest tiles. {reason}")

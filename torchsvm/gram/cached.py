@@ -33,7 +33,7 @@ class CachedGram(Gram):
         columns: slice = slice(None),
         points: Points | None = None,
     ) -> None:
-        """Products leave out all but these `columns`."""
+        """`strata` (samples,) numbers each sample's stratum. Products leave out all but these `columns`."""
         super().__init__(kernel, samples, budget, points)
         self.strata = strata
         self._n_strata = int(strata.max()) + 1
@@ -42,8 +42,11 @@ class CachedGram(Gram):
         else:
             self.fused = None
         self._columns = torch.arange(len(samples), device=strata.device)[columns]
-        room = budget.rows + budget.for_tiles if self.fused else budget.rows  # The fused ops make no tiles.
-        self._pool = self.new_empty(min(max(room, len(self._columns)), len(self._columns) * len(samples)))
+        room = budget.rows
+        if self.fused:  # The fused ops make no tiles.
+            room += budget.for_tiles
+        one_row = len(self._columns)
+        self._pool = self.new_empty(min(max(room, one_row), one_row * len(samples)))
         self._lay_out(self._columns)
 
     @property
@@ -61,25 +64,33 @@ class CachedGram(Gram):
     def submatrices(self, index: Tensor) -> Submatrices:
         return CachedSubmatrices(self, index)
 
-    def rough_values(self, rows: Tensor) -> Tensor:
+    def rounded_values(self, rows: Tensor) -> Tensor:
         if self.fused is None:
-            return super().rough_values(rows)
+            return super().rounded_values(rows)
         values = self.new_empty(1, len(rows), len(rows))
         self.fused.fill(values, rows[None], rows[None])
         return values[0]
 
     def _lay_out(self, columns: Tensor) -> None:
+        """Divide the pool among empty caches for these columns, one a stratum, each with room for equally many rows."""
         capacity = min(len(self._pool) // max(len(columns), 1), len(self))
         strata = self.strata[columns]
         sizes = strata.bincount(minlength=self._n_strata).tolist()
         rooms = self._pool[: capacity * len(columns)].split([capacity * size for size in sizes])
         self.caches: list[RowCache] = []
-        for members, room in zip(columns[strata.argsort(stable=True)].split(sizes), rooms, strict=True):
+        members_by_stratum = columns[strata.argsort(stable=True)].split(sizes)
+        for members, room in zip(members_by_stratum, rooms, strict=True):
             room = room.view(capacity, len(members))
             if self.fused:
                 self.caches.append(FusedRowCache(self, members, room, self.fused))
             else:
                 self.caches.append(RowCache(self, members, room))
+
+
+# A working set's variable has its row in the caches, or is cold, which means that it has not, or is padding.
+_HELD = 0
+_COLD = 1
+_PADDING = 2
 
 
 class _CacheUse(NamedTuple):
@@ -94,11 +105,15 @@ class CachedSubmatrices(Submatrices):
     def __init__(self, gram: CachedGram, index: Tensor) -> None:
         self.gram = gram
         self.index = index
+        # Which strata each problem has variables in. The first column takes the padding.
         touches = torch.zeros(len(index), len(gram.caches) + 1, dtype=torch.bool, device=index.device)
         touches.scatter_(1, look_up(gram.strata, index) + 1, True)
         self.uses = []
         for stratum, cache in enumerate(gram.caches):
-            if len(cache.members) and len(problems := touches[:, stratum + 1].nonzero()[:, 0]):
+            if not len(cache.members):
+                continue
+            problems = touches[:, stratum + 1].nonzero()[:, 0]
+            if len(problems):
                 self.uses.append(_CacheUse(cache, problems, look_up(cache.column, index[problems])))
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
@@ -117,25 +132,27 @@ class CachedSubmatrices(Submatrices):
         is_cold = torch.zeros_like(samples, dtype=torch.bool)
         for cache, targets in users:
             is_cold[targets] |= look_up(cache.slot, samples[targets]) < 0
-        rank, order = (is_cold.long() + (samples < 0)).sort(stable=True)  # Held, then cold, then padding.
+        # Padding counts as cold too, so this sum is _HELD, _COLD or _PADDING.
+        state, order = (is_cold.long() + (samples < 0)).sort(stable=True)
         variables = variables.gather(1, order)
         samples = samples.gather(1, order)
 
         blocks = self.gram.scratch.blocks(*variables.shape)
-        held = samples.masked_fill(rank > 0, -1)
+        held = samples.masked_fill(state > _HELD, -1)
         for cache, targets in users:
             slots = look_up(cache.slot, held[targets])
             ops.gather_blocks(blocks, targets, cache.rows, slots, look_up(cache.column, samples[targets]))
-        self._fill_cold_rows(blocks, samples, rank)
+        self._fill_cold_rows(blocks, samples, state)
         return variables, blocks
 
-    def _fill_cold_rows(self, blocks: Tensor, samples: Tensor, rank: Tensor) -> None:
+    def _fill_cold_rows(self, blocks: Tensor, samples: Tensor, state: Tensor) -> None:
+        """Compute the blocks' rows that no cache holds. `samples` and `state` are (problems, q), sorted by state."""
         gram = self.gram
         if gram.fused:
-            gram.fused.fill(blocks, samples.masked_fill(rank != 1, -1), samples)
+            gram.fused.fill(blocks, samples.masked_fill(state != _COLD, -1), samples)
             return
-        counts = torch.stack([(rank < 1).sum(1), (rank < 2).sum(1)], 1).tolist()
-        if not blocks.is_cpu and self._fill_from_one_matrix(blocks, samples, rank, counts):
+        counts = torch.stack([(state < _COLD).sum(1), (state < _PADDING).sum(1)], 1).tolist()
+        if not blocks.is_cpu and self._fill_from_one_matrix(blocks, samples, state, counts):
             return
         for p, (n_held, size) in enumerate(counts):
             if n_held < size:
@@ -144,20 +161,24 @@ class CachedSubmatrices(Submatrices):
                 points = gram.points.take(samples[p, cold])
                 fill_symmetric(blocks[p, cold, cold], gram.kernel.tile, points, gram.budget.tile)
 
-    def _fill_from_one_matrix(self, blocks: Tensor, samples: Tensor, rank: Tensor, counts: list[list[int]]) -> bool:
-        """From the tiles of all cold samples against all the sets' samples, if that beats a launch for each problem."""
+    def _fill_from_one_matrix(self, blocks: Tensor, samples: Tensor, state: Tensor, counts: list[list[int]]) -> bool:
+        """Fill the cold rows from one matrix, of all cold samples against all the working sets' samples.
+
+        It does nothing, and returns false, unless that beats a launch for each problem.
+        """
         gram = self.gram
-        cold = samples[rank == 1].unique()
-        everyone = samples[rank < 2].unique()
+        cold = samples[state == _COLD].unique()
+        all_samples = samples[state < _PADDING].unique()
         n_cold = [size - n_held for n_held, size in counts if n_held < size]
         one_by_one = sum(count**2 / 2 * gram.entry_cost + thresholds.WORK_OF_A_SMALL_TILE for count in n_cold)
-        if len(n_cold) < 2 or len(cold) * len(everyone) * gram.entry_cost > one_by_one:
+        if len(n_cold) < 2 or len(cold) * len(all_samples) * gram.entry_cost > one_by_one:
             return False
-        slots = torch.searchsorted(cold, samples).masked_fill_(rank != 1, -1)
-        columns = torch.searchsorted(everyone, samples).masked_fill_(rank == 2, -1)
+        slots = torch.searchsorted(cold, samples).masked_fill_(state != _COLD, -1)
+        columns = torch.searchsorted(all_samples, samples).masked_fill_(state == _PADDING, -1)
         targets = torch.arange(len(blocks), device=blocks.device)
-        points = gram.points.take(cold), gram.points.take(everyone)
-        for down, across, values in tiles(gram.kernel.tile, *points, gram.budget.tile):
+        left = gram.points.take(cold)
+        right = gram.points.take(all_samples)
+        for down, across, values in tiles(gram.kernel.tile, left, right, gram.budget.tile):
             ops.gather_blocks(blocks, targets, values.contiguous(), _within(slots, down), _within(columns, across))
         return True
 
@@ -168,5 +189,5 @@ class CachedSubmatrices(Submatrices):
 
 
 def _within(positions: Tensor, span: slice) -> Tensor:
-    """Counted from the start of the span, and negative outside it."""
+    """The positions counted from the start of the span, and negative outside it."""
     return (positions - span.start).masked_fill_(positions >= span.stop, -1)

@@ -27,14 +27,16 @@ class Demand:
 
     problem_sizes: NDArray[np.int64]
     support_share: float = 1.0  # Of the samples, those whose rows are expected to be needed.
-    strata: NDArray[np.int64] | None = None  # Numbers, from 0, sets of samples that enter problems together.
+    strata: NDArray[np.int64] | None = None  # Each sample's stratum: a set that enters problems together.
     dots: SharedDots | None = None  # The samples' dot products, if other kernels will want them too.
 
     def entries(self, kernel: Kernel, n: int) -> tuple[float, float]:
         """The kernel values computed if the whole matrix is stored, and if rows are cached."""
         sizes = np.minimum(self.problem_sizes, n)
         overhead = float(sizes @ np.minimum(thresholds.ROWS_IN_ANY_PROBLEM, sizes))
-        share = 1.0 if kernel.reads_text else self.support_share  # Strings are all but orthogonal to each other.
+        share = self.support_share
+        if kernel.reads_text:  # Strings are nearly orthogonal, so almost all become support vectors.
+            share = 1.0
         rows = share * min(float(sizes @ sizes), 2 * n * n)  # Problems that overlap share theirs.
         return n * n / 2, min(overhead + rows, n * n)
 
@@ -45,7 +47,9 @@ class Demand:
         room: float = gram.budget.rows
         if gram.device.type != "cpu":
             room = max(room, thresholds.WORK_OF_A_BATCH / gram.entry_cost)
-        return int((self.strata.max() + 1) / len(self.strata) * (room / max(self.support_share, 0.01)) ** 0.5)
+        strata_per_sample = (self.strata.max() + 1) / len(self.strata)
+        n_samples_that_fit = (room / max(self.support_share, 0.01)) ** 0.5
+        return int(strata_per_sample * n_samples_that_fit)
 
 
 def can_be_factored(kernel: Kernel, samples: Samples) -> bool:
@@ -56,23 +60,24 @@ def can_be_factored(kernel: Kernel, samples: Samples) -> bool:
 
 def is_cheaper_factored(kernel: Kernel, samples: Samples, demand: Demand) -> bool:
     """Whether products through the feature space beat forming kernel values."""
-    if kernel.is_linear and demand.problem_sizes.max() >= max(
-        thresholds.TALL_FOR_SMO * samples.width, thresholds.LEAST_TALL_FOR_SMO
-    ):
+    least_tall = max(thresholds.TALL_FOR_SMO * samples.width, thresholds.LEAST_TALL_FOR_SMO)
+    if kernel.is_linear and demand.problem_sizes.max() >= least_tall:
         return True
     costs = kernel.costs(samples)
     if kernel.reads_text:
         steps = thresholds.GRADIENT_STEPS_ON_TEXT
     else:
         steps = thresholds.GRADIENT_STEPS
-    by_products = steps * np.sum(
+    step_work = (
         costs.product + thresholds.GRADIENT_WORK_A_VARIABLE * demand.problem_sizes + thresholds.GRADIENT_WORK_A_STEP
     )
-    return by_products < min(demand.entries(kernel, len(samples))) * (costs.entry + thresholds.SMO_WORK_AN_ENTRY)
+    by_products = steps * np.sum(step_work)
+    by_values = min(demand.entries(kernel, len(samples))) * (costs.entry + thresholds.SMO_WORK_AN_ENTRY)
+    return by_products < by_values
 
 
 def has_cheaper_products(kernel: Kernel, samples: Samples, n_products: int) -> bool:
-    """The same for a solver that only ever multiplies by K."""
+    """Whether so many products with K take less through the feature space than by forming K first."""
     costs = kernel.costs(samples)
     return n_products * costs.product < len(samples) ** 2 * (costs.entry / 2 + n_products)
 
@@ -82,19 +87,24 @@ def bind(
 ) -> Gram:
     """The Gram of an adapted kernel that meets the demand soonest, within `cache_size` megabytes.
 
-    Its precision is float32 where the one that was asked for has no hold on the kernel's points.
+    A tensor-core precision applies only to dense vectors. With other points the Gram is float32.
     """
     n = len(samples)
     device = samples.device
     budget = Budget.of(cache_size, precision.dtype, device, matrix_size=n * n)
     # On disk a stratum's rows lie all over the file, and on a GPU each stratum would add its own launches.
-    has_strata = demand.strata is not None and not samples.is_on_disk and device.type == "cpu"
-    strata = torch.from_numpy(demand.strata if has_strata else np.zeros(n, np.int64))
+    if demand.strata is not None and not samples.is_on_disk and device.type == "cpu":
+        strata = torch.from_numpy(demand.strata)
+    else:
+        strata = torch.from_numpy(np.zeros(n, np.int64))
+    if samples.team and factored:
+        return ShardedGram(kernel, samples, budget, cache_size, strata=None)
     if samples.team:
-        return ShardedGram(kernel, samples, budget, cache_size, None if factored else strata.to(device))
+        return ShardedGram(kernel, samples, budget, cache_size, strata.to(device))
     if demand.dots and not factored and kernel.is_profile_of_dots and 2 * n * n <= budget.rows:
         assert isinstance(kernel, ProfileKernel)
-        return ProfiledGram(kernel, samples, budget, demand.dots.of(kernel, samples, precision, budget, demand.strata))
+        dots = demand.dots.of(kernel, samples, precision, budget, demand.strata)
+        return ProfiledGram(kernel, samples, budget, dots)
 
     points = embedded(kernel, samples, precision)
     if device.type != "cpu":  # The points may have taken a good part of what was free.

@@ -22,7 +22,7 @@ from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import tiles
 from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
-_SAMPLES_TO_COME = 256
+_SAMPLES_TO_COME = 256  # How many samples a model is expected to score, at the least, once it has its weights.
 _ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
 
 
@@ -36,6 +36,7 @@ class _Placed:
     biases: Tensor
 
     def by_tiles(self, queries: Points, tile_size: int) -> Tensor:
+        """(queries, outputs): the scores, from tiles of kernel values against the support."""
         scores = self.biases[:, None].repeat(1, len(queries))
         walk = tiles(self.kernel.tile, self.points, queries, tile_size)
         if self._is_by_product:
@@ -50,6 +51,7 @@ class _Placed:
         return scores.T
 
     def by_weights(self, queries: Points) -> Tensor:
+        """(queries, outputs): the scores, through the weights in the kernel's feature space."""
         return self.kernel.scores(queries, self._weights) + self.biases
 
     @property
@@ -61,8 +63,9 @@ class _Placed:
 
     @cached_property
     def _dense_coefficients(self) -> Tensor:
-        """Spread out on the device, so that only the terms cross the bus."""
-        return place(self.coefficients, self.biases.device).dense_rows(_counting(len(self.biases), self.biases.device))
+        """(outputs, support). It is made dense on the device, so that only the non-zero ones are uploaded."""
+        device = self.biases.device
+        return place(self.coefficients, device).dense_rows(_counting(len(self.biases), device))
 
     @cached_property
     def _terms(self) -> tuple[Tensor, Tensor]:
@@ -70,7 +73,8 @@ class _Placed:
 
     @cached_property
     def _weights(self) -> Any:
-        return self.kernel.weights(self.points, torch.from_numpy(self.coefficients.T.toarray()).to(self.biases.device))
+        coefficients = torch.from_numpy(self.coefficients.T.toarray()).to(self.biases.device)
+        return self.kernel.weights(self.points, coefficients)
 
 
 @saved_as("Expansion")
@@ -89,13 +93,18 @@ class Expansion:
         """The float64 scores (some samples, outputs) of successive runs of samples, on their device."""
         budget = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(self.support) * len(samples))
         by_weights = self._is_cheaper_by_weights(len(samples)) and self._n_weights <= max(budget.rows, _ALWAYS_HELD)
-        widest = max(
-            len(self.biases), samples.entry_cost, self.support.entry_cost, 0 if by_weights else len(self.support)
-        )
-        for run in spans(len(samples), max(isqrt(budget.tile), int(budget.tile / widest))):
+        # A run of samples is as long as its widest temporary allows.
+        widest = max(len(self.biases), samples.entry_cost, self.support.entry_cost)
+        if not by_weights:
+            widest = max(widest, len(self.support))
+        run_length = max(isqrt(budget.tile), int(budget.tile / widest))
+        for run in spans(len(samples), run_length):
             queries = self.kernel.embed(samples.take(run), self.dtype)
             placed = self.place(samples.device)
-            yield placed.by_weights(queries) if by_weights else placed.by_tiles(queries, budget.tile)
+            if by_weights:
+                yield placed.by_weights(queries)
+            else:
+                yield placed.by_tiles(queries, budget.tile)
 
     def work(self, n_samples: int) -> float:
         """The multiply-adds that scoring so many samples takes."""
@@ -129,6 +138,7 @@ class Expansion:
         return type(self)(kernel.kernel, kernel.landmarks.samples, coefficients, self.biases, torch.float64)
 
     def place(self, device: torch.device) -> _Placed:
+        """The expansion on this device. It is made once, and kept."""
         if device not in self._placed:
             points = self.kernel.embed(self.support.to(device), self.dtype)
             biases = torch.tensor(self.biases, device=device)
@@ -146,7 +156,7 @@ class Expansion:
         return len(self.biases) * self._costs.n_weights
 
     def _is_cheaper_by_weights(self, n_samples: int) -> bool:
-        """The weights are kept, so they are charged as if later calls brought some more samples."""
+        """The weights are kept, so their cost is spread over at least `_SAMPLES_TO_COME` samples."""
         outputs = len(self.biases)
         n_terms = len(self.support)
         n_samples = max(n_samples, _SAMPLES_TO_COME)
@@ -158,7 +168,7 @@ class Expansion:
 
 
 def _terms(coefficients: sparse.csr_array, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each output's terms as a row of slots and of weights, padded with weight 0."""
+    """The positions in the support and the values of the non-zero coefficients, as (outputs, terms) padded with 0."""
     counts = np.diff(coefficients.indptr)
     is_term = np.arange(counts.max()) < counts[:, None]
     slots = np.zeros(is_term.shape, np.int64)

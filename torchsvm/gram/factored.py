@@ -13,20 +13,30 @@ from torchsvm.runtime import spans
 
 
 class FactoredGram(Gram):
+    """It needs a kernel with `weights` and `scores`."""
+
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
         super().__init__(kernel, samples, budget, points)
         self.rounding = self.expected_rounding  # It forms no kernel values to measure.
         self._vectors_at_once = int(fastest_tile(self.device) / kernel.costs(samples).n_weights)
 
     def times(self, vectors: Tensor) -> Tensor:
-        parts = (vectors[:, some] for some in spans(vectors.shape[1], self._vectors_at_once))
-        return torch.cat([self.kernel.scores(self.points, self.kernel.weights(self.points, part)) for part in parts], 1)
+        products = []
+        for batch in spans(vectors.shape[1], self._vectors_at_once):
+            products.append(self._times_at_once(vectors[:, batch]))
+        return torch.cat(products, 1)
+
+    def _times_at_once(self, vectors: Tensor) -> Tensor:
+        weights = self.kernel.weights(self.points, vectors)
+        return self.kernel.scores(self.points, weights)
 
     def submatrices(self, index: Tensor) -> Submatrices:
         return FactoredSubmatrices(self, index)
 
 
 class FactoredSubmatrices(Submatrices):
+    """Each product is one with the whole of K, and each block is computed afresh."""
+
     def __init__(self, gram: Gram, index: Tensor) -> None:
         self.gram = gram
         self.index = index

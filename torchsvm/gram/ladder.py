@@ -29,17 +29,18 @@ def climb(
     passes a list as `held`, in which the last Gram waits for the next call.
     """
     grams = [] if held is None else held
-    steps = [step for step in precisions(kernel, samples, tol, factored=factored) if step >= lowest]
+    ladder = [precision for precision in precisions(kernel, samples, tol, factored=factored) if precision >= lowest]
 
     def climb_within(megabytes: float | None) -> None:
         if megabytes != cache_size:
             grams.clear()
-        for precision in steps:
+        for precision in ladder:
             if not grams or grams[0].precision < precision:
                 grams.clear()  # Before the next one takes the same budget.
                 grams.append(bind(kernel, samples, precision, demand, megabytes, factored=factored))
-            is_this_step = grams[0].precision == precision or precision is steps[-1]
-            if is_this_step and math.isfinite(grams[0].rounding) and solve(grams[0]):
+            # A Gram that is more precise than was asked for waits for its own turn, so that it is not tried twice.
+            is_usable = grams[0].precision == precision or precision is ladder[-1]
+            if is_usable and math.isfinite(grams[0].rounding) and solve(grams[0]):
                 return
 
     shrinking(climb_within, cache_size, samples.device)

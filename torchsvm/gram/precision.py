@@ -24,7 +24,7 @@ class Precision(IntEnum):
 
     @property
     def dtype(self) -> torch.dtype:
-        """Of the kernel values."""
+        """The dtype of the kernel values."""
         if self is Precision.FLOAT64:
             return torch.float64
         return torch.float32
@@ -40,7 +40,9 @@ class Precision(IntEnum):
             return min(cls.of(points.first, dtype), cls.of(points.second, dtype))
         if isinstance(points, HalfFeatures):
             return cls(points.n_passes)
-        return cls.FLOAT64 if dtype == torch.float64 else cls.FLOAT32
+        if dtype == torch.float64:
+            return cls.FLOAT64
+        return cls.FLOAT32
 
 
 def precisions(kernel: Kernel, samples: Samples, tol: float, *, factored: bool) -> list[Precision]:
@@ -65,6 +67,7 @@ def embedded(kernel: Kernel, samples: Samples, precision: Precision) -> Points:
 
 
 def _in_halves(points: Any, n_passes: int) -> Any:
+    """The points with any dense float32 features among them turned into float16 parts."""
     if isinstance(points, PointsPair):
         return PointsPair(_in_halves(points.first, n_passes), _in_halves(points.second, n_passes))
     if isinstance(points, DenseFeatures) and points.dtype == torch.float32:

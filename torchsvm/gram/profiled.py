@@ -20,6 +20,8 @@ _LEAST_TO_SORT = 2000
 
 
 class Dots(NamedTuple):
+    """Some samples' points, and the matrix of their dot products."""
+
     points: Features
     matrix: Tensor
     place: Tensor | None  # Each sample's row and column, if they are not in order.
@@ -32,19 +34,27 @@ class SharedDots:
         self._held: dict[tuple, Dots] = {}
 
     def of(self, kernel: ProfileKernel, samples: Samples, precision: Precision, budget: Budget, strata: Any) -> Dots:
-        """A large matrix is laid out stratum by stratum, so that a class pair reads two short runs of each row."""
+        """The dot products that this kernel needs, computed unless they are the ones that are held.
+
+        A large matrix is laid out stratum by stratum, so that a class pair reads two short runs of each row.
+        """
         is_sorted = strata is not None and strata.max() > 1 and len(samples) >= _LEAST_TO_SORT
         key = (kernel.centre is None, precision, samples.device, is_sorted)
-        if (held := self._held.get(key)) is None:
-            self._held.clear()
-            points: Any = embedded(kernel, samples, precision)
-            if is_sorted:
-                order = torch.from_numpy(strata).to(samples.device).argsort(stable=True)
-            else:
-                order = None
-            matrix = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
-            fill_symmetric(matrix, Linear().tile, points if order is None else points.take(order), budget.tile)
-            self._held[key] = held = Dots(points, matrix, None if order is None else order.argsort())
+        held = self._held.get(key)
+        if held is not None:
+            return held
+        self._held.clear()
+        points: Any = embedded(kernel, samples, precision)
+        laid_out = points
+        place = None
+        if is_sorted:
+            order = torch.from_numpy(strata).to(samples.device).argsort(stable=True)
+            laid_out = points.take(order)
+            place = order.argsort()
+        matrix = empty(len(points), len(points), dtype=budget.dtype, device=samples.device)
+        fill_symmetric(matrix, Linear().tile, laid_out, budget.tile)
+        held = Dots(points, matrix, place)
+        self._held[key] = held
         return held
 
     def __reduce__(self) -> tuple:
@@ -52,7 +62,10 @@ class SharedDots:
 
 
 class ProfiledGram(StoredGram):
-    """Where the dots are sorted, so is `matrix`, and only `submatrices` may be used."""
+    """A stored Gram that is made by applying the kernel's profile to shared dot products.
+
+    Where the dots are sorted by stratum, so is `matrix`, and only `submatrices` may be used.
+    """
 
     kernel: ProfileKernel
 
@@ -71,7 +84,7 @@ class ProfiledGram(StoredGram):
             matrix[rows] = self.kernel.profile(self.kernel.statistic_of_dots(dots[rows], norms[rows, None], norms))
         return matrix
 
-    def rough_values(self, rows: Tensor) -> Tensor:
+    def rounded_values(self, rows: Tensor) -> Tensor:
         if self.dots.place is None:
             places = rows
         else:
@@ -79,4 +92,6 @@ class ProfiledGram(StoredGram):
         return self.matrix[places[:, None], places]
 
     def submatrices(self, index: Tensor) -> Submatrices:
-        return super().submatrices(index if self.dots.place is None else look_up(self.dots.place, index))
+        if self.dots.place is not None:
+            index = look_up(self.dots.place, index)
+        return super().submatrices(index)

@@ -22,24 +22,25 @@ _ENTRIES_AT_ONCE = 1 << 24
 
 
 def spread_over(n_samples: int, count: int) -> NDArray[np.int64]:
-    """Some positions in order, drawn with a fixed seed. Even steps could keep to one class of alternating ones."""
+    """Up to `count` ascending positions, drawn with a fixed seed. Even steps could hit only one of alternating classes."""
     return np.sort(np.random.default_rng(0).choice(n_samples, min(count, n_samples), replace=False))
 
 
 def rounding_ratio(
-    kernel: Kernel, samples: Samples, points: Points, rough_values: Callable[[Tensor], Tensor], count: int
+    kernel: Kernel, samples: Samples, points: Points, rounded_values: Callable[[Tensor], Tensor], count: int
 ) -> float:
     """What the kernel's own estimate of its rounding has to be multiplied by, to bound the error in a gap.
 
-    `rough_values(rows)` is the kernel matrix of those samples as the solver will see it. The estimate allows for the
+    `rounded_values(rows)` is the kernel matrix of those samples as the solver will see it. The estimate allows for the
     sizes of all the samples, and the ratio for how this device really sums.
     """
     chosen = spread_over(len(samples), count)
     rows = torch.from_numpy(chosen).to(samples.device)
     exact_points = kernel.embed(samples.take(chosen).alone(), torch.float64)
-    errors = rough_values(rows).double() - kernel.tile(exact_points, exact_points)
+    errors = rounded_values(rows).double() - kernel.tile(exact_points, exact_points)
     # The diagonal rounds most, but it is one term in a gradient, among many more than are compared here.
-    errors.diagonal().mul_(min(len(chosen) / (_SHARE_OF_SUPPORT * len(samples)), 1) ** 0.5)
+    share_compared = min(len(chosen) / (_SHARE_OF_SUPPORT * len(samples)), 1)
+    errors.diagonal().mul_(share_compared**0.5)
     error = DEVIATIONS_IN_A_GAP * root_mean_square(errors)
     estimate = kernel.rounding(points.take(rows))
     if error == 0:
@@ -55,8 +56,8 @@ def exact_products(kernel: Kernel, samples: Samples, rows: NDArray[np.int64], in
     runs = spans(len(samples), int(_ENTRIES_AT_ONCE / samples.entry_cost))
     values = torch.cat([kernel.tile(kernel.embed(samples.take(run), torch.float64), chosen) for run in runs])
     products = []
-    for some in spans(len(index), _ENTRIES_AT_ONCE // len(samples)):
-        by_sample = coef.new_zeros(some.stop - some.start, len(samples))
-        by_sample.scatter_add_(1, index[some].clamp_min(0), coef[some])
+    for problems in spans(len(index), _ENTRIES_AT_ONCE // len(samples)):
+        by_sample = coef.new_zeros(problems.stop - problems.start, len(samples))
+        by_sample.scatter_add_(1, index[problems].clamp_min(0), coef[problems])
         products.append(by_sample @ values)
     return torch.cat(products)

@@ -35,7 +35,7 @@ class RowCache:
         self.column[members] = torch.arange(len(members), device=members.device)
         self.is_crowded = False
         self._is_cheap = gram.entry_cost < _CHEAP_ENTRY
-        self._owner = members.new_empty(len(room))
+        self._owner = members.new_empty(len(room))  # The sample whose row each slot holds.
         self._last_used = members.new_zeros(len(room))
         self._n_filled = 0
         self._clock = 0
@@ -45,18 +45,22 @@ class RowCache:
     ) -> None:
         """out[targets[p]] += weights[p] @ K[samples[p], members[columns[p]]], computing the rows that it lacks.
 
-        Those of the `lasting` samples are kept first. The others are worth only room to spare, and only if dear.
+        The rows of the `lasting` samples, which are likely to be needed again, are kept first. The others are kept only
+        in slots that have never been used, and only if they are expensive to compute.
         """
         self._clock += 1
         needed = samples[weights != 0].unique()
         slots = self.slot[needed]
         self._last_used[slots[slots >= 0]] = self._clock
-        missing = needed[slots < 0]
-        is_passing, order = (~torch.isin(missing, lasting)).byte().sort(stable=True)
-        missing = missing[order]
-        n_lasting = len(missing) - int(is_passing.sum())
 
-        room = len(self.rows) - (len(needed) - len(missing))
+        # The rows to compute, with the lasting ones first.
+        missing = needed[slots < 0]
+        is_transient, order = (~torch.isin(missing, lasting)).byte().sort(stable=True)
+        missing = missing[order]
+        n_lasting = len(missing) - int(is_transient.sum())
+
+        n_hits = len(needed) - len(missing)
+        room = len(self.rows) - n_hits
         self.is_crowded |= n_lasting > room
         if self._is_cheap:
             n_spare = 0
@@ -64,12 +68,13 @@ class RowCache:
             n_spare = len(self.rows) - self._n_filled
         n_kept = min(max(n_lasting, n_spare), room, len(missing))
         if n_kept:
-            self._store(missing[:n_kept], self._claim(missing[:n_kept]))
+            self._store(missing[:n_kept], self._assign_slots(missing[:n_kept]))
         ops.add_rows(out, targets, self.rows, look_up(self.slot, samples), weights, columns)
         if len(missing) > n_kept:
             self._add_unkept(out, targets, samples, weights, columns, missing[n_kept:])
 
     def _store(self, samples: Tensor, slots: Tensor) -> None:
+        """Compute these samples' rows into these slots."""
         for columns, rows, values in self._tiles(samples):
             ops.store_rows(self.rows, slots[rows], columns.start, values)
 
@@ -77,8 +82,11 @@ class RowCache:
         self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
     ) -> None:
         """The part of the product that is due to the `unkept` samples, whose rows are computed for this alone."""
+        # Each problem's weight for each unkept sample. A first column takes all other weights, and is dropped. The
+        # last ones stay zero, for the padding that `_tiles` adds.
         terms = weights.new_zeros(len(weights), 1 + len(unkept) + ALIGNMENT)
-        terms = terms.scatter_add_(1, 1 + self._positions(samples, unkept), weights)[:, 1:].T
+        terms.scatter_add_(1, 1 + self._positions(samples, unkept), weights)
+        terms = terms[:, 1:].T
         product = weights.new_zeros(len(self.members), len(weights))
         for some_members, rows, values in self._tiles(unkept):
             product[some_members] += DenseFeatures(values).times(terms[rows])
@@ -98,12 +106,17 @@ class RowCache:
 
     def _tiles(self, samples: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
         """Tiles of K[members, samples]. The last ones may be wider than there are samples."""
-        padding = -len(samples) % ALIGNMENT if len(samples) > 4 else 0
+        padding = 0
+        if len(samples) > 4:
+            padding = -len(samples) % ALIGNMENT
         points = self.points.take(torch.cat([samples, samples[:1].expand(padding)]))
         return tiles(self.kernel.tile, self._member_points, points, self.tile_size)
 
-    def _claim(self, samples: Tensor) -> Tensor:
-        """Give them slots never used and then, when there are no more, those that have gone unused the longest."""
+    def _assign_slots(self, samples: Tensor) -> Tensor:
+        """Give each sample a slot, and return the slots.
+
+        Idle slots of cheap rows go first, then those never used, and then the least recently used.
+        """
         last_used = self._last_used[: self._n_filled]
         if self._is_cheap:
             n_idle = int((last_used < self._clock - _IDLE_ROUNDS).sum())
@@ -123,7 +136,10 @@ class RowCache:
 
 
 class FusedRowCache(RowCache):
-    """The same with a `FusedKernel`. It is its Gram's only cache, so the targets are all the problems, in order."""
+    """A cache whose rows a `FusedKernel` computes.
+
+    It is its Gram's only cache, so the targets are all the problems, in order.
+    """
 
     def __init__(self, gram: Gram, members: Tensor, room: Tensor, fused: FusedKernel) -> None:
         super().__init__(gram, members, room)
@@ -141,26 +157,26 @@ class FusedRowCache(RowCache):
         n_terms = is_term.sum(1)
         n_columns = (columns >= 0).sum(1)
         sizes = torch.stack([n_terms.max(), n_columns.max(), (n_terms * n_columns).sum()])
-        most_terms, most_columns, n_entries = sizes.tolist()
+        most_terms, most_columns, n_entries = sizes.tolist()  # One transfer from the device.
         if n_entries > _MOST_REPEATS * len(unkept) * len(self.members):
             self._add_shared(out, targets, positions, weights, columns, unkept)
             return
-        terms = _those_first(is_term)[:, :most_terms]
-        places = _those_first(columns >= 0)[:, :most_columns].contiguous()
-        own_samples = samples.masked_fill(~is_term, -1).gather(1, terms)
-        own_columns = look_up(self.members, columns.gather(1, places))
-        ops.add_computed_rows(out, places, own_samples, weights.gather(1, terms), own_columns, *self.fused)
+        terms = _true_first(is_term)[:, :most_terms]
+        places = _true_first(columns >= 0)[:, :most_columns].contiguous()
+        term_samples = samples.masked_fill(~is_term, -1).gather(1, terms)
+        column_samples = look_up(self.members, columns.gather(1, places))
+        ops.add_computed_rows(out, places, term_samples, weights.gather(1, terms), column_samples, *self.fused)
 
     def _add_shared(
         self, out: Tensor, targets: Tensor, positions: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
     ) -> None:
         """For problems on the same samples, such as folds: each row is computed once, and read by all."""
-        for some in spans(len(unkept), self._scratch.limit // len(self.members)):
-            rows = self._scratch.shaped(1, some.stop - some.start, len(self.members))
-            self.fused.fill(rows, unkept[None, some], self.members[None])
-            ops.add_rows(out, targets, rows[0], positions - some.start, weights, columns)
+        for batch in spans(len(unkept), self._scratch.limit // len(self.members)):
+            rows = self._scratch.shaped(1, batch.stop - batch.start, len(self.members))
+            self.fused.fill(rows, unkept[None, batch], self.members[None])
+            ops.add_rows(out, targets, rows[0], positions - batch.start, weights, columns)
 
 
-def _those_first(mask: Tensor) -> Tensor:
+def _true_first(mask: Tensor) -> Tensor:
     """For each row, the positions where it is true, and then the others."""
     return (~mask).byte().argsort(dim=1, stable=True)

@@ -22,13 +22,13 @@ class ShardedGram(Gram):
     def __init__(
         self, kernel: Kernel, samples: Samples, budget: Budget, cache_size: float | None, strata: Tensor | None
     ) -> None:
-        """With no `strata` it is factored."""
+        """With no `strata` each process holds a `FactoredGram` of its samples, and otherwise caches its columns."""
         assert samples.team
         self.team = samples.team
         self.samples = samples.alone()
         self.is_factored = strata is None
-        own = (self.team.itself, kernel, everyones(samples), budget.dtype, cache_size, strata)
-        self.shares = self.team.make(_Share, *own)
+        arguments = (self.team.itself, kernel, everyones(samples), budget.dtype, cache_size, strata)
+        self.shares = self.team.make(_Share, *arguments)
         expected_rounding, rounding = self.team.stacked(_Share.roundings, self.shares).amax(0).tolist()
         self._begin(kernel, self.samples, budget, expected_rounding)
         self.rounding = rounding
@@ -54,7 +54,8 @@ class ShardedGram(Gram):
     def times(self, vectors: Tensor) -> Tensor:
         if not self.is_factored:
             return self.team.stacked(_Share.times, self.shares, vectors)
-        return self.team.stacked(_Share.scores, self.shares, self.team.summed(_Share.weights, self.shares, vectors))
+        weights = self.team.summed(_Share.weights, self.shares, vectors)
+        return self.team.stacked(_Share.scores, self.shares, weights)
 
     def submatrices(self, index: Tensor) -> Submatrices:
         if self.is_factored:
@@ -63,6 +64,8 @@ class ShardedGram(Gram):
 
 
 class _ByColumns(FactoredSubmatrices):
+    """Each process gives the entries of a product that lie in its own columns, and the leader adds them up."""
+
     def __init__(self, gram: ShardedGram, index: Tensor) -> None:
         super().__init__(gram, index)
         self.team = gram.team
@@ -126,13 +129,16 @@ class _Share:
     @task
     def times(self, vectors: Tensor) -> Tensor:
         """Its own rows of the product, from the row cache."""
-        everyone = torch.arange(len(vectors), device=vectors.device).repeat(vectors.shape[1], 1)
-        return _product(self.submatrices(everyone), everyone.shape, everyone, vectors.T.contiguous()).T[self.rows]
+        # Each vector is posed as a problem on all the samples.
+        index = torch.arange(len(vectors), device=vectors.device).repeat(vectors.shape[1], 1)
+        products = _product(self.submatrices(index), index.shape, index, vectors.T.contiguous())
+        return products.T[self.rows]
 
 
 @task
 def _product(
     matrices: Submatrices, shape: tuple[int, ...], variables: Tensor, weights: Tensor, is_free: Tensor | None = None
 ) -> Tensor:
-    matrices.add_product(out := weights.new_zeros(shape), variables, weights, is_free)
+    out = weights.new_zeros(shape)
+    matrices.add_product(out, variables, weights, is_free)
     return out

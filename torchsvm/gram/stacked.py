@@ -11,7 +11,7 @@ from torchsvm.kernels.supplied import MatrixRows, Precomputed
 
 
 class StackedGram(Gram):
-    """A problem keeps to the samples of one matrix."""
+    """It is made from a tensor (matrices, n, n). Each problem must keep to the samples of one matrix."""
 
     def __init__(self, matrices: Tensor) -> None:
         self.rows = matrices.flatten(0, 1)
@@ -23,4 +23,5 @@ class StackedGram(Gram):
         self.entry_cost = COST_OF_A_LOOK_UP
 
     def submatrices(self, index: Tensor) -> Submatrices:
-        return StoredSubmatrices(self, self.rows, index, torch.where(index < 0, index, index % self.rows.shape[1]))
+        columns = torch.where(index < 0, index, index % self.rows.shape[1])
+        return StoredSubmatrices(self, self.rows, index, columns)

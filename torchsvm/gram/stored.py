@@ -47,17 +47,17 @@ class StoredGram(Gram):
 
 
 class StoredSubmatrices(Submatrices):
-    """A variable has one of the `rows`, which `index` names, and one of their columns."""
+    """Variable v of problem p has row `index[p, v]` and column `columns[p, v]` of the stored `rows`."""
 
     def __init__(self, gram: Gram, rows: Tensor, index: Tensor, columns: Tensor) -> None:
         self.gram = gram
         self.rows = rows
         self.index = index
         self.columns = columns
-        self.everyone = torch.arange(len(index), device=index.device)
+        self.all_problems = torch.arange(len(index), device=index.device)
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
-        ops.add_rows(out, self.everyone, self.rows, look_up(self.index, variables), weights, self.columns)
+        ops.add_rows(out, self.all_problems, self.rows, look_up(self.index, variables), weights, self.columns)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         slots = look_up(self.index[problems], variables)
@@ -66,5 +66,5 @@ class StoredSubmatrices(Submatrices):
         else:
             columns = look_up(self.columns[problems], variables)
         blocks = self.gram.scratch.blocks(*variables.shape)
-        ops.gather_blocks(blocks, self.everyone[: len(problems)], self.rows, slots, columns)
+        ops.gather_blocks(blocks, self.all_problems[: len(problems)], self.rows, slots, columns)
         return variables, blocks

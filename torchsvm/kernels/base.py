@@ -13,7 +13,7 @@ from torchsvm.features import Samples
 from torchsvm.kernels.columns import column_positions
 from torchsvm.kernels.contract import KernelContract, root_mean_square
 from torchsvm.kernels.costs import A_PASS, Costs
-from torchsvm.kernels.landmarks import Landmarks, Likenesses
+from torchsvm.kernels.landmarks import Landmarks, LandmarkValues
 from torchsvm.kernels.matrix import kernel_matrix
 from torchsvm.kernels.parameters import require
 from torchsvm.kernels.points import Points, PointsPair, PointValues
@@ -21,15 +21,131 @@ from torchsvm.runtime import DeviceLike, saved_as
 
 
 class Kernel(KernelContract):
-    """A similarity k(x, z). A subclass's annotated fields are its parameters, which `set_params` reaches."""
+    """A similarity k(x, z) between two samples: the base class of every kernel.
+
+    Calling a kernel gives its matrix, and an estimator takes one as `kernel=`. New kernels are built with `a + b`,
+    `a * b`, `2 * a`, `a + 1` (numbers of at least 0), `a ** 2` (whole powers), `normalized`, `on` and `nystroem`.
+    Parameters nest as in scikit-learn, so `set_params` and a grid search reach those of the parts.
+
+    See Also
+    --------
+    torchsvm.kernels.vectors.DistanceKernel : The base for a function of the distance. It needs only one method.
+    torchsvm.kernels.vectors.DotProductKernel : The same for a function of the dot product.
+    Function : Wraps a plain function that returns a kernel matrix.
+
+    Notes
+    -----
+    **Writing a kernel.** A subclass is made a dataclass, so its annotated fields are its parameters. It defines:
+
+    - `embed(samples, dtype)`, which turns samples into points: any object with `__len__` and `take(rows)`. For rows
+      of numbers, `samples.features.prepared(dtype, None)` is one, with `dots` and `squared_norms`, dense or sparse.
+    - `tile(left, right)`, the kernel values of two sets of points, as a new tensor of shape (n_left, n_right).
+    - `diagonal(points)`, each point's k(x, x), of shape (n_points,).
+
+    A kernel that does not read a matrix of numbers also overrides the property `reads_numbers` to be false.
+
+    **Learning from the data.** A fit first calls `adapted(samples)` on its training samples. Override it to check
+    parameters or to estimate something. It returns a copy, which becomes the model's `kernel_`, and leaves `self` as
+    it was.
+
+    **Sharing work between fits.** A search computes kernel values once for many fits, where the kernel allows it:
+
+    - The property `learns_from_samples` says whether the values may depend on the samples that `adapted` saw. If it is
+      false, all folds share one matrix. The default is true, which is always safe. A wrong false would let held-out
+      samples influence the fit.
+    - `settled(samples)` returns a copy that learns nothing, because its parameters hold what this kernel would learn
+      from those samples. Fits whose settled kernels are equal share their values. The default is `self` for a kernel
+      that learns nothing, and otherwise None, which makes each fit on its own.
+
+    A subclass that overrides how its base learns or compares (`adapted`, `embed` or `tile`, say) does not inherit
+    these two. It gets the defaults, unless it defines them again.
+
+    **Saving.** `torchsvm.save` takes a class that has declared its name with `@torchsvm.saved_as(name)`. The file holds
+    the parameters, and the attributes that the class lists in a tuple called `_saved_state`, so list there whatever
+    `adapted` sets. An attribute that is not listed makes saving fail. Define the class before loading such a file.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Kernel, Linear
+    >>> X = [[1.0, 0.0], [1.0, 1.0]]
+    >>> (2 * Linear() + 1)(X)
+    array([[3., 3.],
+           [3., 5.]])
+
+    The Tanimoto kernel, from the three methods:
+
+    >>> class Tanimoto(Kernel):
+    ...     learns_from_samples = False
+    ...
+    ...     def embed(self, samples, dtype):
+    ...         return samples.features.prepared(dtype, None)
+    ...
+    ...     def tile(self, left, right):
+    ...         dots = left.dots(right)
+    ...         return dots / (left.squared_norms[:, None] + right.squared_norms - dots)
+    ...
+    ...     def diagonal(self, points):
+    ...         return points.squared_norms.new_ones(len(points))
+    >>> Tanimoto()(X)
+    array([[1. , 0.5],
+           [0.5, 1. ]])
+
+    A kernel that learns its scale unless it is given one, and that can be saved:
+
+    >>> from dataclasses import replace
+    >>> import torchsvm
+    >>> from torchsvm.kernels.vectors import DistanceKernel
+    >>> @torchsvm.saved_as("ScaledCauchy")
+    ... class ScaledCauchy(DistanceKernel):
+    ...     variance: float | None = None
+    ...     _saved_state = ("scale",)
+    ...
+    ...     def adapted(self, samples):
+    ...         kernel = super().adapted(samples)
+    ...         kernel.scale = samples.width * (self.variance or samples.features.variance)
+    ...         return kernel
+    ...
+    ...     @property
+    ...     def learns_from_samples(self):
+    ...         return self.variance is None
+    ...
+    ...     def settled(self, samples):
+    ...         return replace(self, variance=self.variance or samples.features.variance)
+    ...
+    ...     def profile(self, squared_distance):
+    ...         return 1 / (1 + squared_distance / self.scale)
+    >>> model = torchsvm.SVC(kernel=ScaledCauchy()).fit(X, ["a", "b"])
+    >>> torchsvm.save(model, "model.tsvm")
+    >>> round(torchsvm.load("model.tsvm").kernel_.scale, 3)
+    0.375
+    """
 
     __array_ufunc__ = None  # So that `np.float64(2) * kernel` comes to `__rmul__`.
 
     def __call__(self, X: Any, Z: Any = None, *, device: DeviceLike = "auto") -> Any:
-        """The kernel matrix (X, Z), or (X, X): a tensor on X's device if X is one, and otherwise an array.
+        """Compute the kernel matrix.
 
-        `gamma="scale"` is taken from Z, so that `k(test, train)` agrees with `k(train)`. The result is float32 if
-        the data is, and otherwise float64.
+        Whatever the kernel learns, such as `gamma="scale"`, is taken from Z. So `k(test, train)` agrees with `k(train)`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples_X, n_features), or whatever else the kernel takes
+            The samples of the rows. Numbers may be dense or sparse.
+        Z : array-like of shape (n_samples_Z, n_features), or whatever else the kernel takes, default=None
+            The samples of the columns. None means X, and takes half the work.
+        device : str, int or torch.device, default="auto"
+            Where to compute. "auto" is CUDA if X is there already, or if it is present and the job is large.
+
+        Returns
+        -------
+        K : ndarray or Tensor of shape (n_samples_X, n_samples_Z)
+            A tensor on X's device if X is a tensor. It is float32 if all the data is, and otherwise float64.
+
+        Examples
+        --------
+        >>> from torchsvm.kernels import RBF
+        >>> RBF(gamma=1.0)([[0.0]], [[0.0], [1.0], [2.0]]).round(3)
+        array([[1.   , 0.368, 0.018]])
         """
         return kernel_matrix(self, X, Z, device)
 
@@ -54,15 +170,73 @@ class Kernel(KernelContract):
         return Power(self, exponent)
 
     def normalized(self) -> "Kernel":
-        """k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where k(x, x) is."""
+        """Scale the kernel so that each sample has a similarity of 1 with itself.
+
+        Returns
+        -------
+        kernel : Kernel
+            k(x, z) / sqrt(k(x, x) k(z, z)), and 0 where k(x, x) or k(z, z) is 0. Its parameter is `kernel`.
+
+        Examples
+        --------
+        >>> from torchsvm.kernels import Linear
+        >>> Linear().normalized()([[3.0, 4.0], [2.0, 0.0]]).round(2)
+        array([[1. , 0.6],
+               [0.6, 1. ]])
+        """
         return Normalized(self)
 
     def on(self, columns: Hashable | slice | Iterable[Hashable]) -> "Kernel":
-        """The kernel on some columns only: names, positions, a slice or a boolean mask."""
+        """Apply the kernel to some columns of X only. The other columns may hold anything.
+
+        Parameters
+        ----------
+        columns : str, int, slice or array-like
+            Names, positions, a slice or a boolean mask. Whole numbers are always positions.
+
+        Returns
+        -------
+        kernel : Kernel
+            k(x[columns], z[columns]). Its parameters are `kernel` and `columns`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from torchsvm.kernels import Linear, Spectrum
+        >>> X = pd.DataFrame({"level": [1.0, 2.0], "bases": ["ACGT", "ACTT"]})
+        >>> (Linear().on("level") + Spectrum(k=2).on("bases"))(X)
+        array([[4., 3.],
+               [3., 7.]])
+        """
         return OnColumns(self, columns)
 
     def nystroem(self, rank: int, *, seed: int = 0) -> "Kernel":
-        """An approximation of that rank, for more samples than an exact fit can take."""
+        """Approximate the kernel by Nystroem's method, for more samples than an exact fit can take.
+
+        A fit then takes time linear in the samples, and about 4 * n_samples * rank bytes. A rank that is low for the
+        data costs accuracy.
+
+        Parameters
+        ----------
+        rank : int
+            The number of landmarks L, which are drawn from the training samples. With fewer samples, all are used.
+        seed : int, default=0
+            Seeds that draw.
+
+        Returns
+        -------
+        kernel : Kernel
+            k(x, L) k(L, L)⁻¹ k(L, z). Its parameters are `kernel`, `rank` and `seed`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from torchsvm.kernels import RBF
+        >>> X = np.linspace(0, 1, 200)[:, None]
+        >>> exact = RBF(gamma=1.0)
+        >>> np.allclose(exact.nystroem(20)(X), exact(X), atol=1e-3)
+        True
+        """
         return Nystroem(self, rank, seed)
 
 
@@ -73,7 +247,8 @@ class Binary(Kernel):
     k2: Kernel
 
     @abstractmethod
-    def combine(self, first: Tensor, second: Tensor) -> Tensor: ...
+    def combine(self, first: Tensor, second: Tensor) -> Tensor:
+        """The combined value, from the two kernels' values."""
 
     @property
     def reads_numbers(self) -> bool:
@@ -121,10 +296,11 @@ class Binary(Kernel):
         return self.combine(self.k1.sizes(points.first), self.k2.sizes(points.second))
 
     def rounding(self, points: PointsPair) -> float:
+        """How far the combined value moves when each kernel's value is off by its own rounding error."""
         first = self.k1.sizes(points.first).double().abs()
         second = self.k2.sizes(points.second).double().abs()
-        shifted = self.combine(first + self.k1.rounding(points.first), second + self.k2.rounding(points.second))
-        return root_mean_square(shifted - self.combine(first, second))
+        perturbed = self.combine(first + self.k1.rounding(points.first), second + self.k2.rounding(points.second))
+        return root_mean_square(perturbed - self.combine(first, second))
 
 
 @saved_as("Sum")
@@ -153,7 +329,7 @@ class Product(Binary):
 
 
 class Delegating(Kernel):
-    """A kernel that passes everything on to another, unless it says otherwise."""
+    """A kernel that passes every call on to an inner `kernel`. A subclass overrides what differs."""
 
     kernel: Kernel = field(init=False)  # A parameter of a `Unary`. In other subclasses, `adapted` sets it.
 
@@ -176,6 +352,7 @@ class Delegating(Kernel):
         return self.kernel.costs(samples)
 
     def apply(self, values: Tensor) -> Tensor:
+        """This kernel's values, from the inner kernel's."""
         return values
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> Points:
@@ -197,6 +374,7 @@ class Delegating(Kernel):
         return self.kernel.scores(points, weights)
 
     def rounding(self, points: Any) -> float:
+        """The inner kernel's error as `apply` passes it on, and at least that of rounding the result."""
         inner = self.kernel.sizes(points).double().abs()
         inherited = root_mean_square(self.apply(inner + self.kernel.rounding(points)) - self.apply(inner))
         return max(inherited, super().rounding(points))
@@ -208,7 +386,7 @@ class Unary(Delegating):
     kernel: Kernel
 
     def check_parameters(self) -> None:
-        """Refuse any of its own that are out of range."""
+        """Refuse parameters that are out of range. The inner kernel checks its own."""
 
     def adapted(self, samples: Samples) -> Self:
         self.check_parameters()
@@ -220,7 +398,9 @@ class Unary(Delegating):
 
     def settled(self, samples: Samples) -> Self | None:
         inner = self.kernel.settled(samples)
-        return None if inner is None else replace(self, kernel=inner)
+        if inner is None:
+            return None
+        return replace(self, kernel=inner)
 
 
 @saved_as("Affine")
@@ -241,7 +421,8 @@ class Affine(Unary):
         return self.kernel.weights(points, coefficients), coefficients.sum(0)
 
     def scores(self, points: Any, weights: tuple[Any, Tensor]) -> Tensor:
-        return self.scale * self.kernel.scores(points, weights[0]) + self.offset * weights[1]
+        inner_weights, coefficient_sums = weights
+        return self.scale * self.kernel.scores(points, inner_weights) + self.offset * coefficient_sums
 
 
 @saved_as("Power")
@@ -262,9 +443,12 @@ class Power(Unary):
 
 @saved_as("Normalized")
 class Normalized(Unary):
-    """k(x, z) / sqrt(k(x, x) k(z, z))."""
+    """k(x, z) / sqrt(k(x, x) k(z, z)).
 
-    # It embeds and compares in a way of its own, so it has to make these promises again.
+    Its points are a pair: the inner kernel's points, and each one's factor 1 / sqrt(k(x, x)), or 0 where k(x, x) is 0.
+    """
+
+    # Overriding `embed` and `tile` would reset these to their defaults. See `_PROMISES` in `contract.py`.
     learns_from_samples = Unary.learns_from_samples
     settled = Unary.settled
     rounds_only_its_values = Unary.rounds_only_its_values
@@ -274,7 +458,8 @@ class Normalized(Unary):
         diagonal = self.kernel.diagonal(points)
         if (diagonal < 0).any():
             raise ValueError(f"{self.kernel!r} cannot be normalised: k(x, x) is negative for some samples.")
-        return PointsPair(points, PointValues(diagonal.masked_fill(diagonal == 0, torch.inf).rsqrt()))
+        factors = diagonal.masked_fill(diagonal == 0, torch.inf).rsqrt()
+        return PointsPair(points, PointValues(factors))
 
     def tile(self, left: PointsPair, right: PointsPair) -> Tensor:
         return self.kernel.tile(left.first, right.first) * left.second.values[:, None] * right.second.values
@@ -292,7 +477,8 @@ class Normalized(Unary):
         return self.kernel.scores(points.first, weights) * points.second.values[:, None]
 
     def rounding(self, points: PointsPair) -> float:
-        return 2 * self.kernel.rounding(points.first) / (root_mean_square(self.kernel.sizes(points.first)) or 1)
+        typical_diagonal = root_mean_square(self.kernel.sizes(points.first)) or 1
+        return 2 * self.kernel.rounding(points.first) / typical_diagonal
 
 
 @saved_as("OnColumns")
@@ -315,7 +501,9 @@ class OnColumns(Unary):
     def settled(self, samples: Samples) -> Self | None:
         positions = column_positions(self.columns, samples, as_matrix=self.kernel.reads_numbers)
         inner = self.kernel.settled(samples.select(positions))
-        return None if inner is None else replace(self, kernel=inner)
+        if inner is None:
+            return None
+        return replace(self, kernel=inner)
 
     def check(self, samples: Samples) -> None:
         if self.reads_text:
@@ -363,22 +551,22 @@ class Nystroem(Kernel):
 
     def costs(self, samples: Samples) -> Costs:
         rank = len(self.landmarks.samples)
-        return Costs(4 * rank, A_PASS * len(samples) * rank, rank)
+        return Costs(entry=4 * rank, product=A_PASS * len(samples) * rank, n_weights=rank)
 
-    def embed(self, samples: Samples, dtype: torch.dtype) -> Likenesses:
-        return self.landmarks.likenesses(self.kernel, samples, dtype)
+    def embed(self, samples: Samples, dtype: torch.dtype) -> LandmarkValues:
+        return self.landmarks.values_of(self.kernel, samples, dtype)
 
-    def tile(self, left: Likenesses, right: Likenesses) -> Tensor:
+    def tile(self, left: LandmarkValues, right: LandmarkValues) -> Tensor:
         return left.dots(right)
 
-    def diagonal(self, points: Likenesses) -> Tensor:
+    def diagonal(self, points: LandmarkValues) -> Tensor:
         return points.squared_norms()
 
-    def sizes(self, points: Likenesses) -> Tensor:
+    def sizes(self, points: LandmarkValues) -> Tensor:
         return points.sizes
 
-    def weights(self, points: Likenesses, coefficients: Tensor) -> Tensor:
+    def weights(self, points: LandmarkValues, coefficients: Tensor) -> Tensor:
         return points.weights(coefficients)
 
-    def scores(self, points: Likenesses, weights: Tensor) -> Tensor:
+    def scores(self, points: LandmarkValues, weights: Tensor) -> Tensor:
         return points.scores(weights)

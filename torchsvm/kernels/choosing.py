@@ -12,21 +12,25 @@ _SCIKIT_LEARNS_NAMES = {"poly": "polynomial"}
 
 
 def as_kernel(kernel: Any, **parameters: Any) -> Kernel:
-    """An object as it is, a function wrapped, or the kernel of that name with those of the parameters that it has."""
+    """A kernel object, from an object, a function or a name. A named kernel takes those `parameters` that it has."""
     if isinstance(kernel, Kernel):
         return kernel
     if callable(kernel):
         return Function(kernel)
-    kind: Any = registry.class_named(_SCIKIT_LEARNS_NAMES.get(kernel, kernel)) if isinstance(kernel, str) else None
-    if not (_goes_by_name(kind) and kernel.islower()):
+    kind: Any = None
+    if isinstance(kernel, str) and kernel.islower():
+        kind = registry.class_named(_SCIKIT_LEARNS_NAMES.get(kernel, kernel))
+    if not _goes_by_name(kind):
         raise ValueError(
             f"The 'kernel' parameter must be a kernel object, a function, or one of {', '.join(kernel_names())}. "
             f"Got {kernel!r} instead."
         )
-    return kind(**{field.name: parameters[field.name] for field in fields(kind) if field.name in parameters})
+    accepted = {field.name: parameters[field.name] for field in fields(kind) if field.name in parameters}
+    return kind(**accepted)
 
 
 def kernel_names() -> list[str]:
+    """The names that `kernel=` takes, with those of any kernels that the user has declared so far."""
     named = [name for name, kind in registry.named_classes().items() if _goes_by_name(kind)]
     return sorted([*named, *_SCIKIT_LEARNS_NAMES])
 

@@ -16,10 +16,11 @@ from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
 from torchsvm_ops import Formula
 
+# The methods that decide how samples are compared, and those that may learn from the training samples.
 _COMPARING = ("embed", "tile", "statistic", "own_statistic", "statistic_of_dots")
 _LEARNING = ("adapted", "resolved", "centred_on", "check", "compare", "table_for")
-# What a kernel may promise, and the methods that each promise rests on. A subclass that overrides one of those does
-# not inherit the promise: it gets the default, which is always safe, unless it makes the promise again itself.
+# A promise is a member that lets the engine take a short cut. Each holds only while the methods listed with it are
+# unchanged. So a subclass that overrides one of those gets the promise's safe default, unless it defines it again.
 _PROMISES = {
     "learns_from_samples": (*_COMPARING, *_LEARNING),
     "settled": (*_COMPARING, *_LEARNING),
@@ -32,17 +33,21 @@ _PROMISES = {
 
 @dataclass_transform(eq_default=False)
 class KernelContract(BaseEstimator, ABC):
-    """The engine calls `adapted` once on the training samples, `embed` once on each set of samples, and `tile` on
-    pieces of the embedded points. Everything else has a default that is right for any kernel.
+    """The methods that the engine calls on a kernel.
+
+    It calls `adapted` once on the training samples, `embed` once on each set of samples, and `tile` on pieces of the
+    embedded points. Everything but `embed`, `tile` and `diagonal` has a default that is right for any kernel.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
+        """Make the subclass a dataclass, and reset the inherited promises that it may have broken."""
         super().__init_subclass__(**options)
         dataclass(eq=False, repr=False)(cls)
         for promise, methods in _PROMISES.items():
-            maker = next(base for base in cls.__mro__ if promise in vars(base))
-            if any(getattr(cls, method, None) is not getattr(maker, method, None) for method in methods):
-                setattr(cls, promise, vars(KernelContract)[promise])
+            defining_class = next(base for base in cls.__mro__ if promise in vars(base))
+            if any(getattr(cls, method, None) is not getattr(defining_class, method, None) for method in methods):
+                default = vars(KernelContract)[promise]
+                setattr(cls, promise, default)
 
     # What it reads
 
@@ -86,9 +91,11 @@ class KernelContract(BaseEstimator, ABC):
     def settled(self, samples: Samples) -> Self | None:
         """A copy that learns nothing, because its parameters hold what this one would learn from these samples.
 
-        Fits whose kernels settle alike share their kernel values. With None, each fit of a search is made on its own.
+        Fits whose settled kernels are equal share their kernel values. With None, each fit of a search is made alone.
         """
-        return None if self.learns_from_samples else self
+        if self.learns_from_samples:
+            return None
+        return self
 
     # Its values
 
@@ -102,10 +109,10 @@ class KernelContract(BaseEstimator, ABC):
 
     @abstractmethod
     def diagonal(self, points: Any) -> Tensor:
-        """k(x, x) for each point."""
+        """(points,): k(x, x) for each point."""
 
     def sizes(self, points: Any) -> Tensor:
-        """The same or, where that is dear, an estimate. It only ever guides a solver."""
+        """(points,): the diagonal or, where that is expensive, an estimate of it. It only ever guides a solver."""
         return self.diagonal(points)
 
     def rounding(self, points: Any) -> float:
@@ -115,17 +122,20 @@ class KernelContract(BaseEstimator, ABC):
 
     @property
     def rounds_only_its_values(self) -> bool:
-        """Whether a tile is the same in any precision but for its last rounding, so that there is none to measure."""
+        """Whether a float32 tile is just the float64 one rounded, so that its error need not be measured."""
         return False
 
-    # Quicker ways to them
+    # Short cuts
 
     def costs(self, samples: Samples) -> Costs:
-        """What a value takes to compute and, if it has `weights` and `scores`, what a product with K does."""
+        """The work of one kernel value and, if there are `weights` and `scores`, of one product with K."""
         return Costs(samples.entry_cost)
 
     def weights(self, points: Any, coefficients: Tensor) -> Any:
-        """The points' sums in feature space, one for each column of `coefficients`, in the form that `scores` takes."""
+        """Weighted sums of the points in feature space, in the form that `scores` takes.
+
+        `coefficients` is (points, sums). Then `scores(points, weights(points, coefficients))` is `K @ coefficients`.
+        """
         raise NotImplementedError
 
     def scores(self, points: Any, weights: Any) -> Tensor:
@@ -149,7 +159,7 @@ class KernelContract(BaseEstimator, ABC):
     def centred(self, samples: Samples) -> Self:
         """The adapted kernel, or one that rounds less and differs from it by f(x) + f(z), for some function f.
 
-        Distances do not notice that difference, and of coefficients that sum to zero only the bias does.
+        That difference changes no distance. In a model whose coefficients sum to zero, it changes only the bias.
         """
         return self
 

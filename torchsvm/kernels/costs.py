@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-A_PASS = 30  # What a product with one vector takes for each entry of a matrix, which it has to read.
+A_PASS = 30  # The cost of one entry in a matrix-vector product, which is bound by reading the matrix.
 
 
 @dataclass(frozen=True)
@@ -18,4 +18,5 @@ class Costs:
         return Costs(self.entry + other.entry, self.product + other.product, self.n_weights + other.n_weights)
 
     def of_entries_only(self) -> "Costs":
+        """The costs of a kernel that is made from this one, but cannot multiply through its feature space."""
         return Costs(self.entry)

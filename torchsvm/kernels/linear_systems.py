@@ -5,29 +5,31 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-_RESIDUAL_LEFT = 1e-13
+_RESIDUAL_LEFT = 1e-13  # As a share of the first residual.
 _MOST_STEPS = 20_000
 
 
 def conjugate_gradients(times: Callable[[Tensor], Tensor], right: Tensor, scales: Tensor) -> tuple[Tensor, bool]:
-    """The solution for each column of `right`, to the precision of float64, and whether all of them got there.
+    """Solve A x = `right` (n, systems) to the precision of float64. Returns x, and whether every column converged.
 
-    Dividing a residual by `scales`, such as the matrix's diagonal, is the preconditioner.
+    `times(vectors)` is A @ vectors. The preconditioner divides a residual by `scales`, such as A's diagonal.
     """
     solution = torch.zeros_like(right)
     residual = right.clone()
-    search = right / scales
-    size = (residual * search).sum(0)
-    enough = _RESIDUAL_LEFT**2 * size
+    direction = right / scales
+    squared_residual = (residual * direction).sum(0)
+    threshold = _RESIDUAL_LEFT**2 * squared_residual
     for _ in range(_MOST_STEPS):
-        is_going = size > enough
-        if not is_going.any():
+        is_running = squared_residual > threshold
+        if not is_running.any():
             return solution, True
-        product = times(search)
-        length = torch.where(is_going, size / (search * product).sum(0), 0.0)
-        solution.addcmul_(search, length)
-        scaled = residual.addcmul_(product, -length) / scales
-        last_size = size
-        size = (residual * scaled).sum(0)
-        search = scaled.addcmul_(search, torch.where(is_going, size / last_size, 0.0))
+        product = times(direction)
+        step_length = torch.where(is_running, squared_residual / (direction * product).sum(0), 0.0)
+        solution.addcmul_(direction, step_length)
+        residual.addcmul_(product, -step_length)
+        preconditioned = residual / scales
+        last_squared_residual = squared_residual
+        squared_residual = (residual * preconditioned).sum(0)
+        beta = torch.where(is_running, squared_residual / last_squared_residual, 0.0)
+        direction = preconditioned.addcmul_(direction, beta)
     return solution, False

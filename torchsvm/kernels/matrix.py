@@ -14,27 +14,27 @@ _REMEDY = "Give the kernel itself to the estimator, which does not need the whol
 
 
 def kernel_matrix(kernel: KernelContract, X: Any, Z: Any, device: DeviceLike) -> Any:
-    given = [Samples.of(data, numeric=kernel.reads_numbers) for data in ([X] if Z is None else [X, Z])]
-    if given[0].width != given[-1].width:
-        raise ValueError(f"X has {given[0].width} columns, but Z has {given[-1].width}.")
-    names = [list(samples.column_names) for samples in given if samples.column_names is not None]
-    if names and names[0] != names[-1]:
-        raise ValueError("The columns of X and Z go by different names, or in another order.")
-    if all(samples.is_float32 for samples in given):
+    """k(X, Z), or k(X, X) if Z is None. `Kernel.__call__` describes the arguments."""
+    sides = [Samples.of(X, numeric=kernel.reads_numbers)]
+    if Z is not None:
+        sides.append(Samples.of(Z, numeric=kernel.reads_numbers))
+    left = sides[0]
+    right = sides[-1]
+    _check_same_columns(left, right)
+    if left.is_float32 and right.is_float32:
         dtype = torch.float32
     else:
         dtype = torch.float64
-    work = len(given[0]) * len(given[-1]) * entry_cost(kernel, given[-1])
-    where = choose_device(device, work=work, data_device=given[0].device)
-    shape = len(given[0]), len(given[-1])
-    require_memory(dtype.itemsize * shape[0] * shape[1], where, "A {:,} x {:,} kernel matrix".format(*shape), _REMEDY)
+    n_entries = len(left) * len(right)
+    where = choose_device(device, work=n_entries * entry_cost(kernel, right), data_device=left.device)
+    require_memory(dtype.itemsize * n_entries, where, f"A {len(left):,} x {len(right):,} kernel matrix", _REMEDY)
     with own_settings(where):
-        given = [samples.to(where) for samples in given]
-        kernel = kernel.adapted(given[-1])
-        for samples in given:
+        sides = [samples.to(where) for samples in sides]
+        kernel = kernel.adapted(sides[-1])
+        for samples in sides:
             kernel.check(samples)
-        points = [kernel.embed(samples, dtype) for samples in given]
-        matrix = empty(*shape, dtype=dtype, device=where)
+        points = [kernel.embed(samples, dtype) for samples in sides]
+        matrix = empty(len(left), len(right), dtype=dtype, device=where)
         if Z is None:
             fill_symmetric(matrix, kernel.tile, points[0], fastest_tile(where))
         else:
@@ -44,8 +44,17 @@ def kernel_matrix(kernel: KernelContract, X: Any, Z: Any, device: DeviceLike) ->
     return to_numpy(matrix)
 
 
+def _check_same_columns(left: Samples, right: Samples) -> None:
+    if left.width != right.width:
+        raise ValueError(f"X has {left.width} columns, but Z has {right.width}.")
+    if left.column_names is None or right.column_names is None or left is right:
+        return
+    if list(left.column_names) != list(right.column_names):
+        raise ValueError("The columns of X and Z go by different names, or in another order.")
+
+
 def entry_cost(kernel: KernelContract, samples: Samples) -> float:
-    """What one value takes, for choosing the device before the kernel has been adapted there."""
+    """The multiply-adds of one kernel value, for choosing the device before the kernel has been adapted there."""
     if not kernel.reads_text:
         return samples.entry_cost
     with own_settings(CPU):

@@ -9,13 +9,17 @@ import numpy as np
 def require(kernel: object, name: str, *, whole: bool = False, least: float = -np.inf, most: float = np.inf) -> None:
     """Refuse a parameter that is not a finite number from `least` to `most`."""
     value = getattr(kernel, name)
-    if isinstance(value, Integral if whole else Real) and least <= float(value) <= most and np.isfinite(float(value)):
+    number_type = Integral if whole else Real
+    if isinstance(value, number_type) and least <= float(value) <= most and np.isfinite(float(value)):
         return
     if most < np.inf:
         limits = f" from {least:g} to {most:g}"
+    elif least > -np.inf:
+        limits = f" of at least {least:g}"
     else:
-        limits = f" of at least {least:g}" * (least > -np.inf)
-    raise ValueError(f"{name}={value!r} in {kernel!r} must be a {'whole' if whole else 'finite'} number{limits}.")
+        limits = ""
+    adjective = "whole" if whole else "finite"
+    raise ValueError(f"{name}={value!r} in {kernel!r} must be a {adjective} number{limits}.")
 
 
 class Frozen:

@@ -8,6 +8,8 @@ from torchsvm.features import Rows
 
 
 class Points(Protocol):
+    """What `embed` returns. Only the kernel looks inside: the engine counts the points, and takes some of them."""
+
     def __len__(self) -> int: ...
 
     def take(self, rows: Rows) -> Self: ...

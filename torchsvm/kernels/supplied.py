@@ -33,7 +33,27 @@ class RawPoints:
 
 
 class Function(Kernel):
-    """`function(A, B)` returns the kernel matrix of two sets of samples, given in the container that X came in."""
+    """A kernel that a plain function computes. Passing the function itself as `kernel=` does the same.
+
+    The function is called on tiles, so the whole matrix need not fit in memory. A model that holds a function cannot be
+    written by `torchsvm.save`.
+
+    Parameters
+    ----------
+    function : callable
+        `function(A, B)` returns the finite kernel matrix of two sets of samples, of shape (len(A), len(B)). The samples
+        may be of any kind, and are given in the container that X came in. The result may be an array, a sparse matrix
+        or a tensor.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Function
+    >>> def shared_members(A, B):
+    ...     return [[len(a & b) for b in B] for a in A]
+    >>> Function(shared_members)([{"TP53", "MYC"}, {"MYC"}])
+    array([[2., 1.],
+           [1., 1.]])
+    """
 
     function: Callable[[Any, Any], Any]
 
@@ -55,10 +75,12 @@ class Function(Kernel):
         return RawPoints(samples, dtype)
 
     def tile(self, left: RawPoints, right: RawPoints) -> Tensor:
-        given = (own.on_host() if own.is_on_disk else own for own in (right.samples, left.samples))
-        values = self.function(*(own.data for own in given))  # New samples first, as in scikit-learn.
+        # New samples come first, as in scikit-learn.
+        values = self.function(_in_memory(right.samples), _in_memory(left.samples))
+        if sparse.issparse(values):
+            values = values.toarray()
         if not isinstance(values, Tensor):
-            values = torch.from_numpy(np.array(values.toarray() if sparse.issparse(values) else values, np.float64))
+            values = torch.from_numpy(np.array(values, np.float64))
         if values.shape != (len(right), len(left)):
             raise ValueError(
                 f"The kernel function returned shape {tuple(values.shape)} for {len(right)} and {len(left)} samples. "
@@ -73,8 +95,16 @@ class Function(Kernel):
         return values.T.to(left.samples.device, left.dtype, copy=True, memory_format=torch.contiguous_format)
 
     def diagonal(self, points: RawPoints) -> Tensor:
+        """From small tiles along the diagonal, since the function only gives whole matrices."""
         parts = (points.take(rows) for rows in spans(len(points), _DIAGONAL_TILE))
         return torch.cat([self.tile(part, part).diagonal() for part in parts])
+
+
+def _in_memory(samples: Samples) -> Any:
+    """The samples' container, loaded if it was left on disk."""
+    if samples.is_on_disk:
+        return samples.on_host().data
+    return samples.data
 
 
 @dataclass(frozen=True)
@@ -121,14 +151,17 @@ class Precomputed(Kernel):
             raise TypeError("Sparse precomputed kernels are not supported. Call .toarray() on it.")
 
     def kept(self, samples: Samples, rows: NDArray[np.int64]) -> Samples:
-        return samples.select(slice(0)).take(rows).on_host()  # Their row numbers say it all.
+        return samples.select(slice(0)).take(rows).on_host()  # No values: their row numbers are all that is needed.
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> MatrixRows:
         rows = torch.arange(len(samples), device=samples.device)
-        samples = (samples.on_host().to(samples.device) if samples.is_on_disk else samples).alone()
-        if isinstance(features := samples.features, Pieces):
+        if samples.is_on_disk:
+            samples = samples.on_host().to(samples.device)
+        features = samples.alone().features
+        if isinstance(features, Pieces):
             raise MemoryError(f"A precomputed kernel of {len(samples):,} rows does not fit on {samples.device}.")
-        return MatrixRows(features.values, rows, torch.from_numpy(samples.row_numbers).to(rows.device), dtype)
+        columns = torch.from_numpy(samples.row_numbers).to(rows.device)
+        return MatrixRows(features.values, rows, columns, dtype)
 
     def tile(self, left: MatrixRows, right: MatrixRows) -> Tensor:
         return right.matrix[right.rows[:, None], left.columns].T.to(left.dtype).contiguous()

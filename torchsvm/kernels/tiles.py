@@ -17,11 +17,16 @@ ALIGNMENT = 16  # A product whose width is no multiple of this runs up to a thir
 
 def fastest_tile(device: torch.device) -> int:
     """The number of entries at which a tile runs fastest."""
-    return 1 << (20 if device.type == "cpu" else 26)
+    if device.type == "cpu":
+        return 1 << 20
+    return 1 << 26
 
 
 def tiles(tile: TileFunction, left: Points, right: Points, entries: int) -> Iterator[tuple[slice, slice, Tensor]]:
-    """(rows, columns, values) that cover k(left, right). Tall and narrow, as a thin product runs fastest that way."""
+    """Yield (rows, columns, values) that cover k(left, right), with about `entries` values each.
+
+    The tiles are tall and narrow, because a thin product runs fastest that way.
+    """
     side = isqrt(entries)
     for columns in spans(len(right), side // 2, unit=ALIGNMENT):
         narrow = right.take(columns)
@@ -39,9 +44,11 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
     """out[:] = k(points, points), computing little more than the lower triangle."""
     n = len(points)
     side = isqrt(entries)
-    for panel in spans(n, min(max(n // 16, side // 5), side // 2), unit=ALIGNMENT):
+    panel_width = min(max(n // 16, side // 5), side // 2)
+    for panel in spans(n, panel_width, unit=ALIGNMENT):
         below = slice(panel.start, n)
         for rows, columns, values in tiles(tile, points.take(below), points.take(panel), entries):
+            # Each tile is written twice: transposed above the diagonal, and then in its own place.
             if out.is_contiguous():
                 slots = torch.arange(panel.start, panel.stop, device=out.device)[columns]
                 ops.store_rows(out, slots, panel.start + rows.start, values)

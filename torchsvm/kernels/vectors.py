@@ -25,7 +25,8 @@ class VectorKernel(Kernel):
     """A kernel on rows of numbers. One that has declared a name can be asked for by it, in `kernel=` and `--kernel`."""
 
     _saved_state = ("centre",)
-    centre = None  # type: Tensor | None  # No field: `adapted` sets it where a shift of the data changes nothing.
+    # It has no annotation, so that it is no parameter. `adapted` sets it where a shift of the data changes nothing.
+    centre = None  # type: Tensor | None
 
     def resolved(self, samples: Samples) -> Self:
         """A copy with its parameters checked, and with `gamma` as a number."""
@@ -43,7 +44,7 @@ class VectorKernel(Kernel):
 
 
 class ProfileKernel(VectorKernel):
-    """k(x, z) = profile(statistic(x, z))."""
+    """k(x, z) = profile(statistic(x, z)), where the statistic is a dot product or a squared distance."""
 
     @abstractmethod
     def profile(self, statistic: Tensor) -> Tensor:
@@ -51,7 +52,7 @@ class ProfileKernel(VectorKernel):
 
     @abstractmethod
     def statistic(self, left: Features, right: Features) -> Tensor:
-        """(left, right), as a new tensor."""
+        """The statistic of each pair of points, as a new tensor (left, right)."""
 
     @abstractmethod
     def own_statistic(self, points: Features) -> Tensor:
@@ -71,14 +72,32 @@ class ProfileKernel(VectorKernel):
         return self.profile(self.own_statistic(points))
 
     def rounding(self, points: Features) -> float:
+        """The error of rounding a value, plus what the profile makes of the error in its statistic."""
         precision = torch.finfo(points.dtype)
         exact = self.own_statistic(points).double()
-        slip = precision.eps * points.product_sizes.double() + precision.tiny
-        return super().rounding(points) + root_mean_square(self.profile(exact + slip) - self.profile(exact))
+        error = precision.eps * points.product_sizes.double() + precision.tiny
+        return super().rounding(points) + root_mean_square(self.profile(exact + error) - self.profile(exact))
 
 
 class DotProductKernel(ProfileKernel):
-    """A function of x·z. A subclass writes only `profile(dot)`."""
+    """The base class of a kernel that is a function of x·z.
+
+    A subclass writes only `profile(dot)`, which maps a tensor of dot products to kernel values, entry by entry, and may
+    overwrite its argument. Its annotated fields become its parameters. It then takes dense or sparse data on any
+    device, and a search computes the dot products once for all its fits. `Kernel` explains learning and saving.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels.vectors import DotProductKernel
+    >>> class ExponentialDot(DotProductKernel):
+    ...     rate: float = 1.0
+    ...
+    ...     def profile(self, dot):
+    ...         return (self.rate * dot).exp()
+    >>> ExponentialDot(rate=0.5)([[1.0, 0.0], [0.0, 2.0]]).round(2)
+    array([[1.65, 1.  ],
+           [1.  , 7.39]])
+    """
 
     @property
     def learns_from_samples(self) -> bool:
@@ -99,7 +118,25 @@ class DotProductKernel(ProfileKernel):
 
 
 class DistanceKernel(ProfileKernel):
-    """A function of |x - z|². A subclass writes only `profile(squared_distance)`."""
+    """The base class of a kernel that is a function of |x - z|².
+
+    A subclass writes only `profile(squared_distance)`, which maps a tensor of squared Euclidean distances to kernel
+    values, entry by entry, and may overwrite its argument. Its annotated fields become its parameters. It then takes
+    dense or sparse data on any device, and a search computes the dot products once for all its fits. Dense data is
+    centred first, so that an offset costs no precision. `Kernel` explains learning and saving.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels.vectors import DistanceKernel
+    >>> class Cauchy(DistanceKernel):
+    ...     width: float = 1.0
+    ...
+    ...     def profile(self, squared_distance):
+    ...         return 1 / (1 + squared_distance / self.width**2)
+    >>> Cauchy(width=2.0)([[0.0], [4.0]]).round(2)
+    array([[1. , 0.2],
+           [0.2, 1. ]])
+    """
 
     @property
     def learns_from_samples(self) -> bool:
@@ -128,11 +165,15 @@ class DistanceKernel(ProfileKernel):
 def gamma_for(gamma: float | str, n_columns: int, variance: Any) -> Any:
     """What `gamma` means for data of this width and variance, which may be a tensor of many."""
     if gamma == "scale":
-        return 1 / (n_columns * variance + (variance == 0))  # It is 1 for constant data.
-    return 1 / n_columns if gamma == "auto" else gamma
+        # Adding the comparison gives 1 for constant data, with no branch, which a tensor could not take.
+        return 1 / (n_columns * variance + (variance == 0))
+    if gamma == "auto":
+        return 1 / n_columns
+    return gamma
 
 
 def _numeric_gamma(kernel: Any, samples: Samples) -> float:
+    """Check the kernel's `gamma`, and give the number that it means for these samples."""
     if not isinstance(kernel.gamma, str):
         require(kernel, "gamma", least=0)
     elif kernel.gamma not in ("scale", "auto"):
@@ -154,7 +195,15 @@ def _with_gamma_settled(kernel: Any, samples: Samples) -> Any:
 
 @saved_as("Linear")
 class Linear(DotProductKernel):
-    """k(x, z) = x·z."""
+    """The dot product, k(x, z) = x·z. As a string it is "linear".
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Linear
+    >>> Linear()([[1.0, 2.0], [3.0, 0.0]])
+    array([[5., 3.],
+           [3., 9.]])
+    """
 
     @property
     def is_linear(self) -> bool:
@@ -167,12 +216,14 @@ class Linear(DotProductKernel):
         return Formula(is_rbf=False, gamma=1.0)
 
     def centred(self, samples: Samples) -> Self:
-        return self.centred_on(samples) if self.is_linear else self
+        if not self.is_linear:  # A subclass has changed its values, so a shift of the data would too.
+            return self
+        return self.centred_on(samples)
 
     def costs(self, samples: Samples) -> Costs:
         if not self.is_linear:  # A subclass has changed its values, so the next two methods do not hold.
             return super().costs(samples)
-        return Costs(samples.entry_cost, samples.cost_against(A_PASS), samples.width)
+        return Costs(samples.entry_cost, product=samples.cost_against(A_PASS), n_weights=samples.width)
 
     def weights(self, points: Features, coefficients: Tensor) -> Tensor:
         return points.transposed_times(coefficients)
@@ -183,7 +234,25 @@ class Linear(DotProductKernel):
 
 @saved_as("Polynomial")
 class Polynomial(DotProductKernel):
-    """k(x, z) = (gamma * x·z + coef0) ** degree."""
+    """The polynomial kernel, k(x, z) = (gamma * x·z + coef0) ** degree. As a string it is "poly" or "polynomial".
+
+    Parameters
+    ----------
+    degree : int, default=3
+        The power, a whole number of at least 0.
+    gamma : float, "scale" or "auto", default="scale"
+        Multiplies the dot product, and is at least 0. "scale" is 1 / (n_features * X.var()) for the training samples X,
+        and "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant. Above 0 it brings in the terms of lower degree.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Polynomial
+    >>> Polynomial(degree=2, gamma=1.0, coef0=1.0)([[1.0], [2.0]])
+    array([[ 4.,  9.],
+           [ 9., 25.]])
+    """
 
     degree: int = 3
     gamma: float | str = "scale"
@@ -206,7 +275,25 @@ class Polynomial(DotProductKernel):
 
 @saved_as("Sigmoid")
 class Sigmoid(DotProductKernel):
-    """k(x, z) = tanh(gamma * x·z + coef0)."""
+    """The sigmoid kernel, k(x, z) = tanh(gamma * x·z + coef0). As a string it is "sigmoid".
+
+    Its matrix can be indefinite, so two solvers can reach different optima.
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        Multiplies the dot product, and is at least 0. "scale" is 1 / (n_features * X.var()) for the training samples X,
+        and "auto" is 1 / n_features.
+    coef0 : float, default=0.0
+        The constant.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Sigmoid
+    >>> Sigmoid(gamma=0.5)([[1.0], [2.0]]).round(2)
+    array([[0.46, 0.76],
+           [0.76, 0.96]])
+    """
 
     gamma: float | str = "scale"
     coef0: float = 0.0
@@ -224,7 +311,27 @@ class Sigmoid(DotProductKernel):
 
 @saved_as("RBF")
 class RBF(DistanceKernel):
-    """k(x, z) = exp(-gamma * |x - z|²), or, given `sigma`, exp(-|x - z|² / (2 sigma²))."""
+    """The Gaussian kernel, k(x, z) = exp(-gamma * |x - z|²). As a string it is "rbf".
+
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        How fast the similarity falls with the squared distance, at least 0. "scale" is 1 / (n_features * X.var()) for
+        the training samples X, and "auto" is 1 / n_features.
+    sigma : float, default=None
+        The width, in place of `gamma`: k(x, z) = exp(-|x - z|² / (2 sigma²)). Giving both is an error.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import RBF
+    >>> X = [[0.0], [2.0]]
+    >>> RBF(gamma=0.5)(X).round(3)
+    array([[1.   , 0.135],
+           [0.135, 1.   ]])
+    >>> RBF(sigma=1.0)(X).round(3)
+    array([[1.   , 0.135],
+           [0.135, 1.   ]])
+    """
 
     gamma: float | str = "scale"
     sigma: float | None = None
@@ -249,10 +356,26 @@ class RBF(DistanceKernel):
 
 @saved_as("Exponential")
 class Exponential(VectorKernel):
-    """k(x, z) = exp(-gamma * |x - z|). "scale" and "auto" are the square roots of the RBF's, to suit a distance.
+    """The exponential kernel, k(x, z) = exp(-gamma * |x - z|), in the Euclidean distance.
 
-    The root turns a rounding of eps in the squared distance of close points into one of sqrt(eps). So this kernel
+    Parameters
+    ----------
+    gamma : float, "scale" or "auto", default="scale"
+        How fast the similarity falls with the distance, at least 0. "scale" is 1 / sqrt(n_features * X.var()) for the
+        training samples X, and "auto" is 1 / sqrt(n_features). They are the square roots of the RBF's, to suit a
+        distance that is not squared.
+
+    Notes
+    -----
+    The square root turns an error of eps in the squared distance of close points into one of sqrt(eps). So this kernel
     takes its distances in float64, and counts those within rounding of zero as zero.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Exponential
+    >>> Exponential(gamma=0.2)([[0.0, 0.0], [3.0, 4.0]]).round(3)
+    array([[1.   , 0.368],
+           [0.368, 1.   ]])
     """
 
     gamma: float | str = "scale"
@@ -262,12 +385,15 @@ class Exponential(VectorKernel):
 
     def resolved(self, samples: Samples) -> Self:
         gamma = _numeric_gamma(self, samples)
-        return replace(self, gamma=math.sqrt(gamma) if isinstance(self.gamma, str) else gamma)
+        if isinstance(self.gamma, str):
+            gamma = math.sqrt(gamma)
+        return replace(self, gamma=gamma)
 
     def adapted(self, samples: Samples) -> Self:
         return self.resolved(samples).centred_on(samples)
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> PointsPair:
+        """The features in float64, paired with the diagonal of ones, which carries the dtype of the kernel values."""
         ones = torch.ones(len(samples), dtype=dtype, device=samples.device)
         return PointsPair(_with_norms(samples.features.prepared(torch.float64, self.centre)), PointValues(ones))
 
@@ -282,7 +408,7 @@ class Exponential(VectorKernel):
 
 
 def _with_norms(points: Features) -> Features:
-    """Worked out once, so that the pieces that tiles take inherit them."""
+    """Compute the squared norms now, so that the pieces that tiles take inherit them."""
     _ = points.squared_norms
     return points
 

@@ -21,7 +21,9 @@ def choose_device(requested: DeviceLike, *, work: float, data_device: torch.devi
         if data_device.type == "cuda":
             return data_device
         is_worth_it = work > thresholds.NEVER_WORTH_CUDA and _has_cuda() and work >= _threshold()
-        return _working(torch.device("cuda")) if is_worth_it else CPU
+        if is_worth_it:
+            return _working(torch.device("cuda"))
+        return CPU
     device = _parse(requested)
     if device.type == "cuda" and _is_forked_from_cuda():
         raise ValueError(
@@ -32,10 +34,13 @@ def choose_device(requested: DeviceLike, *, work: float, data_device: torch.devi
         raise ValueError(f"device={requested!r} is not available on this machine. Use 'cpu', or 'auto'.")
     if device.type == "mps":
         raise ValueError("device='mps' has no float64, which the solvers need. Use 'cpu'.")
-    return CPU if device.type == "cpu" else _working(device)
+    if device.type == "cpu":
+        return CPU
+    return _working(device)
 
 
 def is_present(requested: DeviceLike) -> bool:
+    """Whether this process has the device."""
     if requested == "auto":
         return True
     device = _parse(requested)
@@ -44,7 +49,9 @@ def is_present(requested: DeviceLike) -> bool:
     if device.type == "cuda" and not _has_cuda():
         return False
     module: Any = getattr(torch, device.type, None)
-    return hasattr(module, "device_count") and module.is_available() and (device.index or 0) < module.device_count()
+    if not (hasattr(module, "device_count") and module.is_available()):
+        return False
+    return (device.index or 0) < module.device_count()
 
 
 def _has_cuda() -> bool:
@@ -80,12 +87,14 @@ def _runs_code(device: torch.device) -> bool:
 
 def remember_threshold(work: float) -> Path:
     """From now on, and in later processes, "auto" takes this model of GPU for so much work or more."""
-    (path := _threshold_file()).parent.mkdir(parents=True, exist_ok=True)
+    path = _threshold_file()
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"{work:g}\n")
     return path
 
 
 def _threshold() -> float:
+    """The least work for which "auto" takes the GPU: as measured on this hardware, or else the default."""
     try:
         return float(_threshold_file().read_text())
     except (OSError, ValueError):

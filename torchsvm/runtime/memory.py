@@ -10,7 +10,7 @@ from torch import Tensor
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
-_NEVER_REFUSED = 1 << 24  # Asking what is free would take longer than such a job.
+_NEVER_REFUSED = 1 << 24  # Bytes. Asking what is free would take longer than such a job.
 
 
 def empty(*shape: int, dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -22,10 +22,13 @@ def empty(*shape: int, dtype: torch.dtype, device: torch.device) -> Tensor:
 
 def spans(length: int, longest: int, *, unit: int = 1) -> Iterator[slice]:
     """Near-equal slices that cover `range(length)`, start on multiples of `unit`, and fit `longest` (or one unit)."""
-    n_units = -(-length // unit)
-    count = -(-n_units // max(longest // unit, 1))
-    for part in range(count):
-        yield slice(n_units * part // count * unit, min(n_units * (part + 1) // count * unit, length))
+    n_units = -(-length // unit)  # Division that rounds up.
+    most_units = max(longest // unit, 1)
+    n_parts = -(-n_units // most_units)
+    for part in range(n_parts):
+        first_unit = n_units * part // n_parts
+        next_unit = n_units * (part + 1) // n_parts
+        yield slice(first_unit * unit, min(next_unit * unit, length))
 
 
 def free_bytes(device: torch.device) -> int:
@@ -33,20 +36,26 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cpu":
         return min([psutil.virtual_memory().available, *_cgroup_headroom()])
     module = torch.get_device_module(device)
-    return module.mem_get_info(device)[0] + module.memory_reserved(device) - module.memory_allocated(device)
+    unreserved, _ = module.mem_get_info(device)
+    return unreserved + module.memory_reserved(device) - module.memory_allocated(device)
 
 
 def require_memory(size: float, device: torch.device, job: str, remedy: str) -> None:
-    """Refuse at once a job that takes `size` bytes more than there are."""
-    if size > _NEVER_REFUSED and size > (free := free_bytes(device)):
+    """Refuse at once a job that needs `size` bytes, if fewer are free. `job` and `remedy` go into the message."""
+    if size <= _NEVER_REFUSED:
+        return
+    free = free_bytes(device)
+    if size > free:
         raise MemoryError(
             f"{job} needs {size / 2**30:,.1f} GB on {device}, where {free / 2**30:,.1f} are free. {remedy}"
         )
 
 
 def _cgroup_headroom() -> Iterator[int]:
-    """Limit less use, for each control group above this process that has a memory limit."""
-    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+    """The bytes left under the limit of each control group above this process that has a memory limit."""
+    if not OWN_CGROUPS.exists():
+        return
+    for line in OWN_CGROUPS.read_text().splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers:  # Version 2.
             root = CGROUP_ROOT
@@ -58,13 +67,20 @@ def _cgroup_headroom() -> Iterator[int]:
             used_key = "total_rss"
         else:
             continue
-        own = Path(path.lstrip("/"))
-        for folder in (root / part for part in (own, *own.parents)):
-            if (folder / limit_file).exists() and (limit := (folder / limit_file).read_text().strip()) != "max":
-                # The group's total use would count cached files, which give way when memory is needed.
-                statistics = folder / "memory.stat"
-                if statistics.exists():
-                    used = dict(map(str.split, statistics.read_text().splitlines()))
-                else:
-                    used = {}
-                yield max(int(limit) - int(used.get(used_key, 0)), 0)
+        group = Path(path.lstrip("/"))
+        for ancestor in (group, *group.parents):
+            folder = root / ancestor
+            if not (folder / limit_file).exists():
+                continue
+            limit = (folder / limit_file).read_text().strip()
+            if limit != "max":
+                yield max(int(limit) - _cgroup_use(folder, used_key), 0)
+
+
+def _cgroup_use(folder: Path, key: str) -> int:
+    """One of a group's statistics. Its total use would count cached files, which give way when memory is needed."""
+    file = folder / "memory.stat"
+    if not file.exists():
+        return 0
+    statistics = dict(line.split() for line in file.read_text().splitlines())
+    return int(statistics.get(key, 0))

@@ -44,7 +44,8 @@ def saved_as(name: str) -> Callable[[Class], Class]:
 
     def declare(kind: Class) -> Class:
         holder = _CLASSES.get(name.lower(), kind)
-        if (holder.__module__, holder.__qualname__) != (kind.__module__, kind.__qualname__):  # A notebook may redefine.
+        # Classes are compared by name, because a notebook may define the same one again.
+        if (holder.__module__, holder.__qualname__) != (kind.__module__, kind.__qualname__):
             raise ValueError(f"The name {name!r} belongs to {holder.__module__}.{holder.__qualname__}. Choose another.")
         _CLASSES[name.lower()] = kind
         kind._saved_name = name  # type: ignore[attr-defined]
@@ -54,17 +55,17 @@ def saved_as(name: str) -> Callable[[Class], Class]:
 
 
 def saved_name(kind: type) -> str | None:
-    """What this very class has declared, and not what a base has."""
+    """The name that this very class has declared, or None. A base's name does not count."""
     return vars(kind).get("_saved_name")
 
 
 def class_named(name: str) -> type | None:
-    """Among the classes that have been defined so far."""
+    """The class that has declared this name, among those that have been defined so far."""
     return _CLASSES.get(name.lower())
 
 
 def named_classes() -> dict[str, type]:
-    """All of those, by their names in lower case."""
+    """Every class that has declared a name so far, by that name in lower case."""
     return dict(_CLASSES)
 
 

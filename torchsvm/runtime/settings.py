@@ -24,16 +24,20 @@ def own_settings(device: torch.device) -> Iterator[None]:
 
 
 def _use_full_float32(undo: ExitStack) -> None:
+    """Turn off TF32 and bfloat16 products, and push onto `undo` what restores the caller's choice."""
     # Since torch 2.9 each back end has a switch beside the old global one, and torch raises if they disagree.
-    switches: list[Any] = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
-    if switches[1] is None:
-        switches = []
-    elif all(switch.fp32_precision in ("none", "ieee") for switch in switches):
-        return
+    switches: list[Any] = []
+    cpu_switch = getattr(torch.backends.mkldnn, "matmul", None)
+    if cpu_switch is not None:
+        switches = [torch.backends.cuda.matmul, cpu_switch]
+        if all(switch.fp32_precision in ("none", "ieee") for switch in switches):
+            return
     for switch in switches:
         effective = switch.fp32_precision
         switch.fp32_precision = "none"  # Reveals what it would inherit.
-        undo.callback(setattr, switch, "fp32_precision", "none" if switch.fp32_precision == effective else effective)
+        was_inherited = switch.fp32_precision == effective
+        original = "none" if was_inherited else effective
+        undo.callback(setattr, switch, "fp32_precision", original)
         switch.fp32_precision = "ieee"
     undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
     torch.set_float32_matmul_precision("highest")

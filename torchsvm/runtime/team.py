@@ -1,6 +1,6 @@
 """The processes of a `torch.distributed` job: the first leads, and all of them do what it asks, each with its share.
 
-Only the leader runs a solver. So processes whose arithmetic differs in the last bit cannot part ways.
+Only the leader runs a solver. So processes whose arithmetic differs in the last bit cannot diverge.
 """
 
 import weakref
@@ -30,7 +30,7 @@ def task_name(function: Callable) -> str:
 
 
 class Held:
-    """Stands for something of which each process has its own. As an argument, it becomes that."""
+    """A handle to an object of which each process has its own. As a task's argument, it is replaced by that object."""
 
     def __init__(self, number: int) -> None:
         self.number = number
@@ -55,25 +55,28 @@ class Link(Protocol):
 
 
 class Team:
-    """Its methods are for the leader, while the others `follow`. Each function has to be a `task`."""
+    """Runs a function in every process, and combines the results at the leader.
+
+    The leader calls `make`, `summed` and `stacked`, each with a function that is a `task`. The others wait in `follow`.
+    """
 
     def __init__(self, link: Link, given: Any) -> None:
         self.link = link
         self.rank = link.rank
         self.size = link.size
-        self.given = Held(0)
-        self.itself = Held(1)
+        self.given = Held(0)  # Each process's own copy of the data.
+        self.itself = Held(1)  # Each process's own `Team`.
         self.is_whole = True  # False during an exchange, and so after one that broke off.
         self._held: dict[int, Any] = {0: given, 1: self}
         self._numbers = count(2)
         self._released: list[int] = []
 
     def share(self, length: int) -> slice:
-        """This process's run of so many things."""
+        """This process's slice of `range(length)`."""
         return slice(length * self.rank // self.size, length * (self.rank + 1) // self.size)
 
     def make(self, function: Callable[..., Any], *arguments: Any) -> Held:
-        """Each process keeps its result, for as long as the leader keeps this."""
+        """Each process keeps its result, for as long as the leader keeps the handle that is returned."""
         held = Held(next(self._numbers))
         weakref.finalize(held, self._released.append, held.number)
         self._ask(held.number, function, arguments)
@@ -88,28 +91,30 @@ class Team:
         return self._ask("stack", function, arguments)
 
     def dismiss(self, outcome: Any) -> None:
-        """`follow` returns this."""
+        """End the other processes' `follow`, which returns `outcome`."""
         if self.is_whole:
             self._exchange((None, None, outcome, []))
-            self._part()
+            self._finish()
 
     def follow(self) -> Any:
+        """Run the leader's tasks until it calls `dismiss`."""
         while True:
             use, function, arguments, released = self._exchange(None)
             if use is None:
-                self._part()
+                self._finish()
                 return arguments
-            self._do(use, function, arguments, released)
+            self._run_task(use, function, arguments, released)
             del arguments
 
-    def _part(self) -> None:
+    def _finish(self) -> None:
         self.link.wait_for_all()  # A gloo group that is destroyed while it still holds a tensor can deadlock.
         self.is_whole = True
 
     def _ask(self, use: int | str, function: Callable[..., Any], arguments: tuple) -> Any:
         """`use` is what becomes of the results: "sum", "stack", or the number to hold them under."""
         released = [self._released.pop() for _ in range(len(self._released))]
-        error, result = self._do(*self._exchange((use, function, arguments, released)))
+        message = self._exchange((use, function, arguments, released))
+        error, result = self._run_task(*message)
         if error:
             raise error
         return result
@@ -122,7 +127,8 @@ class Team:
             self.is_whole = self.rank == 0
             raise
 
-    def _do(self, use: int | str, function: Callable, arguments: tuple, released: list[int]) -> tuple[Any, Any]:
+    def _run_task(self, use: int | str, function: Callable, arguments: tuple, released: list[int]) -> tuple[Any, Any]:
+        """Run the function here, and combine the results. Returns an error, if any process had one, and the result."""
         for number in released:
             self._held.pop(number, None)
         error = None

@@ -36,16 +36,16 @@ GRADIENT_WORK_A_VARIABLE = 30_000  # What a step of projected gradient adds to i
 GRADIENT_WORK_A_STEP = 3e8  # The same, whatever the size.
 GRADIENT_STEPS = 300  # About how many it takes.
 GRADIENT_STEPS_ON_TEXT = 60  # Strings are all but orthogonal, which makes an easy problem.
-TALL_FOR_SMO = 40  # Samples a column, past which SMO crawls on a linear kernel's low rank,
-LEAST_TALL_FOR_SMO = 1500  # if there are so many in all.
+TALL_FOR_SMO = 40  # Samples a column, past which a linear kernel's low rank makes SMO slow.
+LEAST_TALL_FOR_SMO = 1500  # Samples. With fewer, SMO is quick whatever the rank.
 
 # A linear or logistic model's space
 MOST_SAMPLES_FOR_SPAN = 10_000  # Past it, forming the Gram takes longer than a whole solve in the columns.
 PRODUCTS_TO_SET_UP = 200  # With the next, how often a solve in the span multiplies by K.
 PRODUCTS_AN_OUTPUT = 50
 MOST_WORK_FOR_HESSIANS = 2e7  # Up to it, forming them takes less than the products that they save.
-MOST_CURVED_ROWS = 0.25  # Up to this share, copying the rows on which a loss is curved beats multiplying by all,
-LEAST_ENTRIES_TO_SKIP_ROWS = 1_000_000  # in data of this size.
+MOST_CURVED_ROWS = 0.25  # Up to this share, copying the rows on which a loss is curved beats multiplying by all.
+LEAST_ENTRIES_TO_SKIP_ROWS = 1_000_000  # In smaller data, that copy does not pay.
 
 # Many fits
 MOST_SAMPLES_FOR_ONE_MATRIX = 3000  # Past it, eigenvectors or a float64 matrix cost more than sharing them saves.

@@ -12,7 +12,7 @@ from torchsvm.solvers.problem import Point
 
 
 def rounding_in_gradient(gram: Gram, point: Point) -> float:
-    """The rounding, in the sense of `Gram.rounding`, that the gradient's errors at some samples bear out."""
+    """The value of `Gram.rounding` that the gradient's actual errors, at a few samples, imply."""
     problem = point.problem
     members = problem.index[problem.index >= 0].unique().cpu().numpy()
     chosen = members[spread_over(len(members), N_COMPARED)]
@@ -25,8 +25,8 @@ def rounding_in_gradient(gram: Gram, point: Point) -> float:
     exact = products.gather(1, positions.clamp_min(0)) + problem.linear
     if problem.ridge is not None:
         exact += problem.ridge * point.coef
-    sizes = torch.linalg.vector_norm(point.coef, dim=1, keepdim=True)
-    errors = ((point.gradient - exact) / sizes)[is_compared & (sizes > 0)]
+    coef_norms = torch.linalg.vector_norm(point.coef, dim=1, keepdim=True)
+    errors = ((point.gradient - exact) / coef_norms)[is_compared & (coef_norms > 0)]
     if len(errors):
         return DEVIATIONS_IN_A_GAP * float(errors.square().mean().sqrt())
     return 0.0

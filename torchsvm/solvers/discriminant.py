@@ -33,40 +33,46 @@ class Variates(NamedTuple):
 
 
 def linear_variates(samples: Samples, labels: NDArray[np.int64], priors: Tensor, shrinkage: Shrinkage) -> Variates:
-    """None is no shrinkage, unless there are few samples for the columns or S is singular: then it is "auto"."""
+    """Fisher's variates in the columns of X, for `labels` (samples,) numbered from 0 and `priors` (classes,).
+
+    A `shrinkage` of None is none, unless there are few samples for the columns or S is singular: then it is "auto".
+    """
     n = len(samples)
     width = samples.width
     device = samples.device
-    size = 8 * (n * width + 3 * min(n, width) ** 2)
-    require_memory(size, device, f"Fisher's discriminant of {n:,} x {width:,}", "Select fewer genes first.")
+    n_bytes = 8 * (n * width + 3 * min(n, width) ** 2)
+    require_memory(n_bytes, device, f"Fisher's discriminant of {n:,} x {width:,}", "Select fewer genes first.")
     if shrinkage is None and n - len(priors) > 2 * width:
         try:
             return linear_variates(samples, labels, priors, 0.0)
         except Singular:
             pass
-    members = torch.from_numpy(np.argsort(labels, kind="stable")).to(device)
-    residuals = samples.features.dense_rows(members)
+    by_class = torch.from_numpy(np.argsort(labels, kind="stable")).to(device)
+    residuals = samples.features.dense_rows(by_class)
     parts = residuals.split(np.bincount(labels).tolist())
     means = torch.stack([part.mean(0) for part in parts])
     ridge = torch.zeros_like(means[0])
     amount = 0.0
     for part, mean, prior in zip(parts, means, priors.tolist(), strict=True):
         part.sub_(mean).mul_(len(part) ** -0.5)
-        own, target = _shrinkage_target(part, mean, shrinkage)
-        part.mul_((prior * (1 - own)) ** 0.5)
-        ridge = ridge + prior * own * target
-        amount = amount + prior * own
+        class_shrinkage, target = _shrinkage_target(part, mean, shrinkage)
+        part.mul_((prior * (1 - class_shrinkage)) ** 0.5)
+        ridge = ridge + prior * class_shrinkage * target
+        amount += prior * class_shrinkage
 
     centre = priors @ means
     offsets = (means - centre).T
+    # `solved` is S⁻¹ offsets: directly, or on wide data by Woodbury's identity.
     if width <= n:
         solved = _solve(residuals.T @ residuals + ridge.diag(), offsets)
     elif ridge.min() > 0:
-        scaled = residuals.mul_(scales := ridge.rsqrt())
+        scales = ridge.rsqrt()
+        scaled = residuals.mul_(scales)
         inner = _dots(scaled)
         inner.diagonal().add_(1)
         right = scales[:, None] * offsets
-        solved = scales[:, None] * (right - (_solve(inner, scaled @ right).T @ scaled).T)
+        correction = (_solve(inner, scaled @ right).T @ scaled).T
+        solved = scales[:, None] * (right - correction)
     else:
         raise Singular
     mixing, centroids = _leading(offsets.T @ solved, priors)
@@ -77,12 +83,17 @@ def linear_variates(samples: Samples, labels: NDArray[np.int64], priors: Tensor,
 def kernel_variates(
     kernel: Kernel, samples: Samples, labels: NDArray[np.int64], priors: Tensor, shrinkage: Shrinkage
 ) -> Variates:
-    """The same in an adapted kernel's feature space, taken to have a dimension for each sample. None is "auto"."""
+    """Fisher's variates in an adapted kernel's feature space, which is taken to have a dimension for each sample.
+
+    A `shrinkage` of None is "auto".
+    """
     n = len(samples)
     device = samples.device
     require_memory(40 * n * n, device, f"A kernel discriminant of {n:,} samples", "Use an SVM, or fewer samples.")
     matrix = whole_matrix(kernel.tile, kernel.embed(samples, torch.float64), device)
-    classes, counts = (torch.from_numpy(own).to(device) for own in (labels, np.bincount(labels)))
+    classes = torch.from_numpy(labels).to(device)
+    counts = torch.from_numpy(np.bincount(labels)).to(device)
+    # (samples, classes): its transpose takes each class's mean.
     averaging = (classes[:, None] == torch.arange(len(priors), device=device)).double() / counts
     roots = (priors / counts).sqrt()[classes, None]
     centre = averaging @ priors
@@ -99,12 +110,17 @@ def kernel_variates(
         amount = float(shrinkage)
     else:
         amount = _ledoit_wolf(inner, inner.diagonal(), n)
-    ridge = amount * (spread if spread > _EPS * float(matrix.diagonal().abs().mean()) else 1)
+    if spread > _EPS * float(matrix.diagonal().abs().mean()):
+        ridge = amount * spread
+    else:  # The samples of each class coincide.
+        ridge = amount
     if ridge == 0:
         raise Singular
     inner.mul_(1 - amount).diagonal().add_(ridge)
-    pulled = roots * torch.linalg.solve(inner, residuals_of(matrix @ offsets))  # An indefinite kernel has no Cholesky.
-    solved = (offsets - (1 - amount) * (pulled - (averaging.T @ pulled)[classes])) / ridge
+    # Woodbury's identity. The solve is by LU, since an indefinite kernel has no Cholesky factor.
+    correction = roots * torch.linalg.solve(inner, residuals_of(matrix @ offsets))
+    centred_correction = correction - (averaging.T @ correction)[classes]
+    solved = (offsets - (1 - amount) * centred_correction) / ridge
     products = matrix @ solved
     mixing, centroids = _leading(offsets.T @ products, priors)
     return Variates(solved @ mixing, -centre @ products @ mixing, centroids, amount)
@@ -133,7 +149,9 @@ def _shrinkage_target(residuals: Tensor, mean: Tensor, shrinkage: Shrinkage) -> 
     else:
         inner = standard.T @ standard
     amount = _ledoit_wolf(inner, standard.square_().sum(1), standard.shape[1])
-    return amount, variances * (varies.double().mean() if varies.any() else 1)
+    if varies.any():
+        variances = variances * varies.double().mean()
+    return amount, variances
 
 
 def _ledoit_wolf(inner: Tensor, squared_norms: Tensor, n_dimensions: int) -> float:
@@ -151,6 +169,7 @@ def _dots(rows: Tensor) -> Tensor:
 
 
 def _solve(matrix: Tensor, right: Tensor) -> Tensor:
+    """Solve a positive definite system by Cholesky's method, or raise `Singular`."""
     factor, failure = torch.linalg.cholesky_ex(matrix)
     if failure or not (factor.diagonal().square() > _LEAST_PIVOT * matrix.diagonal()).all():
         raise Singular
@@ -158,10 +177,14 @@ def _solve(matrix: Tensor, right: Tensor) -> Tensor:
 
 
 def _leading(similarities: Tensor, priors: Tensor) -> tuple[Tensor, Tensor]:
-    """Given M' S⁻¹ M for the centred means M: how to mix S⁻¹ M into variates, best first, and the means in those."""
+    """Given M' S⁻¹ M for the centred means M: how to mix the columns of S⁻¹ M into variates, and the means in those.
+
+    Both are (classes, variates), with the variate that separates best first.
+    """
     roots = priors.sqrt()[:, None]
     values, vectors = torch.linalg.eigh(roots * (similarities + similarities.T) / 2 * roots.T)
-    count = min(max(int((values > 1e-10 * values[-1]).sum()), 1), len(values) - 1)
+    rank = int((values > 1e-10 * values[-1]).sum())
+    count = min(max(rank, 1), len(values) - 1)
     values = values.flip(0)[:count]
     vectors = vectors.flip(1)[:, :count]
     mixing = roots * vectors * torch.where(values > 0, values.rsqrt(), 0.0)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +29,7 @@ from torchsvm.solvers.stopping import Control, Stopping
 NO_LIMIT = 2**62
 _VARIABLES_A_BATCH = 1 << 22
 _BYTES_A_VARIABLE = 200
-_AUDIT_MARGIN = 1.25
+_AUDIT_MARGIN = 1.25  # A rounding that an audit found is raised by this factor, so that the next audit passes.
 
 Report = Callable[[float, float], None]  # The share that is done, and the largest gap.
 
@@ -69,54 +68,65 @@ def solve_duals(
     """Solve duals over the Gram of an adapted kernel, on the samples' device.
 
     Kernel values keep the quickest precision whose rounding stays clear of `tol`, and the solve goes on in the next.
-    With `solver="auto"`, what one solver stalls on goes to the other. `probes` lists, for each dual, samples at which
-    to evaluate Kb while the Gram is at hand. `support_share`, `strata` and `dots` are as in `Demand`. A caller with
-    more duals to come passes a list as `held`, in which the Gram waits for the next call.
+    With `solver="auto"`, what one solver stalls on goes to the other.
+
+    `probes` lists, for each dual, samples at which to evaluate Kb while the Gram is at hand. `support_share`, `strata`
+    and `dots` guide the choice of Gram: see `Demand`. A caller with more duals to come passes a list as `held`, in
+    which the Gram waits for the next call.
     """
     sizes = np.array([len(dual.sample) for dual in duals])
     job = f"Solving for {sizes.max():,} variables"
     require_memory(_BYTES_A_VARIABLE * sizes.max(), samples.device, job, "Use a larger device, or fewer samples.")
-    expected = Demand(sizes, support_share, strata, dots)
+    demand = Demand(sizes, support_share, strata, dots)
     if solver == "auto":
-        factored = is_cheaper_factored(kernel, samples, expected)
-        attempts = _automatic(factored, is_bounded=not any(np.isinf(dual.upper).any() for dual in duals))
+        factored = is_cheaper_factored(kernel, samples, demand)
+        is_bounded = not any(np.isinf(dual.upper).any() for dual in duals)
+        attempts = _automatic(factored, is_bounded=is_bounded)
+    elif solver == "smo":
+        factored = False
+        attempts = [_SMO]
     else:
         factored = solver == "projected_gradient" and can_be_factored(kernel, samples)
-        attempts = [_SMO if solver == "smo" else _PROJECTED_GRADIENT]
+        attempts = [_PROJECTED_GRADIENT]
 
     places = None
     if factored and len(duals) > 1 and 2 * sizes.min() >= len(samples):
         duals, places = aligned(duals, len(samples))
     result = Result.starting(duals)
-    run = _Batcher(duals, expected, result, tol, max_steps, report)
+    batcher = _Batcher(duals, demand, result, tol, max_steps, report)
 
     def solve(gram: Gram) -> bool:
         """What an earlier Gram has solved stays solved."""
-        if not run.is_precise_enough(gram, attempts):
+        if not batcher.is_precise_enough(gram, attempts):
             return False
-        run.probe(gram, probes)
+        batcher.probe(gram, probes)
         return True
 
     # What many kernels share is a small part of the work, and has to serve the most exacting of them.
     lowest = Precision.THREE_PASSES if dots else Precision.ONE_PASS
-    options: dict[str, Any] = {"tol": tol, "cache_size": cache_size, "factored": factored, "held": held}
-    climb(kernel, samples, expected, solve, lowest=lowest, **options)
+    climb(kernel, samples, demand, solve, tol=tol, cache_size=cache_size, factored=factored, lowest=lowest, held=held)
     if places:
-        result.coefs = [coef[own] for coef, own in zip(result.coefs, places, strict=True)]
+        result.coefs = [coef[place] for coef, place in zip(result.coefs, places, strict=True)]
         result.sizes = sizes
     return result
 
 
 def _automatic(factored: bool, *, is_bounded: bool) -> list[_Attempt]:
-    first = [] if factored else [_BRIEF_SMO]
-    # With no upper bound there may be no solution, and then patience only makes the user wait.
+    """The solvers to try, in order. Each takes the duals that the last one stalled on."""
+    attempts = []
+    if not factored:
+        attempts.append(_BRIEF_SMO)
     if is_bounded:
-        return [*first, _PROJECTED_GRADIENT, _SMO]
-    return [*first, _BRIEF_PROJECTED_GRADIENT]
+        attempts += [_PROJECTED_GRADIENT, _SMO]
+    else:  # With no upper bound there may be no solution, and then patience only makes the user wait.
+        attempts.append(_BRIEF_PROJECTED_GRADIENT)
+    return attempts
 
 
 @dataclass
 class _Batcher:
+    """Solves a list of duals in batches, and keeps their progress in `result` from one Gram to the next."""
+
     duals: Sequence[Dual]
     demand: Demand
     result: Result
@@ -133,7 +143,8 @@ class _Batcher:
             return False  # Before any more kernel values are spent on it.
         result.status[result.status != Status.CONVERGED] = Status.RUNNING
         for attempt in attempts:
-            for batch in self._by_neighbourhood(gram, np.isin(result.status, (Status.RUNNING, Status.STALLED))):
+            is_unsolved = np.isin(result.status, (Status.RUNNING, Status.STALLED))
+            for batch in self._by_neighbourhood(gram, is_unsolved):
                 self._solve(gram, attempt, batch)
                 is_unsettled = np.isin(result.status[batch], (Status.RUNNING, Status.IMPRECISE)).any()
                 if is_unsettled and gram.precision is not Precision.FLOAT64:
@@ -142,7 +153,10 @@ class _Batcher:
         return True
 
     def _solve(self, gram: Gram, attempt: _Attempt, batch: NDArray[np.int64]) -> None:
-        """On the tensor cores the gradient is then audited, and the gap that is recorded includes its error."""
+        """Solve the duals whose numbers are `batch`, from where they stand, and record the outcome.
+
+        On the tensor cores the gradient is then audited, and the gap that is recorded includes its error.
+        """
         result = self.result
         while True:
             problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
@@ -153,17 +167,18 @@ class _Batcher:
             result.record(batch, solution)
             if not gram.precision.is_on_tensor_cores or Status.RUNNING in solution.status:
                 return
-            found = audit.rounding_in_gradient(gram, solution.point)
-            is_worse = not found <= gram.rounding
-            rounding = found if is_worse else gram.rounding
-            noise = rounding * np.array([np.linalg.norm(result.coefs[p]) for p in batch])
-            result.gap[batch] += noise
-            if not np.all(noise < self._allowed_noise(gram)):
+            audited = audit.rounding_in_gradient(gram, solution.point)
+            is_worse = not audited <= gram.rounding  # Written so, a NaN is worse too.
+            rounding = audited if is_worse else gram.rounding
+            gap_error = rounding * np.array([np.linalg.norm(result.coefs[p]) for p in batch])
+            result.gap[batch] += gap_error
+            if not np.all(gap_error < self._allowed_noise(gram)):
                 result.status[batch] = Status.IMPRECISE
                 return
-            if not is_worse or np.all(result.gap[batch][solution.status == Status.CONVERGED] <= self.tol):
+            converged_gaps = result.gap[batch][solution.status == Status.CONVERGED]
+            if not is_worse or np.all(converged_gaps <= self.tol):
                 return
-            gram.rounding = _AUDIT_MARGIN * found  # And once more, aiming that much lower.
+            gram.rounding = _AUDIT_MARGIN * audited  # The solve is repeated, and aims that much lower.
 
     def _allowed_noise(self, gram: Gram) -> float:
         """The error in a gap at which the next precision takes over."""
@@ -174,46 +189,60 @@ class _Batcher:
         return self.tol / 2
 
     def _expected_norm(self, gram: Gram) -> float:
-        """Of the largest coefficient vector. A support vector is taken to move its own score by 1, if it may."""
+        """A guess at the largest norm of a solution. A support vector is taken to move its own score by 1, if it may."""
         bound = max(max(np.max(dual.upper), -np.min(dual.lower)) for dual in self.duals)
-        coefficient = min(bound, 1 / (root_mean_square(gram.sizes()) or 1))
+        typical_diagonal = root_mean_square(gram.sizes()) or 1
+        coefficient = min(bound, 1 / typical_diagonal)
+        n_support = self.demand.support_share * self.result.sizes.max()
         so_far = max(float(np.linalg.norm(coef)) for coef in self.result.coefs)
-        return max(coefficient * (self.demand.support_share * self.result.sizes.max()) ** 0.5, so_far)
+        return max(coefficient * n_support**0.5, so_far)
 
     def probe(self, gram: Gram, probes: Sequence[NDArray[np.int64]]) -> None:
-        """Each probe joins its dual's support as a variable that is held at zero."""
+        """Record Kb at each dual's probes.
+
+        Each probe joins its dual's support as a variable that is held at zero, where the gradient is then Kb.
+        """
         for batch in self._batches(np.array([len(samples) > 0 for samples in probes])):
             extended = []
             for p in batch:
-                support = np.flatnonzero(coef := self.result.coefs[p])
+                coef = self.result.coefs[p]
+                support = np.flatnonzero(coef)
                 sample = np.concatenate([probes[p], self.duals[p].sample[support]])
-                extended.append(Dual(sample, 0.0, 0.0, 0.0, np.concatenate([np.zeros(len(probes[p])), coef[support]])))
+                start = np.concatenate([np.zeros(len(probes[p])), coef[support]])
+                extended.append(Dual(sample, linear=0.0, lower=0.0, upper=0.0, start=start))
             problem = Problem.stack(extended, gram.device)
             products = problem.gradient_at_start(problem.matrices(gram)).cpu().numpy()
             for p, product in zip(batch, products, strict=True):
                 self.result.probed[int(p)] = product[: len(probes[p])]
 
     def _watch(self, allowed_noise: float, stopping: Stopping) -> bool:
+        """Report progress. False, which ends the solve, once the rounding error in a gap is more than is allowed."""
         n_done = np.sum(self.result.status == Status.CONVERGED) + stopping.n_done
         self.report(n_done / len(self.duals), stopping.gap.max())
         return allowed_noise == np.inf or bool(np.all(stopping.noise < allowed_noise))
 
     def _by_neighbourhood(self, gram: Gram, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
-        """Batches too. Where the rows of all the class pairs would not fit, a few classes are in focus at a time."""
+        """Yield batches of the wanted duals.
+
+        Where the rows of all the class pairs would not fit, the classes are cut into runs. A neighbourhood is the pairs
+        between two such runs, and only its samples are in focus while it is solved.
+        """
         strata = self.demand.strata
-        width = self.demand.strata_at_once(gram) // 2
-        if strata is None or not gram.is_cached or 2 * width > strata.max() or not is_wanted.any():
+        run_length = self.demand.strata_at_once(gram) // 2
+        if strata is None or not gram.is_cached or 2 * run_length > strata.max() or not is_wanted.any():
             yield from self._batches(is_wanted)
             return
-        ends = np.array([(strata[dual.sample].min(), strata[dual.sample].max()) for dual in self.duals])
-        neighbourhoods = np.unique(ends // max(width, 1), axis=0, return_inverse=True)[1].ravel()
-        everyone = gram.in_focus
+        strata_ranges = np.array([(strata[dual.sample].min(), strata[dual.sample].max()) for dual in self.duals])
+        _, neighbourhoods = np.unique(strata_ranges // max(run_length, 1), axis=0, return_inverse=True)
+        neighbourhoods = neighbourhoods.ravel()
+        original_focus = gram.in_focus
         for neighbourhood in np.unique(neighbourhoods[is_wanted]):
             is_near = is_wanted & (neighbourhoods == neighbourhood)
             samples = np.concatenate([self.duals[p].sample for p in np.flatnonzero(is_near).tolist()])
-            gram.focus(torch.zeros_like(everyone).index_fill_(0, torch.from_numpy(samples).to(gram.device), True))
+            rows = torch.from_numpy(samples).to(gram.device)
+            gram.focus(torch.zeros_like(original_focus).index_fill_(0, rows, True))
             yield from self._batches(is_near)
-        gram.focus(everyone)
+        gram.focus(original_focus)
 
     def _batches(self, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """The wanted duals from large to small, in runs that waste little on padding and bound the solver's memory."""
@@ -222,6 +251,7 @@ class _Batcher:
         waiting = wanted[np.argsort(-sizes[wanted], kind="stable")]
         while len(waiting):
             largest = sizes[waiting[0]]
-            count = min(np.sum(sizes[waiting] >= largest // 4 - 128), max(_VARIABLES_A_BATCH // largest, 1))
+            n_similar = np.sum(sizes[waiting] >= largest // 4 - 128)
+            count = min(n_similar, max(_VARIABLES_A_BATCH // largest, 1))
             yield waiting[:count]
             waiting = waiting[count:]

@@ -14,7 +14,7 @@ from torchsvm.solvers import working_set
 from torchsvm.solvers.problem import Point, Problem
 
 _LARGEST_ON_A_GPU = 1 << 14
-_SHARE_OF_GAP_LEFT = 0.5  # By a piece. The variables outside it soon undo any more.
+_SHARE_OF_GAP_LEFT = 0.5  # After solving one piece. The variables outside it would soon undo any more progress.
 
 
 def largest_working_set(device: torch.device, room: int) -> int:
@@ -26,13 +26,18 @@ def largest_working_set(device: torch.device, room: int) -> int:
 
 
 def entries_needed(device: torch.device, size: int) -> int:
-    """For one working set of this size."""
+    """The kernel values held for one working set of this size: its block, and a piece of it if one is needed."""
     piece = ops.largest_block(device)
-    return size**2 + piece**2 if size > piece else size**2
+    if size > piece:
+        return size**2 + piece**2
+    return size**2
 
 
 def solve(blocks: Tensor, problem: Problem, coef: Tensor, gradient: Tensor, tol: Tensor, max_steps: Tensor) -> Tensor:
-    """As `ops.smo`, for any size. `problem.index` is -1 at the padding, and `gradient` may be overwritten."""
+    """Improve `coef` (problems, q) in place by SMO on `blocks` (problems, q, q), and return each problem's steps.
+
+    Unlike `ops.smo`, it takes any q. `problem.index` is -1 at the padding, and `gradient` may be overwritten.
+    """
     is_live = problem.index >= 0
     n_problems, size = coef.shape
     piece_size = ops.largest_block(coef.device)
@@ -42,8 +47,8 @@ def solve(blocks: Tensor, problem: Problem, coef: Tensor, gradient: Tensor, tol:
 
     problem = problem.held_outside(is_live, coef)
     rows = blocks.flatten(0, 1)
-    everyone = torch.arange(n_problems, device=coef.device)
-    first_rows = everyone[:, None] * size
+    all_problems = torch.arange(n_problems, device=coef.device)
+    first_rows = all_problems[:, None] * size
     columns = problem.variables
     piece_blocks = blocks.new_empty(n_problems, piece_size, piece_size)
     steps = torch.zeros_like(max_steps)
@@ -56,18 +61,18 @@ def solve(blocks: Tensor, problem: Problem, coef: Tensor, gradient: Tensor, tol:
         piece = working_set.worst_violators(point, piece_size)
         piece_columns = columns.gather(1, piece)
         slots = (first_rows + piece).masked_fill_(piece_columns < 0, -1)
-        ops.gather_blocks(piece_blocks, everyone, rows, slots, piece_columns)
+        ops.gather_blocks(piece_blocks, all_problems, rows, slots, piece_columns)
 
         terms = (coef, gradient, problem.lower, problem.upper, problem.group)
-        before, slope, lower, upper, group = (values.gather(1, piece) for values in terms)
+        before, piece_gradient, lower, upper, group = (values.gather(1, piece) for values in terms)
         after = before.clone()
         sizes = (piece_columns >= 0).sum(1)
         piece_tol = torch.maximum(0.8 * tol, _SHARE_OF_GAP_LEFT * point.gap)
         steps_left = (max_steps - steps) * is_running
         piece_steps = ops.smo(
-            piece_blocks, sizes, after, slope, lower, upper, group, problem.n_groups, piece_tol, steps_left
+            piece_blocks, sizes, after, piece_gradient, lower, upper, group, problem.n_groups, piece_tol, steps_left
         )
         coef.scatter_(1, piece, after)
-        ops.add_rows(gradient, everyone, rows, slots, after - before, columns)
+        ops.add_rows(gradient, all_problems, rows, slots, after - before, columns)
         steps += piece_steps
         has_moved = piece_steps > 0

@@ -32,7 +32,7 @@ class Dual(NamedTuple):
 
 
 def tube_dual(targets: NDArray[np.float64], bounds: NDArray[np.float64], epsilon: float) -> Dual:
-    """Regression's. Each sample is listed twice: once to pull the fit up, and once to pull it down."""
+    """The dual of epsilon-SVR. Each sample is listed twice: with a positive coefficient, and with a negative one."""
     zeros = np.zeros(len(bounds))
     return Dual(
         sample=np.tile(np.arange(len(bounds)), 2),
@@ -43,34 +43,38 @@ def tube_dual(targets: NDArray[np.float64], bounds: NDArray[np.float64], epsilon
 
 
 def margin_dual(sample: NDArray[np.int64], signs: NDArray[np.float64], bounds: NDArray[np.float64]) -> Dual:
-    """Classification's. A coefficient has its sample's sign, and is no larger than its bound."""
+    """The dual of a soft-margin classifier. A coefficient has its sample's sign, and is no larger than its bound."""
     return Dual(sample, linear=-signs, lower=np.minimum(signs * bounds, 0), upper=np.maximum(signs * bounds, 0))
 
 
 def aligned(duals: Sequence[Dual], n_samples: int) -> tuple[list[Dual], list[NDArray[np.int64]]]:
-    """The duals on one common list of variables, and where their own lie in it. The added ones have no room to move.
+    """The duals on one common list of variables, and where each one's own variables lie in that list.
 
-    What projected gradient learns of K on one then holds for the next.
+    The variables that a dual gains have no room to move. What projected gradient learns of K on one dual then holds for
+    the next.
     """
-    places = []
+    # A dual may list a sample more than once, so a variable's key is its sample and which listing of it that is.
+    keys_by_dual = []
     for dual in duals:
         order = np.argsort(dual.sample, kind="stable")
         in_order = dual.sample[order]
         earlier_listings = np.empty_like(order)
         earlier_listings[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
-        places.append(dual.sample + n_samples * earlier_listings)
-    everything = np.unique(np.concatenate(places))
-    places = [np.searchsorted(everything, own) for own in places]
+        keys_by_dual.append(dual.sample + n_samples * earlier_listings)
+    all_keys = np.unique(np.concatenate(keys_by_dual))
+    places = [np.searchsorted(all_keys, keys) for keys in keys_by_dual]
 
-    def spread(values: Any, own: NDArray[np.int64]) -> NDArray:
-        array = np.zeros(len(everything), np.result_type(values))
-        array[own] = values
+    def spread(values: Any, place: NDArray[np.int64]) -> NDArray:
+        array = np.zeros(len(all_keys), np.result_type(values))
+        array[place] = values
         return array
 
-    sample = everything % n_samples
-    return [
-        Dual(sample, *(spread(field, own) for field in dual[1:])) for dual, own in zip(duals, places, strict=True)
-    ], places
+    sample = all_keys % n_samples
+    aligned_duals = []
+    for dual, place in zip(duals, places, strict=True):
+        other_fields = [spread(values, place) for values in dual[1:]]
+        aligned_duals.append(Dual(sample, *other_fields))
+    return aligned_duals, places
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class Problem:
 
     @classmethod
     def stack(cls, duals: Sequence[Dual], device: torch.device) -> Self:
+        """The duals as one batch on the device, padded to the longest."""
         shape = (len(duals), max(len(dual.sample) for dual in duals))
 
         def padded(field: str, padding: float) -> NDArray:
@@ -96,22 +101,31 @@ class Problem:
                 array[p, : len(dual.sample)] = getattr(dual, field)
             return array
 
+        def placed(array: NDArray) -> Tensor:
+            return torch.from_numpy(array).to(device)
+
         group = padded("group", 0)
-        has_ridge = any(np.any(dual.ridge) for dual in duals)
-        arrays = (padded("sample", -1), *(padded(field, 0.0) for field in ("linear", "lower", "upper", "start")), group)
-        index, linear, lower, upper, start, groups = (torch.from_numpy(array).to(device) for array in arrays)
-        if has_ridge:
-            ridge = torch.from_numpy(padded("ridge", 0.0)).to(device)
-        else:
-            ridge = None
-        return cls(index, linear, lower, upper, start, groups, int(group.max()) + 1, ridge)
+        ridge = None
+        if any(np.any(dual.ridge) for dual in duals):
+            ridge = placed(padded("ridge", 0.0))
+        return cls(
+            index=placed(padded("sample", -1)),
+            linear=placed(padded("linear", 0.0)),
+            lower=placed(padded("lower", 0.0)),
+            upper=placed(padded("upper", 0.0)),
+            start=placed(padded("start", 0.0)),
+            group=placed(group),
+            n_groups=int(group.max()) + 1,
+            ridge=ridge,
+        )
 
     def only(self, p: int) -> Self:
+        """Problem p, as a batch of one."""
         rows: dict = {name: value[p : p + 1] for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, **rows)
 
     def held_outside(self, may_move: Tensor, coef: Tensor) -> Self:
-        """The same, but that the other variables have no room to leave `coef`."""
+        """The same problems, with every variable outside the mask `may_move` fixed at its value in `coef`."""
         return replace(self, lower=self.lower.where(may_move, coef), upper=self.upper.where(may_move, coef))
 
     def matrices(self, gram: Gram) -> Submatrices:
@@ -141,10 +155,12 @@ class Problem:
 
 
 class Point:
-    """A feasible point and how far it is from optimal.
+    """A feasible point of each problem, and how far it is from optimal.
 
-    At the optimum each group has a level: no variable that can rise has a gradient below it, and none that can fall
-    has one above. The gap is by how much the worst pair misses that.
+    These are the KKT conditions. At the optimum each group has a level, the multiplier of the constraint on its sum: no
+    variable that can rise has a gradient below it, and none that can fall has one above. So `min_up_gradient`, the
+    lowest gradient of those that can rise, is at least `max_down_gradient`, the highest of those that can fall. Both
+    are (problems, groups). `gap` (problems,) is the largest violation of that.
     """
 
     def __init__(self, problem: Problem, coef: Tensor, gradient: Tensor) -> None:
@@ -154,21 +170,27 @@ class Point:
         self.can_rise = coef < problem.upper
         self.can_fall = coef > problem.lower
         self.is_free = self.can_rise & self.can_fall
-        self.lowest_riser = problem.in_groups(torch.where(self.can_rise, gradient, torch.inf), torch.inf).amin(2)
-        self.highest_faller = problem.in_groups(torch.where(self.can_fall, gradient, -torch.inf), -torch.inf).amax(2)
-        self.gap = (self.highest_faller - self.lowest_riser).amax(1).clamp_min(0)
+        self.min_up_gradient = self._only_where(self.can_rise, torch.inf).amin(2)
+        self.max_down_gradient = self._only_where(self.can_fall, -torch.inf).amax(2)
+        self.gap = (self.max_down_gradient - self.min_up_gradient).amax(1).clamp_min(0)
+
+    def _only_where(self, mask: Tensor, elsewhere: float) -> Tensor:
+        """(problems, groups, variables): the gradient, in each variable's own group and where `mask` is true."""
+        return self.problem.in_groups(torch.where(mask, self.gradient, elsewhere), elsewhere)
 
     def within(self, margin: Tensor) -> Tensor:
         """A mask of the variables that violate optimality, or come within `margin` of it."""
         group = self.problem.group
-        may_rise = self.can_rise & (self.gradient < self.highest_faller.gather(1, group) + margin)
-        return may_rise | (self.can_fall & (self.gradient > self.lowest_riser.gather(1, group) - margin))
+        may_rise = self.can_rise & (self.gradient < self.max_down_gradient.gather(1, group) + margin)
+        may_fall = self.can_fall & (self.gradient > self.min_up_gradient.gather(1, group) - margin)
+        return may_rise | may_fall
 
     def level(self) -> Tensor:
         """(problems, groups): the mean gradient of the free variables or, with none, the middle of its range."""
         n_free = self.problem.in_groups(self.is_free.double(), 0.0).sum(2)
         total = self.problem.in_groups(self.gradient * self.is_free, 0.0).sum(2)
-        ends = torch.stack([self.lowest_riser, self.highest_faller])
+        ends = torch.stack([self.min_up_gradient, self.max_down_gradient])
+        # An end is infinite where no variable can move that way, and is then left out.
         middle = ends.masked_fill(ends.isinf(), torch.nan).nanmean(0).nan_to_num(0.0)
         return torch.where(n_free > 0, total / n_free, middle)
 

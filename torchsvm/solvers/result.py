@@ -29,6 +29,7 @@ class Result:
 
     @classmethod
     def starting(cls, duals: Sequence[Dual]) -> Self:
+        """The result before any step, with each dual at its start."""
         return cls(
             coefs=[np.broadcast_to(dual.start, len(dual.sample)) for dual in duals],
             sizes=np.array([len(dual.sample) for dual in duals]),
@@ -40,18 +41,21 @@ class Result:
         )
 
     def record(self, batch: NDArray[np.int64], solution: Solution) -> None:
+        """Copy a solution to the host, as that of the duals whose numbers are `batch`."""
         point = solution.point
         for p, coef in zip(batch, point.coef.cpu().numpy(), strict=True):
             self.coefs[p] = coef[: self.sizes[p]]
         self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
-        self.gap[batch], self.squared_norm[batch] = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()
+        gap, squared_norm = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()  # In one transfer.
+        self.gap[batch] = gap
+        self.squared_norm[batch] = squared_norm
         self.steps[batch] = solution.steps
         self.status[batch] = solution.status
 
     def part(self, first: int, count: int) -> Self:
-        """The same for a run of the duals."""
-        own = slice(first, first + count)
-        arrays: dict = {name: value[own] for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
+        """The result of `count` of the duals, from `first` on."""
+        run = slice(first, first + count)
+        arrays: dict = {name: value[run] for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
         probed = {p: self.probed[first + p] for p in range(count) if first + p in self.probed}
         return replace(self, **arrays, probed=probed)
 

@@ -2,7 +2,7 @@
 
 A round takes a working set, solves it most of the way on its own block of K, and only then updates the whole
 gradient, with the rows of the variables that moved. Where those rows do not fit, it focuses on the samples that are
-still in play.
+still in play, which is what LIBSVM calls shrinking.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ from torchsvm.solvers.stopping import Control, Stopping
 
 _SOLVED_WHOLE = 512  # A problem this small is its own working set.
 _SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
-_WORTH_A_FOCUS = 0.45  # The share of the samples in play.
+_WORTH_A_FOCUS = 0.45  # Focusing pays once no more than this share of the samples is in play.
 _MARGIN = 30  # In tolerances. A variable this near to violating optimality is in play.
 _UPDATES_A_CALL = 2e8  # Gradient entries. It bounds the time before Ctrl-C is heard.
 
@@ -36,7 +36,7 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
 
 
 def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gradient: Tensor) -> Solution:
-    """It updates `coef`, and `gradient` at the samples that the Gram has in focus."""
+    """Run rounds until all problems stop. It updates `coef`, and `gradient` at the samples that are in focus."""
     n_problems, n_variables = problem.index.shape
     matrices = problem.matrices(gram)
     stopping = Stopping(control, gram.rounding)
@@ -45,7 +45,9 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
     is_crowded = False
     while True:
         point = Point(problem, coef, gradient)
-        if not stopping.check(point) or len(running := stopping.running) == 0:
+        may_go_on = stopping.check(point)
+        running = stopping.running
+        if not may_go_on or len(running) == 0:
             return Solution(point, stopping.steps, stopping.status)
 
         problems = torch.from_numpy(running).to(gram.device)
@@ -70,19 +72,30 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
         for part in spans(len(running), _blocks_at_once(gram, size)):
             allowed = _steps_a_call(gram.device, part.stop - part.start, size, control.patience)
             limits = np.minimum(control.max_steps - stopping.steps[running[part]], allowed)
-            some = problems[part]
-            moved[some], change[some], steps = _improve(matrices, point, some, variables[part], round_tol[part], limits)
+            batch = problems[part]
+            batch_variables, batch_change, steps = _improve(
+                matrices, point, batch, variables[part], round_tol[part], limits
+            )
+            moved[batch] = batch_variables
+            change[batch] = batch_change
             stopping.steps[running[part]] += steps
-        values, lower, upper = (terms.gather(1, moved.clamp_min(0)) for terms in (coef, problem.lower, problem.upper))
-        matrices.add_product(gradient, moved, change, (lower < values) & (values < upper))
+        matrices.add_product(gradient, moved, change, _is_free(problem, coef, moved))
+
+
+def _is_free(problem: Problem, coef: Tensor, variables: Tensor) -> Tensor:
+    """(problems, q): whether each of these variables lies strictly between its bounds."""
+    places = variables.clamp_min(0)
+    values = coef.gather(1, places)
+    return (problem.lower.gather(1, places) < values) & (values < problem.upper.gather(1, places))
 
 
 def _focused(gram: Gram, point: Point, control: Control, problems: Tensor, in_play: Tensor) -> NDArray[np.int64]:
-    """Solve with all else held still, and only then bring the rest of the gradient up to date. Returns the steps."""
+    """Solve for the samples in play alone, and only then update the rest of the gradient. Returns the steps."""
     problem = point.problem
     before = point.coef.clone()
     in_focus = gram.in_focus
-    may_move = torch.zeros_like(point.is_free).index_fill_(0, problems, True) & in_play[problem.index]
+    is_running = torch.zeros_like(point.is_free).index_fill_(0, problems, True)
+    may_move = is_running & in_play[problem.index]
     gram.focus(in_play)
     steps = _in_rounds(gram, problem.held_outside(may_move, before), control, point.coef, point.gradient).steps
     gram.focus(in_focus & ~in_play)
@@ -106,21 +119,27 @@ def _improve(
     is_live = variables >= 0
     # Padding repeats a working set's first variable.
     places = problems[:, None] * point.coef.shape[1] + torch.where(is_live, variables, variables[:, :1])
-    before, gradient, lower, upper, group = (
-        values.take(places) for values in (point.coef, point.gradient, problem.lower, problem.upper, problem.group)
-    )
+    before = point.coef.take(places)
+    gradient = point.gradient.take(places)
+    lower = problem.lower.take(places)
+    upper = problem.upper.take(places)
+    group = problem.group.take(places)
     # Only differences within a group count, and float32 resolves them best near zero.
-    gradient -= point.lowest_riser[problems].nan_to_num(posinf=0.0).gather(1, group)
+    gradient -= point.min_up_gradient[problems].nan_to_num(posinf=0.0).gather(1, group)
     subproblem = Problem(variables, gradient, lower, upper, before, group, problem.n_groups, None)
     after = before.clone()
-    limits = (torch.from_numpy(values).to(after.device) for values in (tol, max_steps))
-    steps = pieces.solve(blocks, subproblem, after, gradient, *limits)
+    placed_tol = torch.from_numpy(tol).to(after.device)
+    placed_max_steps = torch.from_numpy(max_steps).to(after.device)
+    steps = pieces.solve(blocks, subproblem, after, gradient, placed_tol, placed_max_steps)
     point.coef.view(-1)[places] = torch.where(is_live, after, after[:, :1])
     return variables, after - before, steps.cpu().numpy()
 
 
 def _steps_a_call(device: torch.device, n_problems: int, size: int, patience: int) -> int:
-    """On a GPU the problems run side by side, and a step takes about the same time whatever its size."""
+    """The most steps that a problem may take in one call of the op.
+
+    On a GPU the problems run side by side, and a step takes about the same time whatever its size.
+    """
     if device.type == "cpu":
         updates_a_step = n_problems * max(size, 128)
     else:

@@ -22,6 +22,7 @@ class Control:
     watch: Callable[["Stopping"], bool]  # Sees every check, and ends the whole solve by returning false.
 
     def only(self, p: int) -> Self:
+        """The control for problem p alone."""
         return replace(self, steps_so_far=self.steps_so_far[p : p + 1])
 
 
@@ -37,8 +38,10 @@ class Stopping:
         self.tol = control.tol
         self.rounding = rounding
         self.steps = control.steps_so_far.copy()
-        self.gap = self.first_gap = self.milestone = np.full(len(self.steps), np.inf)
-        self.noise = np.zeros(len(self.steps))
+        self.gap = np.full(len(self.steps), np.inf)
+        self.first_gap = self.gap
+        self.milestone = self.gap  # The gap when it last halved.
+        self.noise = np.zeros(len(self.steps))  # The rounding error in the gap.
         self._steps_at_milestone = self.steps.copy()
         self.reopen()
 
@@ -49,13 +52,14 @@ class Stopping:
 
     def check(self, point: Point) -> bool:
         """Update each running problem's status. False if the whole solve is to end."""
-        self.gap, size = torch.stack([point.gap, torch.linalg.vector_norm(point.coef, dim=1)]).cpu().numpy()
-        self.noise = self.rounding * size
+        self.gap, coef_norm = torch.stack([point.gap, torch.linalg.vector_norm(point.coef, dim=1)]).cpu().numpy()
+        self.noise = self.rounding * coef_norm
         self.first_gap = np.where(np.isinf(self.first_gap), self.gap, self.first_gap)
         halved = self.gap <= self.milestone / 2
         self.milestone = np.where(halved, self.gap, self.milestone)
         self._steps_at_milestone[halved] = self.steps[halved]
         is_slow = self.steps - self._steps_at_milestone > self.control.patience
+        # The first verdict that holds is given.
         verdicts = {
             Status.CONVERGED: self.gap + self.noise <= self.tol,
             Status.IMPRECISE: ~(self.gap > self.target) | ~np.isfinite(self.gap),
@@ -78,7 +82,8 @@ class Stopping:
 
     @property
     def n_done(self) -> float:
-        """The problems that have stopped, and for each other how far its gap has come down, on a log scale."""
-        going = self.running
-        left = np.log(np.maximum(self.milestone[going] / self.tol, 1)) / np.log(self.first_gap[going] / self.tol + 2)
-        return len(self.status) - left.sum()
+        """The number of problems that have stopped, plus each running one's progress from 0 to 1, on a log scale."""
+        running = self.running
+        distance_left = np.log(np.maximum(self.milestone[running] / self.tol, 1))
+        whole_distance = np.log(self.first_gap[running] / self.tol + 2)
+        return len(self.status) - (distance_left / whole_distance).sum()

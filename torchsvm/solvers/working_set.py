@@ -9,12 +9,17 @@ from torchsvm.solvers.problem import Point
 
 
 def best_admission(n_variables: int, entry_cost: float) -> int:
-    """How many to admit a round. It balances their block, which grows with the square, against a round's overhead."""
-    return int(min(max(4 * math.sqrt(n_variables * min(1 + 150 / entry_cost, 2)), 128), 2048))
+    """How many variables at a bound to admit to a working set in each round.
+
+    It balances the cost of their block, which grows with the square of their number, against a round's overhead.
+    """
+    overhead = min(1 + 150 / entry_cost, 2)
+    balanced = 4 * math.sqrt(n_variables * overhead)
+    return int(min(max(balanced, 128), 2048))
 
 
 def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tensor:
-    """For each of `problems`, its free variables and the `admit` at a bound that most want to leave it.
+    """For each of `problems`, its free variables and the `admit` at a bound that violate optimality most.
 
     Past `capacity` the free variables furthest from optimal are taken, so that all of them rotate through.
     The result is (problems, q), ascending, and padded with -1.
@@ -27,9 +32,9 @@ def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tens
     can_fall = point.can_fall[problems]
     is_free = point.is_free[problems]
     gap = point.gap[problems, None]
-    # The worst violation that each variable is part of. The nearest misses fill a short list: they are next.
-    rising = point.highest_faller[problems].gather(1, group) - gradient
-    falling = gradient - point.lowest_riser[problems].gather(1, group)
+    # The worst violation that each variable is part of. If too few are positive, the nearest to it are taken.
+    rising = point.max_down_gradient[problems].gather(1, group) - gradient
+    falling = gradient - point.min_up_gradient[problems].gather(1, group)
     jitter = (1e-9 * gap) * _scattered(n_variables, gradient.device)
 
     n_free = int(is_free.sum(1).max())
@@ -46,22 +51,25 @@ def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tens
 
 
 def worst_violators(point: Point, count: int) -> Tensor:
-    """(problems, count): the variables that most want to rise, and as many that most want to fall, ascending.
+    """(problems, count), ascending: the worst violators that can rise, and as many that can fall.
 
     Where there are too few of those, others make up the number.
     """
     group = point.problem.group
-    rising = torch.where(point.can_rise, point.highest_faller.gather(1, group) - point.gradient, -torch.inf)
-    falling = torch.where(point.can_fall, point.gradient - point.lowest_riser.gather(1, group), -torch.inf)
+    rising = torch.where(point.can_rise, point.max_down_gradient.gather(1, group) - point.gradient, -torch.inf)
+    falling = torch.where(point.can_fall, point.gradient - point.min_up_gradient.gather(1, group), -torch.inf)
     risers = rising.topk(count // 2, sorted=False).indices
-    return falling.scatter_(1, risers, torch.inf).topk(count, sorted=False).indices.sort().values
+    falling.scatter_(1, risers, torch.inf)  # So that they are taken, and none of them twice.
+    return falling.topk(count, sorted=False).indices.sort().values
 
 
 def samples_in_play(point: Point, problems: Tensor, margin: float, n_samples: int) -> Tensor:
-    """A mask of those that have a variable, in one of `problems`, that is free or near to violating optimality."""
+    """A mask of the samples with a variable, in one of `problems`, that is free or near to violating optimality."""
     is_in_play = point.within(point.gap.new_tensor(margin))[problems]
     samples = point.problem.index[problems].masked_fill(~is_in_play, -1)
-    return is_in_play.new_zeros(n_samples + 1).index_fill_(0, samples.flatten() + 1, True)[1:]
+    mask = is_in_play.new_zeros(n_samples + 1)  # Its first entry takes the -1s.
+    mask.index_fill_(0, samples.flatten() + 1, True)
+    return mask[1:]
 
 
 def _largest(priority: Tensor, is_candidate: Tensor, count: int) -> Tensor:

@@ -50,19 +50,20 @@ def _descend(
     tol: float,
     max_sweeps: int,
 ) -> bool:
+    """Update `weights` and `change` in place. `mean_change` is each sample's `shares·change`, kept up to date."""
     n = columns.shape[1]
     order = np.arange(len(weights))
-    stiffness = np.empty(len(weights))
+    hessian_diagonal = np.empty(len(weights))
     mean_change = np.zeros(n)
     for t in order:
         x = columns[column[t]]
         h = curvature[output[t]]
         share = shares[output[t]]
-        bend = length = 0.0
+        loss_curvature = squared_norm = 0.0
         for i in range(n):
-            bend += x[i] * x[i] * h[i] * (1 - share[i])
-            length += x[i] * x[i]
-        stiffness[t] = max(bend + l2[t], 1e-14 * length, 1e-300)
+            loss_curvature += x[i] * x[i] * h[i] * (1 - share[i])
+            squared_norm += x[i] * x[i]
+        hessian_diagonal[t] = max(loss_curvature + l2[t], 1e-14 * squared_norm, 1e-300)
 
     is_coupled = shares.any()
     state = 1
@@ -75,17 +76,18 @@ def _descend(
                 continue
             x = columns[column[t]]
             h = curvature[output[t]]
-            own = change[output[t]]
+            output_change = change[output[t]]
             gradient = slope[t] + l2[t] * (weights[t] - start[t])
-            gradient += _dot_less(x, h, own, mean_change) if is_coupled else _dot(x, h, own)
-            unshrunk = weights[t] * stiffness[t] - gradient
-            best = np.sign(unshrunk) * max(abs(unshrunk) - l1[t], 0.0) / stiffness[t]
-            move = best - weights[t]
+            gradient += _dot_less(x, h, output_change, mean_change) if is_coupled else _dot(x, h, output_change)
+            # Soft thresholding gives the exact minimiser along this coordinate.
+            unshrunk = weights[t] * hessian_diagonal[t] - gradient
+            new_weight = np.sign(unshrunk) * max(abs(unshrunk) - l1[t], 0.0) / hessian_diagonal[t]
+            move = new_weight - weights[t]
             if move != 0:
-                weights[t] = best
-                worst = max(worst, abs(move) * stiffness[t])
+                weights[t] = new_weight
+                worst = max(worst, abs(move) * hessian_diagonal[t])
                 for i in range(n):
-                    own[i] += move * x[i]
+                    output_change[i] += move * x[i]
                 share = shares[output[t]]
                 for i in range(n if is_coupled else 0):
                     mean_change[i] += move * x[i] * share[i]
@@ -97,7 +99,10 @@ def _descend(
 
 @compiled
 def _shuffle(order: NDArray, state: int) -> int:
-    """In a fixed order, correlated columns converge many times more slowly. Numba's own generator is shared state."""
+    """Shuffle in place with a Lehmer generator, and return its new state.
+
+    In a fixed order, correlated columns converge many times more slowly. Numba's own generator is shared state.
+    """
     for last in range(len(order) - 1, 0, -1):
         state = state * 48271 % 2147483647
         other = state % (last + 1)

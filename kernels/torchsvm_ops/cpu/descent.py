@@ -17,22 +17,23 @@ def greedy_descent(
 
 @compiled
 def _descend(hessian: NDArray, weights: NDArray, gradient: NDArray, l1: NDArray, tol: float, max_steps: int) -> int:
-    stiffness = hessian.ravel()[:: len(weights) + 1].copy()
+    diagonal = hessian.ravel()[:: len(weights) + 1].copy()
     for step in range(max_steps):
-        worst = 0.0
+        top_priority = 0.0
         chosen = -1
         for t in range(len(weights)):
             if weights[t] == 0:
                 violation = abs(gradient[t]) - l1[t]
             else:
                 violation = abs(gradient[t] + np.sign(weights[t]) * l1[t])
-            if violation > tol and violation * violation / stiffness[t] > worst:
-                worst = violation * violation / stiffness[t]
+            if violation > tol and violation * violation / diagonal[t] > top_priority:
+                top_priority = violation * violation / diagonal[t]
                 chosen = t
         if chosen < 0:
             return step
-        unshrunk = weights[chosen] * stiffness[chosen] - gradient[chosen]
-        new_weight = np.sign(unshrunk) * max(abs(unshrunk) - l1[chosen], 0.0) / stiffness[chosen]
+        # Soft thresholding gives the exact minimiser along this coordinate.
+        unshrunk = weights[chosen] * diagonal[chosen] - gradient[chosen]
+        new_weight = np.sign(unshrunk) * max(abs(unshrunk) - l1[chosen], 0.0) / diagonal[chosen]
         move = new_weight - weights[chosen]
         weights[chosen] = new_weight
         for t in range(len(weights)):

@@ -16,7 +16,11 @@ _ONE_LAUNCH_AT_A_TIME = threading.Lock()  # Numba's fallback thread pool aborts 
 
 
 def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int, *arguments: Tensor | int) -> None:
-    """Call `lane(0, 1, *arguments)` for a small job, or else `all_lanes(n_lanes, arguments)`."""
+    """Call `lane(0, 1, *arguments)` for a small job, or else `all_lanes(n_lanes, arguments)`.
+
+    `lane` is a compiled function whose first arguments are its own number and the number of lanes. `all_lanes` calls it
+    in a parallel loop. Tensors are passed as arrays on the same memory. `work` is about how many steps the job takes.
+    """
     arrays = tuple(value.detach().numpy() if isinstance(value, Tensor) else value for value in arguments)
     torch_threads = torch.get_num_threads()
     n_lanes = min(torch_threads, numba.config.NUMBA_NUM_THREADS)

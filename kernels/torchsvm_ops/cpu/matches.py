@@ -21,9 +21,10 @@ _ALL = ~np.uint64(0)
 
 
 def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
-    left = len(sides[0])
-    right = len(sides[3])
-    work = left * right // (len(out) if out.ndim == 1 else 1) // 16
+    n_pairs = len(sides[0]) * len(sides[3])  # Of positions in the two sides' letters.
+    if out.ndim == 1:  # A sequence meets only its own partner.
+        n_pairs //= len(out)
+    work = n_pairs // 16
     launch(_lane, _all_lanes, work, out.view(len(out), -1), out.ndim, length, n_letters, by_mismatches.double(), *sides)
 
 
@@ -49,9 +50,13 @@ def _lane(
     other_weights: NDArray,
     other_starts: NDArray,
 ) -> None:
-    most = len(by_mismatches) - 1
+    """Cut the other side's text into blocks, and sweep this lane's sequences over each.
+
+    `owners` gives each position of a block its sequence, which is its column of `out`.
+    """
+    most_mismatches = len(by_mismatches) - 1
     n_planes = _FUSED_PLANES  # Counters are offset so that the top digit is 0 for near pairs only.
-    while 1 << (n_planes - 1) <= max(most, length - most - 1):
+    while 1 << (n_planes - 1) <= max(most_mismatches, length - most_mismatches - 1):
         n_planes += 1
     deepest = _DEEPEST + length // 16
     differs = np.empty((n_letters + 1, deepest + length), np.uint64)
@@ -79,8 +84,8 @@ def _lane(
                     owner += 1
                 owners[j] = owner
             for row in range(first, first + 1 if n_axes == 1 else len(out), n_lanes):
-                own = slice(starts[row], starts[row + 1])
-                arrays = (letters[own], weights[own], block_weights, owners, by_mismatches)
+                sequence = slice(starts[row], starts[row + 1])
+                arrays = (letters[sequence], weights[sequence], block_weights, owners, by_mismatches)
                 _sweep(out[row], length, depth, differs, counters, *arrays)
 
 
@@ -111,7 +116,10 @@ def _sweep(
     owners: NDArray,
     by_mismatches: NDArray,
 ) -> None:
-    """One sequence against a block. Whatever lies past the end of either is a mismatch."""
+    """Add one sequence's near matches with a block to `totals`. Whatever lies past the end of either is a mismatch.
+
+    `counters[plane, t]` holds one binary digit of the counters of 64 pairs.
+    """
     carries = len(counters) - 1
     top = len(counters) - 2
     size = np.uint64(depth)
@@ -121,6 +129,7 @@ def _sweep(
     for i in range(len(letters) - 1, -1, -1):
         gained = np.uint64(letters[i])
         lost = np.uint64(letters[i + length] if i + length < len(letters) else len(differs) - 1)
+        # Move both windows back by one: shift the counters, add the new mismatch, and subtract the one that left.
         for plane in range(carries):
             entering = np.uint64((offset + length) >> plane & 1) << np.uint64(63)
             counters[plane, size] = counters[plane, 0] >> _ONE | entering
@@ -141,6 +150,7 @@ def _sweep(
         if weights[i] == 0:
             continue
 
+        # Visit each pair whose top digit is 0, and read its number of mismatches from the other planes.
         for first in range(np.uint64(0), size, _BITS):
             words = np.uint64(0)  # Those that hold a near pair.
             for k in range(min(_BITS, size - first)):

@@ -41,7 +41,10 @@ def _lane(
 
 @compiled
 def _replace_top(lowest: NDArray, rows: NDArray, j: int, value: float, row: int) -> float:
-    """Returns the new top. Of equal values the later row is the higher, so that the earlier one stays."""
+    """Put a value in place of the top of max-heap j, sift it down, and return the new top.
+
+    Of equal values the later row counts as the higher, so that the earlier one stays.
+    """
     place = 0
     size = lowest.shape[1]
     while 2 * place + 1 < size:

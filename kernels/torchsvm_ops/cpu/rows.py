@@ -67,14 +67,14 @@ def _add_lane(
     weights: NDArray,
     columns: NDArray,
 ) -> None:
-    own_slots = np.empty(slots.shape[1], np.int64)
-    own_weights = np.empty(slots.shape[1])
+    used_slots = np.empty(slots.shape[1], np.int64)
+    used_weights = np.empty(slots.shape[1])
     for p in range(len(targets)):
         count = 0
         for k in range(slots.shape[1]):
             if weights[p, k] != 0 and 0 <= slots[p, k] < len(rows):
-                own_slots[count] = slots[p, k]
-                own_weights[count] = weights[p, k]
+                used_slots[count] = slots[p, k]
+                used_weights[count] = weights[p, k]
                 count += 1
         if count == 0:
             continue
@@ -83,13 +83,14 @@ def _add_lane(
         last = len(places) * (lane + 1) // n_lanes
         for start in range(first, last, _LONGEST_SPAN):
             stop = min(start + _LONGEST_SPAN, last)
-            totals = _weighted_sum(rows, own_slots[:count], own_weights[:count], sources[start:stop])
+            totals = _weighted_sum(rows, used_slots[:count], used_weights[:count], sources[start:stop])
             for j in range(stop - start):
                 out[targets[p], places[start + j]] += totals[j]
 
 
 @compiled
 def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDArray) -> NDArray:
+    """`weights @ rows[slots][:, columns]` in float64. Adjacent columns are read four rows at a time, which vectorises."""
     totals = np.zeros(len(columns))
     start = np.int64(columns[0])
     adjacent = True
@@ -101,12 +102,12 @@ def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDAr
         b = rows[slots[k + 1], start:]
         c = rows[slots[k + 2], start:]
         d = rows[slots[k + 3], start:]
-        of_a = weights[k]
-        of_b = weights[k + 1]
-        of_c = weights[k + 2]
-        of_d = weights[k + 3]
+        weight_a = weights[k]
+        weight_b = weights[k + 1]
+        weight_c = weights[k + 2]
+        weight_d = weights[k + 3]
         for j in range(len(totals)):
-            totals[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+            totals[j] += weight_a * a[j] + weight_b * b[j] + weight_c * c[j] + weight_d * d[j]
     for k in range(in_fours, len(slots)):
         row = rows[slots[k]]
         weight = weights[k]

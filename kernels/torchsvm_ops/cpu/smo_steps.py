@@ -54,9 +54,9 @@ def _lane(
     max_steps: NDArray,
 ) -> None:
     for p in range(lane, len(blocks), n_lanes):
-        own_gradient = gradient[p, : sizes[p]]
+        live_gradient = gradient[p, : sizes[p]]
         steps[p] = _solve(
-            blocks[p], coef[p], own_gradient, lower[p], upper[p], group[p], n_groups, tol[p], max_steps[p]
+            blocks[p], coef[p], live_gradient, lower[p], upper[p], group[p], n_groups, tol[p], max_steps[p]
         )
 
 
@@ -72,6 +72,10 @@ def _solve(
     tol: float,
     max_steps: int,
 ) -> int:
+    """Run SMO on one problem, and return the number of steps. A step raises variable i and lowers j by the same amount.
+
+    The groups take turns. It ends once all of them in a row have no pair that violates optimality by more than `tol`.
+    """
     size = len(gradient)
     real = block.dtype.type
     precision = np.finfo(block.dtype)
@@ -92,11 +96,11 @@ def _solve(
     while steps < max_steps and settled < n_groups:
         following = (current + 1) % n_groups
         if i < 0:
-            i = _lowest_riser(gradient, no_rise[current])
+            i = _first_variable(gradient, no_rise[current])
         j = -1
         gap = 0.0
         if i >= 0:
-            j, gap = _best_partner(i, block[i], diagonal, gradient, no_fall[current], largest, precision.eps)
+            j, gap = _second_variable(i, block[i], diagonal, gradient, no_fall[current], largest, precision.eps)
         if j < 0 or gap <= tol:
             settled = settled + 1
             current = following
@@ -108,6 +112,7 @@ def _solve(
         room_i = upper[i] - coef[i]
         room_j = coef[j] - lower[j]
         move = min((gradient[j] - gradient[i]) / curvature, room_i, room_j)
+        # A variable that reaches its bound is set to it exactly, or rounding could leave it free.
         coef[i] = upper[i] if move == room_i else coef[i] + move
         coef[j] = lower[j] if move == room_j else coef[j] - move
         no_rise[current, i] = 0 if coef[i] < upper[i] else np.inf
@@ -144,7 +149,8 @@ def _position(ranked: np.int32) -> int:
 
 
 @compiled
-def _lowest_riser(gradient: NDArray, no_rise: NDArray) -> int:
+def _first_variable(gradient: NDArray, no_rise: NDArray) -> int:
+    """Of the variables that can rise, the one with the lowest gradient, or -1."""
     lowest = np.inf
     position = -1
     for t in range(len(gradient)):
@@ -155,17 +161,17 @@ def _lowest_riser(gradient: NDArray, no_rise: NDArray) -> int:
 
 
 @compiled
-def _best_partner(
+def _second_variable(
     i: int, row: NDArray, diagonal: NDArray, gradient: NDArray, no_fall: NDArray, largest: float, eps: float
 ) -> tuple[int, float]:
     """The variable whose fall, as i rises, lowers the objective most; and the largest violation that i is in."""
     best = worst = np.int32(0)
-    own_gradient = gradient[i]
-    own_diagonal = diagonal[i]
+    gradient_i = gradient[i]
+    diagonal_i = diagonal[i]
     unit = row.dtype.type(1 / largest)
     for t in range(len(gradient)):
-        excess = gradient[t] - own_gradient - no_fall[t]
-        curvature = max((own_diagonal + diagonal[t] - row[t] - row[t]) * unit, eps)
+        excess = gradient[t] - gradient_i - no_fall[t]
+        curvature = max((diagonal_i + diagonal[t] - row[t] - row[t]) * unit, eps)
         worst = np.int32(max(worst, _bits(excess)))
         best = np.int32(max(best, _ranked(excess * abs(excess) / curvature, t)))
     return _position(best), float(np.int32(worst).view(np.float32))
@@ -173,7 +179,7 @@ def _best_partner(
 
 @compiled
 def _update(gradient: NDArray, move: float, row_i: NDArray, row_j: NDArray, no_rise: NDArray, ceiling: float) -> int:
-    """Apply a step to the gradient, and on the way find the riser that lies furthest below `ceiling`."""
+    """Apply a step to the gradient. The same pass finds the next i: the lowest gradient that can rise, or -1."""
     best = np.int32(0)
     for t in range(len(gradient)):
         updated = gradient[t] + move * (row_i[t] - row_j[t])

@@ -28,24 +28,25 @@ def _all_lanes(n_lanes: int, arguments: tuple) -> None:
 def _lane(
     lane: int, n_lanes: int, out: NDArray, starts: NDArray, columns: NDArray, values: NDArray, dense: NDArray
 ) -> None:
+    """Four rows of `dense` are added at a time, so that a row of `out` is read and written less often."""
     for row in range(lane, len(out), n_lanes):
-        at = columns[starts[row] : starts[row + 1]]
+        row_columns = columns[starts[row] : starts[row + 1]]
         weights = values[starts[row] : starts[row + 1]]
         total = out[row]
-        in_fours = len(at) // 4 * 4 if len(total) > 1 else 0
+        in_fours = len(row_columns) // 4 * 4 if len(total) > 1 else 0
         for k in range(0, in_fours, 4):
-            a = dense[at[k]]
-            b = dense[at[k + 1]]
-            c = dense[at[k + 2]]
-            d = dense[at[k + 3]]
-            of_a = weights[k]
-            of_b = weights[k + 1]
-            of_c = weights[k + 2]
-            of_d = weights[k + 3]
+            a = dense[row_columns[k]]
+            b = dense[row_columns[k + 1]]
+            c = dense[row_columns[k + 2]]
+            d = dense[row_columns[k + 3]]
+            weight_a = weights[k]
+            weight_b = weights[k + 1]
+            weight_c = weights[k + 2]
+            weight_d = weights[k + 3]
             for j in range(len(total)):
-                total[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+                total[j] += weight_a * a[j] + weight_b * b[j] + weight_c * c[j] + weight_d * d[j]
         for j in range(len(total)):
             rest = 0.0
-            for k in range(in_fours, len(at)):
-                rest += weights[k] * dense[np.uint64(at[k]), j]
+            for k in range(in_fours, len(row_columns)):
+                rest += weights[k] * dense[np.uint64(row_columns[k]), j]
             total[j] += rest

@@ -16,6 +16,7 @@ def thin_product(matrix: Tensor, vectors: Tensor) -> Tensor:
 
 
 def thin_transposed_product(matrix: Tensor, vectors: Tensor) -> Tensor:
+    """Each lane sums its own rows into a part of its own, and the parts are then added."""
     parts = vectors.new_zeros(torch.get_num_threads(), vectors.shape[1], matrix.shape[1])
     launch(_transposed_lane, _all_transposed_lanes, matrix.numel(), parts, matrix, vectors.contiguous())
     return parts.sum(0).T
@@ -49,6 +50,6 @@ def _transposed_lane(lane: int, n_lanes: int, parts: NDArray, matrix: NDArray, v
     for i in range(len(matrix) * lane // n_lanes, len(matrix) * (lane + 1) // n_lanes):
         for k in range(len(totals)):
             weight = vectors[i, k]
-            if weight != 0:  # Most of an SVM's are.
+            if weight != 0:  # Most of an SVM's coefficients are zero.
                 for j in range(matrix.shape[1]):
                     totals[k, j] += weight * matrix[i, j]

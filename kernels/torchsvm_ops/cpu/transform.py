@@ -7,12 +7,14 @@ from torch import Tensor
 
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
-SMALLEST_TABLE = _ROW = 4**5
+_ROW = 4**5  # The entries whose indices differ only in their last five digits.
+SMALLEST_TABLE = _ROW
 _BLOCK = 64  # Rows that stay in the second-level cache.
 _TILE = 32
 
 
 def walsh_hadamard(tables: Tensor) -> None:
+    """Transform (tables, words) in place: first within blocks of rows that stay in cache, and then across them."""
     height = tables.shape[1] // _ROW
     block = min(height, _BLOCK)
     launch(_blocks_lane, _blocks_all_lanes, tables.numel(), tables.view(-1, block, _ROW))
@@ -20,9 +22,9 @@ def walsh_hadamard(tables: Tensor) -> None:
         launch(_across_lane, _across_all_lanes, tables.numel(), tables.view(len(tables), -1, block, _ROW))
 
 
-def mix_strands(planes: Tensor, counts: Tensor, own: Tensor, shared: Tensor) -> None:
-    for one in planes:
-        launch(_mix_lane, _mix_all_lanes, one.numel(), one, counts, own, shared)
+def mix_strands(planes: Tensor, counts: Tensor, plane_scales: Tensor, total_scales: Tensor) -> None:
+    for table_planes in planes:
+        launch(_mix_lane, _mix_all_lanes, table_planes.numel(), table_planes, counts, plane_scales, total_scales)
 
 
 @threaded
@@ -67,6 +69,7 @@ def _across_lane(lane: int, n_lanes: int, tables: NDArray) -> None:
 
 @compiled
 def _butterfly(a: float, b: float, c: float, d: float) -> tuple[float, float, float, float]:
+    """The transform of one base-4 digit."""
     return (a + b) + (c + d), (a + b) - (c + d), (a - b) + (c - d), (a - b) - (c - d)
 
 
@@ -97,7 +100,9 @@ def _between_rows(table: NDArray, first: int, stride: int, count: int) -> None:
 
 
 @compiled
-def _mix_lane(lane: int, n_lanes: int, planes: NDArray, counts: NDArray, own: NDArray, shared: NDArray) -> None:
+def _mix_lane(
+    lane: int, n_lanes: int, planes: NDArray, counts: NDArray, plane_scales: NDArray, total_scales: NDArray
+) -> None:
     """A tile and its mirror image are read whole before either is written."""
     size = np.uint64(min(_TILE, len(counts)))
     sums = np.empty((2, _TILE, _TILE), planes.dtype)
@@ -119,5 +124,7 @@ def _mix_lane(lane: int, n_lanes: int, planes: NDArray, counts: NDArray, own: ND
                     for i in range(size):
                         count = counts[row + i]
                         for j in range(size):
-                            kept = planes[plane, row + i, column + j] * own[count, column + j]
-                            planes[plane, row + i, column + j] = kept + sums[side, i, j] * shared[count, column + j]
+                            kept = planes[plane, row + i, column + j] * plane_scales[count, column + j]
+                            planes[plane, row + i, column + j] = (
+                                kept + sums[side, i, j] * total_scales[count, column + j]
+                            )

@@ -40,6 +40,7 @@ def _lane(
                 for k in range(count):
                     node = at[k]
                     value = X[np.uint64(start + k), np.uint32(nodes[node, 0])]
+                    # Entry 1 is the left child, 2 the right, and 3 the one for NaN. A branch would be mispredicted.
                     at[k] = nodes[node, np.uint32(1 + (value > thresholds[node]) + 2 * (value != value))]
                     is_moving |= at[k] != node
             leaves[start : start + count, tree] = at[:count]

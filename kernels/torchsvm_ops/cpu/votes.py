@@ -12,6 +12,7 @@ _CACHE_LINE = 16
 
 
 def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> None:
+    """The alphabet's size is passed as that many arguments, which makes it a constant when Numba compiles."""
     launch(_lane, _all_lanes, out.numel(), out, table.flatten(1), codes, weights, *range(out.shape[1]))
 
 
@@ -36,6 +37,7 @@ def _lane(
     last = min(stop, len(out) - length + 1)
     for first in range(max(start - length + 1, 0), last, _RUN):
         end = min(first + _RUN, last)
+        # Prefetch: touch each cache line of the rows that this run needs.
         for column in range(0, width + _CACHE_LINE - 1, _CACHE_LINE):
             for i in range(np.uint64(first), np.uint64(end)):  # So short a loop waits for many rows at once.
                 fetched += table[np.uint32(codes[i]), np.uint64(min(column, width - 1))]

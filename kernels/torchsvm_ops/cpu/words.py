@@ -37,15 +37,15 @@ def _add_lane(
     """A lane owns a share of the table, so the sums are the same on any number of lanes."""
     first = len(table) * lane // n_lanes
     size = np.uint64(len(table) * (lane + 1) // n_lanes - first)
-    own = np.empty(_SORTED_AT_ONCE, np.uint64)
+    in_share = np.empty(_SORTED_AT_ONCE, np.uint64)
     for x, value in enumerate(values):
         for start in range(starts[x], starts[x + 1] if value != 0 else 0, _SORTED_AT_ONCE):
             count = np.uint64(0)
             for i in range(np.uint64(start), np.uint64(min(start + _SORTED_AT_ONCE, starts[x + 1]))):
-                own[count] = i  # With no branch, which would often be guessed wrong.
+                in_share[count] = i  # It is kept only if `count` goes up. A branch would often be mispredicted.
                 count += np.uint64(np.uint64(codes[i] - first) < size)
             for k in range(count):
-                table[np.uint32(codes[own[k]])] += value * weights[own[k]]
+                table[np.uint32(codes[in_share[k]])] += value * weights[in_share[k]]
 
 
 @compiled

@@ -39,8 +39,8 @@ def greedy_descent_program(
     weight = tl.load(weights + t, live, 0.0)
     gradient = tl.load(gradients + t, live, 0.0)
     l1 = tl.load(l1s + t, live, 0.0)
-    stiffness = tl.load(hessian + t * (size + 1), live, 1.0)
-    compliance = 1 / stiffness
+    diagonal = tl.load(hessian + t * (size + 1), live, 1.0)
+    inverse_diagonal = 1 / diagonal
     tol = tl.load(tols)
 
     steps = 0
@@ -48,14 +48,14 @@ def greedy_descent_program(
     while (steps < max_steps) & (settled == 0):
         violation = tl.abs(gradient + tl.where(weight > 0, l1, -l1))
         violation = tl.where(weight == 0, tl.abs(gradient) - l1, violation)
-        priority = tl.where(violation > tol, violation * violation * compliance, 0.0)
-        worst, chosen = tl.max(priority, 0, return_indices=True)
-        if worst > 0:
-            unshrunk = weight * stiffness - gradient
-            best = (unshrunk - tl.minimum(tl.maximum(unshrunk, -l1), l1)) * compliance
+        priority = tl.where(violation > tol, violation * violation * inverse_diagonal, 0.0)
+        top_priority, chosen = tl.max(priority, 0, return_indices=True)
+        if top_priority > 0:
+            unshrunk = weight * diagonal - gradient
+            new_weight = (unshrunk - tl.minimum(tl.maximum(unshrunk, -l1), l1)) * inverse_diagonal
             row = tl.load(hessian + chosen * size + t, live, 0.0)
-            move = tl.sum(tl.where(t == chosen, best - weight, 0.0), 0)
-            weight = tl.where(t == chosen, best, weight)
+            move = tl.sum(tl.where(t == chosen, new_weight - weight, 0.0), 0)
+            weight = tl.where(t == chosen, new_weight, weight)
             gradient += move * row
             steps += 1
         else:

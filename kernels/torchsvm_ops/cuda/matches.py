@@ -12,7 +12,7 @@ TILE = {"SIDE": 64, "DEPTH": 16, "num_warps": 8, "maxnreg": 255}
 
 
 def match_words(out: Tensor, length: int, n_letters: int, by_mismatches: Tensor, *sides: Tensor) -> None:
-    n_columns = out.shape[1] if out.ndim == 2 else 0
+    n_columns = out.shape[1] if out.ndim == 2 else 0  # With 0, the program pairs the sequences in order.
     with torch.cuda.device_of(out):
         match_words_program[(out.numel(),)](
             out, by_mismatches, *sides, n_columns, len(by_mismatches), length, N_LETTERS=n_letters, **TILE

@@ -58,30 +58,31 @@ def smo_program(
     block = blocks + problem * stride * stride
     t = tl.arange(0, WIDTH)
     live = t < tl.load(sizes + problem)
-    own = problem * stride + t
+    offsets = problem * stride + t
     # Padding has no room on either side, so it is never chosen.
-    coef = tl.load(coefs + own, live, 0.0)
-    lower = tl.load(lowers + own, live, 0.0)
-    upper = tl.load(uppers + own, live, 0.0)
-    group = tl.load(groups + own, live, 0).to(tl.int32)
+    coef = tl.load(coefs + offsets, live, 0.0)
+    lower = tl.load(lowers + offsets, live, 0.0)
+    upper = tl.load(uppers + offsets, live, 0.0)
+    group = tl.load(groups + offsets, live, 0).to(tl.int32)
     diagonal = tl.load(block + t * (stride + 1), live, 0.0)
-    gradient = tl.load(gradients + own, live, 0.0).to(diagonal.dtype)
+    gradient = tl.load(gradients + offsets, live, 0.0).to(diagonal.dtype)
     tol = tl.load(tols + problem)
     max_steps = tl.load(step_limits + problem).to(tl.int32)
     least_curvature = 1e-30 * tl.max(tl.abs(diagonal), 0) + 1e-37
 
+    # A step raises variable i and lowers j by the same amount. The groups take turns, until all in a row are optimal.
     steps = 0
     settled = 0
     current = 0
     while (steps < max_steps) & (settled < n_groups):
-        risers = tl.where((group == current) & (coef < upper), gradient, float("inf"))
-        lowest, i = tl.min(risers, 0, return_indices=True)
+        up_gradients = tl.where((group == current) & (coef < upper), gradient, float("inf"))
+        lowest, i = tl.min(up_gradients, 0, return_indices=True)
         excess = tl.where((group == current) & (coef > lower), gradient - lowest, 0.0)
         if tl.max(excess, 0) > tol:
             row_i = tl.load(block + i * stride + t, live, 0.0)
-            own_diagonal = tl.load(block + i * (stride + 1))
-            floor = EPS * (tl.abs(diagonal) + tl.abs(own_diagonal)) + least_curvature
-            ideal_move = excess / tl.maximum(diagonal + own_diagonal - 2 * row_i, floor)
+            diagonal_i = tl.load(block + i * (stride + 1))
+            floor = EPS * (tl.abs(diagonal) + tl.abs(diagonal_i)) + least_curvature
+            ideal_move = excess / tl.maximum(diagonal + diagonal_i - 2 * row_i, floor)
             j = tl.argmax(tl.where(excess > 0, excess * ideal_move, -1.0), 0)
             row_j = tl.load(block + j * stride + t, live, 0.0)
 
@@ -95,5 +96,5 @@ def smo_program(
         else:
             settled += 1
         current = (current + 1) % n_groups
-    tl.store(coefs + own, coef, live)
+    tl.store(coefs + offsets, coef, live)
     tl.store(steps_out + problem, steps)

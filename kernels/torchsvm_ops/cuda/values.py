@@ -60,6 +60,7 @@ def build_options(dtype: torch.dtype, n_parts: int) -> dict[str, int]:
 
 
 def _operands(points: Tensor, norms: Tensor, formula: Formula) -> tuple:
+    """The arguments from `points` to `dot_scale`, which both programs take."""
     numbers = (float(formula.gamma), float(formula.coef0), int(formula.degree), float(formula.dot_scale))
     return points, norms, points.shape[2], int(formula.is_rbf), *numbers
 
@@ -163,7 +164,7 @@ def _dots(
     left_at = points + tl.maximum(left, 0)[:, None] * (N_PARTS * width) + depth[None, :]
     right_at = points + tl.maximum(right, 0)[None, :] * (N_PARTS * width) + depth[:, None]
     dots = tl.zeros([N_LEFT, N_RIGHT], tl.float32)
-    corrections = tl.zeros([N_LEFT, N_RIGHT], tl.float32)  # Apart, since a large sum would swallow them.
+    corrections = tl.zeros([N_LEFT, N_RIGHT], tl.float32)  # Summed apart, or the large sum would round them away.
     for first in range(0, width, DEPTH):  # Unlike a `while` loop, this one loads ahead.
         is_inside = depth < width - first
         left_high = tl.load(left_at + first, is_inside[None, :], 0.0)

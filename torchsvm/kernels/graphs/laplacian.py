@@ -20,7 +20,10 @@ _TOO_LARGE = "beta={:g} is too large for a network with such weights. Lower it, 
 
 
 class Laplacian:
-    """D - A or, normalised, that with each side divided by the root of D. A node with no edge has a row of zeros."""
+    """L = D - A, for the adjacency matrix A and the diagonal matrix D of the degrees.
+
+    With `normalize`, both sides are divided by the square root of D. A node with no edge has a row of zeros.
+    """
 
     def __init__(self, adjacency: sparse.csr_array, device: torch.device, *, normalize: bool) -> None:
         degrees = adjacency.sum(1)
@@ -29,14 +32,19 @@ class Laplacian:
             scaling = sparse.diags_array(np.where(degrees > 0, degrees, 1) ** -0.5)
             self.sparse = scaling @ self.sparse @ scaling
         self.device = device
-        self.ceiling = 2.0 if normalize else _ceiling(adjacency, degrees)
+        if normalize:
+            self.eigenvalue_bound = 2.0
+        else:
+            self.eigenvalue_bound = _eigenvalue_bound(adjacency, degrees)
         self._remembered: tuple[tuple, Tensor] | None = None
 
     def remembered(self, make: Callable[["Laplacian"], Tensor], key: tuple) -> Tensor:
-        """A dense matrix that is made from this one. The last is kept, under `key`."""
-        if (held := self._remembered) is None or held[0] != key:
-            self._remembered = held = key, make(self)
-        return held[1]
+        """The dense matrix `make(self)`. The last one is cached, under `key`."""
+        cached = self._remembered
+        if cached is None or cached[0] != key:
+            cached = (key, make(self))
+            self._remembered = cached
+        return cached[1]
 
     def exponential(self, beta: float) -> Tensor:
         """exp(-beta L), from an eigendecomposition that every beta shares."""
@@ -54,10 +62,13 @@ class Laplacian:
         return torch.cholesky_inverse(factor)
 
     def diffuse(self, beta: float, vectors: Tensor) -> Tensor:
-        """exp(-beta L) @ vectors, by Chebyshev's series in M = 1 - 2 L / ceiling, whose eigenvalues are within ±1."""
+        """exp(-beta L) @ vectors, for vectors (nodes, columns).
+
+        It sums Chebyshev's series in M = I - 2 L / eigenvalue_bound, whose eigenvalues are within ±1.
+        """
 
         def m_times(block: Tensor) -> Tensor:
-            return torch.add(block, self._rows.times(block), alpha=-2 / self.ceiling)
+            return torch.add(block, self._features.times(block), alpha=-2 / self.eigenvalue_bound)
 
         coefficients = self.series(beta).tolist()
         total = coefficients[0] * vectors
@@ -65,21 +76,25 @@ class Laplacian:
         current = m_times(vectors)
         for coefficient in coefficients[1:]:
             total.add_(current, alpha=2 * coefficient)
-            previous, current = current, m_times(current).mul_(2).sub_(previous)
+            following = m_times(current).mul_(2).sub_(previous)
+            previous = current
+            current = following
         return total
 
     def series(self, beta: float) -> NDArray[np.float64]:
-        reach = beta * self.ceiling / 2
-        if (most := 20 + 9 * math.sqrt(reach)) > _MOST_TERMS:
+        """The Chebyshev coefficients of exp(-beta L) that are not negligible. They are scaled Bessel functions."""
+        argument = beta * self.eigenvalue_bound / 2
+        n_terms = 20 + 9 * math.sqrt(argument)
+        if n_terms > _MOST_TERMS:
             raise ValueError(_TOO_LARGE.format(beta))
-        coefficients = ive(np.arange(int(most)), reach)
+        coefficients = ive(np.arange(int(n_terms)), argument)
         return coefficients[coefficients > _NEGLIGIBLE]
 
     def solve(self, beta: float, vectors: Tensor) -> Tensor:
-        """(1 + beta L)⁻¹ @ vectors, by conjugate gradients. Dividing by the diagonal takes the sting out of hubs."""
+        """(1 + beta L)⁻¹ @ vectors, by conjugate gradients. The diagonal preconditioner evens out the hubs' degrees."""
 
         def times(block: Tensor) -> Tensor:
-            return torch.add(block, self._rows.times(block), alpha=beta)
+            return torch.add(block, self._features.times(block), alpha=beta)
 
         solution, is_solved = conjugate_gradients(times, vectors, 1 + beta * self.diagonal[:, None])
         if not is_solved:
@@ -91,7 +106,7 @@ class Laplacian:
         return torch.from_numpy(self.sparse.diagonal()).to(self.device)
 
     @cached_property
-    def _rows(self) -> Features:
+    def _features(self) -> Features:
         return Samples.of(self.sparse, numeric=True).to(self.device).features
 
     @cached_property
@@ -103,6 +118,7 @@ class Laplacian:
         return torch.from_numpy(self.sparse.toarray()).to(self.device)
 
 
-def _ceiling(adjacency: sparse.csr_array, degrees: NDArray[np.float64]) -> float:
+def _eigenvalue_bound(adjacency: sparse.csr_array, degrees: NDArray[np.float64]) -> float:
     """No eigenvalue of D - A exceeds the largest sum of a node's degree and its neighbours' mean one."""
-    return float(np.max(degrees + adjacency @ degrees / np.where(degrees > 0, degrees, 1))) or 1.0
+    mean_neighbour_degrees = adjacency @ degrees / np.where(degrees > 0, degrees, 1)
+    return float(np.max(degrees + mean_neighbour_degrees)) or 1.0

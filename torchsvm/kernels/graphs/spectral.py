@@ -17,16 +17,18 @@ from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
 _COLUMNS_AT_ONCE = 32
 # In multiply-adds at the speed of a matrix product: an edge for one vector, an edge for one of many, and a look-up.
-_AN_EDGE = 60
-_AN_EDGE_IN_A_BLOCK = 15
-_A_LOOK_UP = 100
+_EDGE_COST = 60
+_BLOCK_EDGE_COST = 15
+_LOOK_UP_COST = 100
 
 
 @dataclass
 class Nodes:
+    """Samples as the positions of their nodes, and the dtype that their kernel values should have."""
+
     positions: Tensor
     dtype: torch.dtype
-    columns: Tensor | None = field(default=None, init=False)  # Theirs of K, kept while other rows are asked for.
+    columns: Tensor | None = field(default=None, init=False)  # K[:, positions], kept for the next tile.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -36,11 +38,7 @@ class Nodes:
 
 
 class GraphKernel(Kernel):
-    """Samples are the names of nodes or, where `graph` is a sparse matrix, their numbers.
-
-    `graph` may also be a table of edges: two columns of nodes, and perhaps one of weights. L is D - A, which
-    `normalize` divides on both sides by the root of D.
-    """
+    """A function of the network's Laplacian L. Samples are the names of nodes, or their numbers if they have none."""
 
     graph: Any
     beta: float = 1.0
@@ -63,7 +61,7 @@ class GraphKernel(Kernel):
 
     @abstractmethod
     def passes(self, laplacian: Laplacian) -> int:
-        """About how many products with L that takes."""
+        """About how many products with L one call of `times` takes."""
 
     @property
     def reads_numbers(self) -> bool:
@@ -90,9 +88,10 @@ class GraphKernel(Kernel):
 
     def costs(self, samples: Samples) -> Costs:
         if self._is_dense:
-            return Costs(_A_LOOK_UP, _AN_EDGE_IN_A_BLOCK * len(self.graph) ** 2, len(self.graph))
-        edges = self.passes(self._laplacian(CPU)) * (self.graph.adjacency.nnz + 8 * len(self.graph))
-        return Costs(2 * _AN_EDGE_IN_A_BLOCK * edges / max(len(samples), 1), _AN_EDGE * edges, len(self.graph))
+            return Costs(_LOOK_UP_COST, _BLOCK_EDGE_COST * len(self.graph) ** 2, len(self.graph))
+        edge_visits = self.passes(self._laplacian(CPU)) * (self.graph.adjacency.nnz + 8 * len(self.graph))
+        entry = 2 * _BLOCK_EDGE_COST * edge_visits / max(len(samples), 1)
+        return Costs(entry, product=_EDGE_COST * edge_visits, n_weights=len(self.graph))
 
     def embed(self, samples: Samples, dtype: torch.dtype) -> Nodes:
         return Nodes(torch.from_numpy(self.graph.positions(samples)).to(samples.device), dtype)
@@ -111,13 +110,14 @@ class GraphKernel(Kernel):
         return torch.cat([self._columns(some)[some].diagonal() for some in parts]).to(points.dtype)
 
     def sizes(self, points: Nodes) -> Tensor:
+        """On a large network, an estimate from L's diagonal: the true one would take a product for each node."""
         if self._is_dense:
             return self.diagonal(points)
-        own = self._laplacian(points.positions.device).diagonal[points.positions]
-        return (self.profile(own) + 1 / len(self.graph)).to(points.dtype)
+        degrees = self._laplacian(points.positions.device).diagonal[points.positions]
+        return (self.profile(degrees) + 1 / len(self.graph)).to(points.dtype)
 
     def weights(self, points: Nodes, coefficients: Tensor) -> Tensor:
-        """Every node's score."""
+        """(nodes, sums): the score of every node in the network."""
         by_node = coefficients.new_zeros(len(self.graph), coefficients.shape[1])
         by_node.index_add_(0, points.positions, coefficients)
         if self._is_dense:
@@ -140,13 +140,37 @@ class GraphKernel(Kernel):
         return self._laplacian(device).remembered(self.dense, (type(self), self.beta))
 
     def _columns(self, positions: Tensor) -> Tensor:
+        """(nodes, positions): those columns of K."""
         identity = torch.eye(len(positions), dtype=torch.float64, device=positions.device)
         return self.weights(Nodes(positions, identity.dtype), identity)
 
 
 @saved_as("Diffusion")
 class Diffusion(GraphKernel):
-    """K = exp(-beta L): how much of what starts at one node has spread to another by time `beta`."""
+    """The diffusion kernel on a network's nodes, K = exp(-beta L).
+
+    An entry is how much of what starts at one node has spread to another by time `beta`. L = D - A is the Laplacian, for
+    the adjacency matrix A and the degrees D. Samples are the names of nodes, and an unknown one is an error.
+
+    Parameters
+    ----------
+    graph : table of edges, or sparse matrix of shape (n_nodes, n_nodes)
+        A table, such as `torchsvm.read_network` gives, has two columns of nodes and perhaps one of weights. The nodes
+        of a matrix are its row numbers. Edges have no direction, and one that is listed twice keeps its greater weight.
+        An edge from a node to itself only declares that node.
+    beta : float, default=1.0
+        The time of diffusion, at least 0. A larger one reaches further.
+    normalize : bool, default=False
+        Whether to divide L on both sides by the square root of D. That keeps hubs from dominating, and is much faster
+        on a large network. For a unit diagonal in K, use `normalized()`.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import Diffusion
+    >>> edges = [("CDK1", "CCNB1"), ("CCNB1", "PLK1")]
+    >>> Diffusion(edges, beta=1.0)(["CDK1"], ["CDK1", "CCNB1", "PLK1"]).round(2)
+    array([[0.53, 0.32, 0.16]])
+    """
 
     def profile(self, eigenvalues: Tensor) -> Tensor:
         return torch.exp(-self.beta * eigenvalues)
@@ -163,7 +187,30 @@ class Diffusion(GraphKernel):
 
 @saved_as("RegularizedLaplacian")
 class RegularizedLaplacian(GraphKernel):
-    """K = (I + beta L)⁻¹, which reaches further than diffusion does."""
+    """The regularised Laplacian kernel on a network's nodes, K = (I + beta L)⁻¹.
+
+    It reaches further than diffusion does. L = D - A is the Laplacian, for the adjacency matrix A and the degrees D.
+    Samples are the names of nodes, and an unknown one is an error.
+
+    Parameters
+    ----------
+    graph : table of edges, or sparse matrix of shape (n_nodes, n_nodes)
+        A table, such as `torchsvm.read_network` gives, has two columns of nodes and perhaps one of weights. The nodes
+        of a matrix are its row numbers. Edges have no direction, and one that is listed twice keeps its greater weight.
+        An edge from a node to itself only declares that node.
+    beta : float, default=1.0
+        The strength of the smoothing along edges, at least 0. A larger one reaches further.
+    normalize : bool, default=False
+        Whether to divide L on both sides by the square root of D. That keeps hubs from dominating, and is much faster
+        on a large network. For a unit diagonal in K, use `normalized()`.
+
+    Examples
+    --------
+    >>> from torchsvm.kernels import RegularizedLaplacian
+    >>> edges = [("CDK1", "CCNB1"), ("CCNB1", "PLK1")]
+    >>> RegularizedLaplacian(edges, beta=1.0)(["CDK1"], ["CDK1", "CCNB1", "PLK1"]).round(3)
+    array([[0.625, 0.25 , 0.125]])
+    """
 
     def profile(self, eigenvalues: Tensor) -> Tensor:
         return 1 / (1 + self.beta * eigenvalues)

@@ -22,9 +22,11 @@ _HIGHEST_PEAK = 255
 
 
 class KernelType(NamedTuple):
+    """One of LS-GKM's kernel types. Its number is its position in `KERNEL_TYPES`."""
+
     name: str  # In a model file.
-    estimate: str
-    is_centred: bool = False
+    estimate: str  # See `hamming.gapped`.
+    is_centred: bool = False  # Whether words weigh more near the middle of a sequence.
     is_rbf: bool = False
 
 
@@ -41,18 +43,45 @@ KERNEL_TYPES = (
 
 @saved_as("GappedKmer")
 class GappedKmer(Delegating):
-    """Compares DNA by its words of length `l` with `k` informative positions, up to `d` mismatches. It is normalised.
+    """The gapped k-mer kernel on DNA, as LS-GKM defines it. It is normalised, so k(x, x) is 1.
+
+    Samples are strings of at least `l` bases, in either case and of mixed length.
 
     Parameters
     ----------
-    kernel_type : LS-GKM's `-t`, or its name in a model file. 0 counts gapped k-mers; 1 and 2 estimate the words from
-        those, by the full and the truncated filter; 4 is 2 with centre weights; 3, 5 and 6 are the RBF on 2, 4 and 0.
-    gamma : the RBF types are exp(gamma * (k - 1)).
-    M, H : centre weights start at M, at most 255, and halve every H bases.
-    both_strands : whether a word also matches its reverse complement.
-    unknown : "skip" leaves out the words that hold a letter other than A, C, G, T or U. "A" reads any letter but
-        the first four as A, as LS-GKM does.
-    method : "auto", "table" or "convolution", which give the same values.
+    l : int, default=11
+        The length of a word, from 2 to 64.
+    k : int, default=7
+        The number of informative positions in a word, from 1 to `l`. The others are gaps.
+    d : int, default=3
+        The most mismatches in a pair of words that counts, from 0 to `l - k`.
+    kernel_type : int or str, default=2
+        LS-GKM's `-t`, or its name in a model file. 0 ("gkm_cnt") counts gapped k-mers. 1 ("gkm_estfull") and 2
+        ("gkm_esttrunc") estimate the counts of whole words from those, by the full and the truncated filter. 4 ("wgkm")
+        is 2 with centre weights. 3 ("gkmrbf"), 5 ("wgkmrbf") and 6 ("gkm_cnt_rbf") are the RBF on 2, 4 and 0.
+    gamma : float, default=1.0
+        The RBF types are exp(gamma * (s - 1)), where s is the value of the type that they are built on.
+    M : int, default=50
+        With centre weights, the weight of a sequence's middle word, from 1 to 255.
+    H : float, default=50.0
+        With centre weights, the number of bases over which the weight halves.
+    both_strands : bool, default=True
+        Whether a word also matches its reverse complement.
+    unknown : {"skip", "A"}, default="skip"
+        "skip" reads U as T, and leaves out the words that hold a letter other than A, C, G, T or U. "A" reads any
+        letter but A, C, G and T as A, as LS-GKM does.
+    method : {"auto", "table", "convolution"}, default="auto"
+        Whether to go through a table of words, or to compare the words pair by pair. The values are the same, and
+        "auto" takes the cheaper way.
+
+    Examples
+    --------
+    A sequence against its reverse complement, a copy with one substitution, and an unrelated one:
+
+    >>> from torchsvm.kernels import GappedKmer
+    >>> kernel = GappedKmer(l=6, k=4, d=2)
+    >>> kernel(["ATGACTCATCCG"], ["CGGATGAGTCAT", "ATGACTCATGCG", "AAAAAAAAAAAA"]).round(2)
+    array([[1.  , 0.77, 0.  ]])
     """
 
     _saved_state = ("kernel",)
@@ -70,6 +99,7 @@ class GappedKmer(Delegating):
 
     @property
     def variant(self) -> KernelType:
+        """What `kernel_type` stands for."""
         for number, variant in enumerate(KERNEL_TYPES):
             if self.kernel_type in (number, variant.name):
                 return variant
@@ -103,11 +133,11 @@ class GappedKmer(Delegating):
 
     def check(self, samples: Samples) -> None:
         text = samples.text
-        if len(short := np.flatnonzero(text.lengths < self.l)):
+        short = np.flatnonzero(text.lengths < self.l)
+        if len(short):
+            others = ""
             if len(short) > 1:
                 others = f" So do {len(short) - 1:,} more."
-            else:
-                others = ""
             raise ValueError(
                 f"The sequence at {text.name(short[0])}, has {text.lengths[short[0]]} bases, fewer than l={self.l}."
                 f"{others} Leave such sequences out, or lower l."
@@ -116,7 +146,9 @@ class GappedKmer(Delegating):
 
     @property
     def alphabet(self) -> Alphabet:
-        return Alphabet(DNA, "first" if self.unknown == "A" else "skip")
+        if self.unknown == "A":
+            return Alphabet(DNA, others="first")
+        return Alphabet(DNA, others="skip")
 
     def costs(self, samples: Samples) -> Costs:
         costs = self.kernel.costs(samples)
@@ -138,12 +170,13 @@ class GappedSums(WordKernel):
     method: str = "auto"
 
     def compare(self, samples: Samples) -> Comparison:
-        sizes = int(self.of.l), int(self.of.k), int(self.of.d)
-        by_mismatches = hamming.gapped(self.of.variant.estimate, *sizes)
-        return Comparison(self.of.alphabet, sizes[0], by_mismatches, bool(self.of.both_strands))
+        length = int(self.of.l)
+        by_mismatches = hamming.gapped(self.of.variant.estimate, length, int(self.of.k), int(self.of.d))
+        return Comparison(self.of.alphabet, length, by_mismatches, bool(self.of.both_strands))
 
     def profile(self, n_words: int) -> NDArray:
         if not self.of.variant.is_centred:
             return super().profile(n_words)
         distance = np.abs(np.arange(n_words) - n_words // 2)
-        return np.minimum(self.of.M, np.floor(self.of.M * np.exp(-np.log(2) * distance / self.of.H)) + 1)
+        decay = np.exp(-np.log(2) * distance / self.of.H)
+        return np.minimum(self.of.M, np.floor(self.of.M * decay) + 1)

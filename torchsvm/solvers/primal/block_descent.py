@@ -24,7 +24,7 @@ class WorkingWeights(NamedTuple):
     slot: Tensor  # Its row of the dense columns.
     output: Tensor
     start: Tensor
-    slope: Tensor  # Of the smooth part, at the start.
+    slope: Tensor  # The gradient of the smooth part, at the start.
     l1: Tensor
     l2: Tensor
 
@@ -33,22 +33,23 @@ class WorkingWeights(NamedTuple):
 
 
 def loss_hessian(columns: Tensor, local: Local, working: WorkingWeights) -> Tensor:
-    """Of the loss, with respect to these weights. `columns` is (slots, samples)."""
+    """(weights, weights): the loss's Hessian with respect to these weights. `columns` is (slots, samples)."""
     is_same_output = working.output[:, None] == working.output
     hessian = columns.new_zeros(is_same_output.shape)
     for samples in spans(columns.shape[1], _ENTRIES_AT_ONCE // len(hessian)):
         values = columns[working.slot, samples]
-        bent = values * local.curvature[samples].T[working.output]
-        hessian.addcmul_(bent @ values.T, is_same_output)
+        weighted = values * local.curvature[samples].T[working.output]
+        hessian.addcmul_(weighted @ values.T, is_same_output)
         if local.shares is not None:
-            hessian.addmm_(bent, values.mul_(local.shares[samples].T[working.output]).T, alpha=-1)
+            hessian.addmm_(weighted, values.mul_(local.shares[samples].T[working.output]).T, alpha=-1)
     return hessian
 
 
 def descend(columns: Tensor, local: Local, working: WorkingWeights, tol: float) -> tuple[Tensor, Tensor, bool]:
     """The new weights, the change in the scores (outputs, samples), and whether no violation is left above `tol`."""
     by_output = working.output.argsort(stable=True)  # Weights of one output interact most, so they share a block.
-    blocks = [_Block(columns, local, working, by_output[some]) for some in spans(len(by_output), ops.LARGEST_DESCENT)]
+    runs = spans(len(by_output), ops.LARGEST_DESCENT)
+    blocks = [_Block(columns, local, working, by_output[run]) for run in runs]
     weights = working.start.clone()
     shift = columns.new_zeros(local.curvature.T.shape)
     block_tol = columns.new_full((1,), tol / 2)  # The other blocks' moves will undo some of it.
@@ -60,11 +61,13 @@ def descend(columns: Tensor, local: Local, working: WorkingWeights, tol: float) 
 
 
 def violation(weights: Tensor, gradient: Tensor, l1: Tensor) -> Tensor:
-    """The size of the smallest subgradient."""
+    """Each weight's violation of optimality: the size of the smallest subgradient, given the smooth part's gradient."""
     return (gradient + l1 * weights.sign()).abs_().sub_(l1 * (weights == 0)).relu_()
 
 
 class _Block:
+    """Some weights of the working set, at `places` in it, and their Hessian."""
+
     def __init__(self, columns: Tensor, local: Local, working: WorkingWeights, places: Tensor) -> None:
         self.columns = columns
         self.local = local
@@ -76,14 +79,18 @@ class _Block:
         self.hessian.diagonal().add_(self.working.l2).clamp_(min=floor)
 
     def improve(self, weights: Tensor, shift: Tensor, tol: Tensor) -> Tensor:
-        """Update both in place. Returns the largest violation of optimality that the block had before."""
+        """Descend on this block, updating `weights` and the scores' `shift` (outputs, samples) in place.
+
+        Returns the largest violation of optimality that the block had before.
+        """
         working = self.working
         columns = self.columns[self.used_slots]
         before = weights[self.places]
-        gradient = (columns @ self.local.bend(shift.T))[self.rows, working.output]
+        gradient = (columns @ self.local.hessian_times(shift.T))[self.rows, working.output]
         gradient += working.slope + working.l2 * (before - working.start)
         after = before.clone()
-        ops.greedy_descent(self.hessian, after, gradient, working.l1, tol, _STEPS_A_WEIGHT * max(len(after), 100))
+        max_steps = _STEPS_A_WEIGHT * max(len(after), 100)
+        ops.greedy_descent(self.hessian, after, gradient, working.l1, tol, max_steps)
         weights[self.places] = after
         moves = columns.new_zeros(len(shift), len(columns))
         moves[working.output, self.rows] = after - before

@@ -28,6 +28,7 @@ class Penalty:
 
     @property
     def on_intercept(self) -> tuple[float, float]:
+        """The L1 and the L2 penalty of the intercept."""
         scaling = self.intercept_scaling or math.inf
         return self.l1 / scaling, self.l2 / scaling**2
 
@@ -47,16 +48,19 @@ class Goal:
     steps: int = 0
     violation: float = math.inf
     is_met: bool = False
-    _steepest: float = 0.0
-    _last: tuple[float, Tensor] | None = None
+    _steepest: float = 0.0  # The highest violation so far.
+    _last: tuple[float, Tensor] | None = None  # The last point's violation and objective.
 
     def restart(self) -> None:
-        """The objective has changed, and the count goes on."""
+        """Forget the last point, because the objective has changed. The count of steps goes on."""
         self.is_met = False
         self._last = None
 
     def wants_step(self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor) -> bool:
-        """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one."""
+        """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one.
+
+        `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured.
+        """
         self.violation = float(violation) / self.total_weight
         objective = objective.cpu()
         if not math.isfinite(self.violation + float(objective.sum())):
@@ -72,9 +76,17 @@ class Goal:
             self.is_met = is_settled or (is_stuck and is_flat)
         self._steepest = max(self._steepest, self.violation)
         self._last = (self.violation, objective)
-        distance = [math.log(max(value / max(self.tol, _EPS), 1)) for value in (self.violation, self._steepest)]
-        self.report(1 if self.is_met else max(1 - (distance[0] + 1) / (distance[1] + 1), 0), self.violation)
+        self.report(self._share_done(), self.violation)
         if self.is_met or is_stuck or self.steps >= self.max_steps:
             return False
         self.steps += 1
         return True
+
+    def _share_done(self) -> float:
+        """How far the violation has come down from its highest value towards `tol`, on a log scale."""
+        if self.is_met:
+            return 1
+        tol = max(self.tol, _EPS)
+        distance_left = math.log(max(self.violation / tol, 1))
+        whole_distance = math.log(max(self._steepest / tol, 1))
+        return max(1 - (distance_left + 1) / (whole_distance + 1), 0)

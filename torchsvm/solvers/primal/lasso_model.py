@@ -27,7 +27,10 @@ class Columns:
         n = len(space.features)
         device = space.means.device
         # A free intercept makes up for centring the columns, which coordinate descent needs in order to be quick.
-        self.means = space.means * (space.penalty.intercept_scaling == math.inf)
+        if space.penalty.intercept_scaling == math.inf:
+            self.means = space.means
+        else:
+            self.means = torch.zeros_like(space.means)
         if n * space.n_rows < _SMALL_MATRIX:
             room = space.n_rows
         else:
@@ -42,7 +45,9 @@ class Columns:
         """Where these rows of a vector have their columns, after copying those that are new."""
         new = rows[self._slot[rows] < 0].unique()
         if len(self.values) + len(new) > self.capacity:
-            self._slot[:-1], self.values = -1, self._room[:1]
+            # There is no room, so all but the intercept's column are dropped.
+            self._slot[:-1] = -1
+            self.values = self._room[:1]
             return self.slots(rows)
         if len(new):
             first = len(self.values)
@@ -54,6 +59,8 @@ class Columns:
 
 @dataclass
 class LassoModel:
+    """The loss to second order, as a function of the working set's weights, plus their penalty."""
+
     columns: Tensor  # (slots, samples)
     local: Local
     working: WorkingWeights
@@ -75,31 +82,37 @@ class LassoModel:
         return weights, shift.T
 
     def _swept(self, tol: float) -> tuple[Tensor, Tensor, bool]:
+        """Coordinate descent on a CPU. Returns the weights, the scores' change (outputs, samples), and if it converged."""
         curvature = self.local.curvature
         if self.local.shares is None:
             shares = torch.zeros_like(curvature)
         else:
             shares = self.local.shares
-        sweeps = min(max(int(_ENTRIES_A_CALL / (1 + len(self.working.slot) * len(shares))), 2), _MOST_SWEEPS)
+        entries_a_sweep = 1 + len(self.working.slot) * len(shares)
+        sweeps = min(max(int(_ENTRIES_A_CALL / entries_a_sweep), 2), _MOST_SWEEPS)
         return ops.coordinate_descent(self.columns, curvature.T, shares.T, *self.working, tol=tol, max_sweeps=sweeps)
 
     def _pivoted(self, used: WorkingWeights, weights: Tensor, shift: Tensor) -> Tensor:
-        """Exact steps on the weights in use, each until one reaches zero: for valleys too narrow to zigzag down."""
+        """Active-set Newton steps on the non-zero weights, for a model too ill-conditioned for coordinate descent.
+
+        Each step stops where the first weight reaches zero, and that weight is then held there.
+        """
         hessian = loss_hessian(self.columns, self.local, used) + used.l2.diag()
         hessian += (1e-11 * hessian.diagonal() + 1e-200).diag()  # With more weights than samples it is singular.
         gradient = used.slope + used.l1 * weights.sign() + used.l2 * (weights - used.start)
-        gradient += (self.columns[used.slot] * self.local.bend(shift).T[used.output]).sum(1)
-        is_left = torch.ones_like(weights, dtype=torch.bool)
+        gradient += (self.columns[used.slot] * self.local.hessian_times(shift).T[used.output]).sum(1)
+        is_active = torch.ones_like(weights, dtype=torch.bool)
         for _ in range(len(weights)):
-            reduced = torch.where(is_left[:, None] & is_left, hessian, (~is_left).double().diag())
-            step = torch.linalg.solve_ex(reduced, -gradient * is_left).result
+            reduced = torch.where(is_active[:, None] & is_active, hessian, (~is_active).double().diag())
+            step = torch.linalg.solve_ex(reduced, -gradient * is_active).result
             if not gradient @ step < 0:
                 break
-            length, first = torch.where((used.l1 > 0) & (weights * step < 0), -weights / step, torch.inf).min(0)
+            heads_for_zero = (used.l1 > 0) & (weights * step < 0)
+            length, first = torch.where(heads_for_zero, -weights / step, torch.inf).min(0)
             if length >= 1:
                 return weights + step
             weights = weights + length * step
             gradient = gradient + length * (hessian @ step)
             weights[first] = 0
-            is_left[first] = False
+            is_active[first] = False
         return weights

@@ -14,20 +14,26 @@ from torchsvm.solvers.problem import Dual, margin_dual
 
 
 class Local(NamedTuple):
-    """A loss to second order. Its Hessian takes a sample's scores v to `curvature * (v - shares·v)`."""
+    """A loss to second order, at some scores. All but `value` are (samples, outputs).
+
+    Its Hessian takes a sample's scores v to `curvature * (v - shares·v)`. For the multinomial loss, `shares` is the
+    predicted probabilities.
+    """
 
     value: Tensor  # (problems,)
     gradient: Tensor
     curvature: Tensor
     shares: Tensor | None  # None where each output is a problem of its own.
 
-    def bend(self, scores: Tensor) -> Tensor:
+    def hessian_times(self, scores: Tensor) -> Tensor:
+        """The Hessian times a change in the scores (samples, outputs)."""
         if self.shares is None:
             return self.curvature * scores
         return (scores - (self.shares * scores).sum(1, keepdim=True)).mul_(self.curvature)
 
     @property
     def diagonal(self) -> Tensor:
+        """(samples, outputs): the Hessian's diagonal."""
         if self.shares is None:
             return self.curvature
         return self.curvature * (1 - self.shares)
@@ -47,9 +53,11 @@ class Loss(ABC):
         """(samples, problems), before their weights."""
 
     def value(self, scores: Tensor) -> Tensor:
+        """(problems,): the weighted sum of the terms."""
         return (self.weights * self.terms(scores)).sum(0)
 
     def at(self, scores: Tensor) -> Local:
+        """The loss to second order at these scores."""
         with torch.enable_grad():
             scores = scores.detach().requires_grad_()
             value = self.value(scores)
@@ -74,12 +82,15 @@ class Loss(ABC):
         return self
 
     def by_problem(self, by_output: Tensor) -> Tensor:
+        """Values (outputs,) as (problems,): their sum if the outputs are coupled."""
         if self.is_coupled:
             return by_output.sum(0, keepdim=True)
         return by_output
 
 
 class Logistic(Loss):
+    """log(1 + exp(-target * score))."""
+
     def terms(self, scores: Tensor) -> Tensor:
         return -logsigmoid(self.targets * scores)
 
@@ -88,6 +99,8 @@ class Logistic(Loss):
 
 
 class Multinomial(Loss):
+    """The cross-entropy of the softmax of a sample's scores."""
+
     is_coupled = True
 
     def terms(self, scores: Tensor) -> Tensor:
@@ -99,6 +112,8 @@ class Multinomial(Loss):
 
 
 class SquaredHinge(Loss):
+    """max(0, 1 - target * score)²."""
+
     has_dual = True
 
     def dual(self, targets: NDArray[np.float64], costs: NDArray[np.float64]) -> Dual:
@@ -128,21 +143,24 @@ class Kinked(Loss):
 
     anchor: Tensor | float = field(default=0.0, kw_only=True)
     sharpness: float = field(default=1.0, kw_only=True)
-    multiplier_cost: ClassVar[float] = 0.0  # Of half its square.
+    multiplier_cost: ClassVar[float] = 0.0  # Half the multiplier's square, times this, is subtracted from the loss.
     largest_multiplier: ClassVar[float] = 1.0
 
     @abstractmethod
-    def shortfall(self, scores: Tensor) -> Tensor: ...
+    def shortfall(self, scores: Tensor) -> Tensor:
+        """(samples, outputs): by how much each score misses its margin."""
 
     def nearest_allowed(self, multiplier: Tensor) -> Tensor:
+        """The projection on the allowed multipliers."""
         return multiplier.clamp(0, self.largest_multiplier)
 
     def eased(self, sharpness: float) -> Loss:
         return replace(self, sharpness=min(sharpness, 1))
 
     def best_multiplier(self, scores: Tensor) -> Tensor:
-        wanted = self.anchor + self.sharpness * self.shortfall(scores.detach())
-        return self.nearest_allowed(wanted / (1 + self.sharpness * self.multiplier_cost))
+        """(samples, outputs): the multipliers at which the smoothed loss is attained."""
+        unprojected = self.anchor + self.sharpness * self.shortfall(scores.detach())
+        return self.nearest_allowed(unprojected / (1 + self.sharpness * self.multiplier_cost))
 
     def terms(self, scores: Tensor) -> Tensor:
         multiplier = self.best_multiplier(scores)
@@ -154,21 +172,21 @@ class Kinked(Loss):
 
     def curvature(self, scores: Tensor, gradient: Tensor) -> Tensor:
         multiplier = self.best_multiplier(scores)
-        return (
-            self.weights
-            / (1 / self.sharpness + self.multiplier_cost)
-            * ((multiplier > 0) & (multiplier < self.largest_multiplier))
-        )
+        is_interior = (multiplier > 0) & (multiplier < self.largest_multiplier)  # Elsewhere the loss is linear.
+        return self.weights / (1 / self.sharpness + self.multiplier_cost) * is_interior
 
     def tighten(self, scores: Tensor) -> float:
         """Move the anchor and sharpen the kinks. Returns by how much the scores violate the true optimality."""
         multiplier = self.best_multiplier(scores)
         violation = float((multiplier - self.anchor).abs().max()) / self.sharpness
-        self.anchor, self.sharpness = multiplier, min(3 * self.sharpness, 1e5)
+        self.anchor = multiplier
+        self.sharpness = min(3 * self.sharpness, 1e5)
         return violation
 
 
 class Hinge(Kinked):
+    """max(0, 1 - target * score)."""
+
     has_dual = True
 
     def dual(self, targets: NDArray[np.float64], costs: NDArray[np.float64]) -> Dual:
@@ -187,7 +205,7 @@ class _KinkedSquaredHinge(Hinge):
 
 
 class CrammerSinger(Kinked):
-    """By how much the true class fails to lead the best other by 1."""
+    """The multiclass hinge: by how much the true class's score fails to lead the highest other score by 1."""
 
     is_coupled = True
 

@@ -30,5 +30,8 @@ def minimise(space: Space, loss: Loss, goal: Goal, start: Tensor | None = None) 
     while True:
         goal.restart()
         vector, scores = method(space, loss, vector, goal)
-        if not (isinstance(loss, Kinked) and goal.is_met and loss.tighten(scores) > goal.tol):
+        if not (isinstance(loss, Kinked) and goal.is_met):
+            return vector
+        violation = loss.tighten(scores)
+        if not violation > goal.tol:
             return vector

@@ -8,7 +8,9 @@ from torchsvm.solvers.primal.losses import Local, Loss
 from torchsvm.solvers.primal.spaces import Space
 
 _MOST_PRODUCTS = 300  # For one direction.
-_TIGHTEST_SOLVE, _LOOSEST_SOLVE = 0.01, 0.3  # The share of the residual that conjugate gradients may leave.
+# The least and the greatest share of the residual that conjugate gradients may leave.
+_TIGHTEST_SOLVE = 0.01
+_LOOSEST_SOLVE = 0.3
 _SEARCH_STEPS = 30
 _FLAT_ENOUGH = 0.1  # The share of the first slope at which a line search ends.
 
@@ -22,20 +24,23 @@ def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tenso
         scores = torch.zeros_like(loss.targets)
     local = loss.at(scores)
     at_zero = loss.value(torch.zeros_like(scores)).abs()
-    first_size = None
+    first_norm = None
     while True:
         ridge = space.ridge(vector)
-        gradient = space.pull_back(local.gradient) + ridge
+        gradient = space.backpropagate(local.gradient) + ridge
         objective = local.value + loss.by_problem(space.inner(vector, ridge)) / 2
         if not goal.wants_step(objective, space.largest_entry(gradient), at_zero=at_zero):
             return vector, scores
-        size = loss.by_problem(space.inner(gradient, gradient)).abs().sqrt()
-        first_size = size if first_size is None else first_size
-        accuracy = (size / first_size).nan_to_num(1.0).pow(0.25).clamp(_TIGHTEST_SOLVE, _LOOSEST_SOLVE)
+        norm = loss.by_problem(space.inner(gradient, gradient)).abs().sqrt()
+        if first_norm is None:
+            first_norm = norm
+        # An inexact Newton method: the direction is solved for more accurately as the gradient shrinks.
+        accuracy = (norm / first_norm).nan_to_num(1.0).pow(0.25).clamp(_TIGHTEST_SOLVE, _LOOSEST_SOLVE)
         direction = _direction(space, loss, local, gradient, accuracy)
         shift = space.scores(direction)
-        ridge_terms = (loss.by_problem(space.inner(direction, other)) for other in (ridge, space.ridge(direction)))
-        length, local = _line_search(loss, local, scores, shift, *ridge_terms)
+        ridge_slope = loss.by_problem(space.inner(direction, ridge))
+        ridge_curvature = loss.by_problem(space.inner(direction, space.ridge(direction)))
+        length, local = _line_search(loss, local, scores, shift, ridge_slope, ridge_curvature)
         vector = vector + length * direction
         scores = scores + length * shift
 
@@ -48,47 +53,58 @@ def _balanced(loss: Loss, vector: Tensor) -> Tensor:
 
 
 def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accuracy: Tensor) -> Tensor:
-    """Solve Hessian @ direction = -gradient, each problem to its own `accuracy`."""
+    """Solve Hessian @ direction = -gradient by conjugate gradients, each problem to its own relative `accuracy`."""
     precondition = space.preconditioner(local.diagonal)
-    rough = space.allows_rough
+    in_float32 = space.allows_float32
     curved, local = space.where_curved(local)
-    if rough:
-        local = local._replace(
-            curvature=local.curvature.float(), shares=local.shares if local.shares is None else local.shares.float()
-        )
+    if in_float32:
+        local = local._replace(curvature=local.curvature.float())
+        if local.shares is not None:
+            local = local._replace(shares=local.shares.float())
+
+    def hessian_times(vector: Tensor) -> Tensor:
+        by_score = local.hessian_times(curved.scores(vector, in_float32=in_float32))
+        return curved.backpropagate(by_score).add_(space.ridge(vector))
+
     direction = torch.zeros_like(gradient)
     residual = -_balanced(loss, gradient)
     search = _balanced(loss, precondition(residual))
-    size = loss.by_problem(space.inner(residual, search))
-    enough = accuracy**2 * size
-    is_going = size > 0
+    squared_residual = loss.by_problem(space.inner(residual, search))
+    threshold = accuracy**2 * squared_residual
+    is_running = squared_residual > 0
     for _ in range(_MOST_PRODUCTS):
-        product = curved.pull_back(local.bend(curved.scores(search, rough=rough))).add_(space.ridge(search))
-        bend = loss.by_problem(space.inner(search, product))
-        is_going &= bend > 0
-        length = torch.where(is_going, size / bend, 0.0)
+        product = hessian_times(search)
+        curvature = loss.by_problem(space.inner(search, product))
+        is_running &= curvature > 0
+        length = torch.where(is_running, squared_residual / curvature, 0.0)
         direction.addcmul_(search, length)
         residual.addcmul_(product, -length)
-        scaled = _balanced(loss, precondition(residual))
-        size, last_size = loss.by_problem(space.inner(residual, scaled)), size
-        is_going &= size > enough
-        if not is_going.any():
+        preconditioned = _balanced(loss, precondition(residual))
+        last_squared_residual = squared_residual
+        squared_residual = loss.by_problem(space.inner(residual, preconditioned))
+        is_running &= squared_residual > threshold
+        if not is_running.any():
             return direction
-        search = scaled.addcmul_(search, torch.where(is_going, size / last_size, 0.0))
-    space.allows_rough = False  # A system this hard may be beyond float32.
+        beta = torch.where(is_running, squared_residual / last_squared_residual, 0.0)
+        search = preconditioned.addcmul_(search, beta)
+    space.allows_float32 = False  # A system this hard may be beyond float32.
     return direction
 
 
 def _line_search(
-    loss: Loss, local: Local, scores: Tensor, shift: Tensor, ridge_slope: Tensor, ridge_bend: Tensor
+    loss: Loss, local: Local, scores: Tensor, shift: Tensor, ridge_slope: Tensor, ridge_curvature: Tensor
 ) -> tuple[Tensor, Local]:
-    """Each problem's step length, and the loss there. It goes by slopes, which outlast values near the optimum."""
+    """Each problem's step length along `shift`, the scores' change for a full step, and the loss there.
+
+    It looks for a zero of the slope, since near the optimum rounding hides any change in the value. It takes Newton
+    steps, and bisects where one would leave the bracket.
+    """
 
     def slope_at(length: Tensor | float, local: Local) -> Tensor:
-        return loss.by_problem((local.gradient * shift).sum(0)) + ridge_slope + length * ridge_bend
+        return loss.by_problem((local.gradient * shift).sum(0)) + ridge_slope + length * ridge_curvature
 
     first_slope = slope_at(0.0, local)
-    length = (first_slope < 0).double()
+    length = (first_slope < 0).double()  # A full step, or none where the direction does not descend.
     shortest = torch.zeros_like(length)
     longest = torch.full_like(length, torch.inf)
     for attempt in range(1, _SEARCH_STEPS + 1):
@@ -99,7 +115,8 @@ def _line_search(
             break
         shortest = torch.where(slope < 0, length, shortest)
         longest = torch.where(slope < 0, longest, length)
-        guess = length - slope / (loss.by_problem((local.bend(shift) * shift).sum(0)) + ridge_bend)
+        curvature = loss.by_problem((local.hessian_times(shift) * shift).sum(0)) + ridge_curvature
+        guess = length - slope / curvature
         limit = torch.minimum(longest, 4 * length)
         guess = torch.where((shortest < guess) & (guess < limit), guess, (shortest + limit) / 2)
         length = torch.where(is_done, length, guess)

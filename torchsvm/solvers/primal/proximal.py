@@ -33,48 +33,59 @@ def minimise(space: ColumnSpace, loss: Loss, start: Tensor, goal: Goal) -> tuple
     vector = start
     scores = space.scores(start)
     at_zero = loss.value(torch.zeros_like(scores)).sum()
-    cost = penalty(start)
+    penalty_value = penalty(start)
     local = loss.at(scores)
     worst = math.inf
     share_left = _SHARE_OF_VIOLATION_LEFT
     while True:
-        gradient = space.pull_back(local.gradient) + l2 * vector
-        objective = local.value.sum() + cost
+        gradient = space.backpropagate(local.gradient) + l2 * vector
+        objective = local.value.sum() + penalty_value
         if not goal.wants_step(objective, violation(vector, gradient, l1).max(), at_zero=at_zero):
             return vector, scores
         slope = torch.cat([gradient[:-1] - columns.means * gradient[-1], gradient[-1:]])  # With the columns centred.
         violations = violation(vector, slope, l1)
         chosen = _working_set(vector, violations, most_weights)
         chosen[-1] = space.penalty.has_intercept
-        # Tighter after a step that did not pay, as when the columns are correlated or differ in scale.
-        worst, last_worst = float(violations.max()), worst
+        last_worst = worst
+        worst = float(violations.max())
+        # The model is solved more tightly after a poor step, as when the columns are correlated or differ in scale.
         if worst > 0.7 * last_worst:
             share_left = max(share_left / 3, 1e-4)
-        else:
-            share_left = share_left
         row, output = chosen.nonzero().T
-        terms = (vector[row, output], slope[row, output], l1[row, 0], l2[row, 0])
-        working = WorkingWeights(columns.slots(row), output, *terms)
+        working = WorkingWeights(
+            slot=columns.slots(row),
+            output=output,
+            start=vector[row, output],
+            slope=slope[row, output],
+            l1=l1[row, 0],
+            l2=l2[row, 0],
+        )
         weights, shift = LassoModel(columns.values, local, working).solve(share_left * worst)
         target = vector.index_put((row, output), weights)
-        target[-1] -= (columns.means * (target - vector)[:-1]).sum(0)
+        target[-1] -= (columns.means * (target - vector)[:-1]).sum(0)  # The intercept undoes the centring.
 
-        promised = float((gradient * (target - vector) + l1 * (target.abs() - vector.abs())).sum())
-        for length in (0.5**halvings for halvings in range(_HALVINGS)):
+        # Backtrack until Armijo's condition holds.
+        predicted_change = float((gradient * (target - vector) + l1 * (target.abs() - vector.abs())).sum())
+        for halvings in range(_HALVINGS):
+            length = 0.5**halvings
             trial = vector.lerp(target, length)
             trial_scores = torch.add(scores, shift, alpha=length)
             trial_local = loss.at(trial_scores)
-            trial_cost = penalty(trial)
-            if trial_local.value.sum() + trial_cost <= float(objective) * (1 + 1e-14) + 0.01 * length * promised:
+            trial_penalty = penalty(trial)
+            acceptable = float(objective) * (1 + 1e-14) + 0.01 * length * predicted_change
+            if trial_local.value.sum() + trial_penalty <= acceptable:
                 vector = trial
                 scores = trial_scores
                 local = trial_local
-                cost = trial_cost
+                penalty_value = trial_penalty
                 break
 
 
 def _working_set(vector: Tensor, violations: Tensor, most_weights: int) -> Tensor:
-    """A mask of the weights in use and as many again of those that most want to be. Past the limit, the worst."""
+    """A mask of the non-zero weights, and of as many again of the zero ones that violate optimality most.
+
+    If those are more than `most_weights`, only the worst violators among them are kept.
+    """
     is_used = vector != 0
     count = max(int(is_used.sum()), _LEAST_ADMITTED * vector.shape[1])
     chosen = is_used | _largest(violations * ~is_used, count)
@@ -84,6 +95,7 @@ def _working_set(vector: Tensor, violations: Tensor, most_weights: int) -> Tenso
 
 
 def _largest(values: Tensor, count: int) -> Tensor:
+    """A mask of the `count` largest values, leaving out any that are not positive."""
     best = values.flatten().topk(min(count, values.numel()), sorted=False)
     is_chosen = values.new_zeros(values.numel(), dtype=torch.bool)
     is_chosen[best.indices] = best.values > 0

@@ -22,34 +22,40 @@ _LEADING_DIRECTIONS = 64
 
 
 class Space(ABC):
-    """`rough` allows float32. That only ever shapes a Newton direction, and never decides what the optimum is."""
+    """How a vector of weights gives scores, and how vectors are measured.
+
+    With `allows_float32`, products with the Hessian may be in float32. Those only ever shape a Newton direction, and
+    never decide what the optimum is.
+    """
 
     n_rows: int
-    allows_rough = False
+    allows_float32 = False
 
     def __init__(self, penalty: Penalty) -> None:
         self.penalty = penalty
 
     @abstractmethod
-    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor: ...
+    def scores(self, vector: Tensor, *, in_float32: bool = False) -> Tensor:
+        """(samples, outputs): the scores that a vector gives."""
 
     @abstractmethod
-    def pull_back(self, by_score: Tensor) -> Tensor:
-        """The gradient that follows from one with respect to the scores, in that one's precision at least."""
+    def backpropagate(self, by_score: Tensor) -> Tensor:
+        """The gradient with respect to a vector, from `by_score` (samples, outputs), in at least its precision."""
 
     @abstractmethod
     def inner(self, first: Tensor, second: Tensor) -> Tensor:
-        """(outputs,)"""
+        """(outputs,): the inner product of two vectors."""
 
     @abstractmethod
-    def largest_entry(self, gradient: Tensor) -> Tensor: ...
+    def largest_entry(self, gradient: Tensor) -> Tensor:
+        """The largest absolute entry of a gradient with respect to the weights, or a bound on it."""
 
     @abstractmethod
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
         """An approximate inverse of the Hessian, given the loss's diagonal (samples, outputs)."""
 
     def where_curved(self, local: Local) -> tuple[Self, Local]:
-        """For products with the Hessian: both without the samples that add nothing to it, if that saves time."""
+        """The space and the loss without the samples that add nothing to the Hessian, if that saves time."""
         return self, local
 
     def ridge(self, vector: Tensor) -> Tensor:
@@ -62,36 +68,41 @@ class Space(ABC):
 class ColumnSpace(Space):
     """A weight for each column of X."""
 
-    def __init__(self, features: Features, penalty: Penalty, *, allows_rough: bool = True) -> None:
+    def __init__(self, features: Features, penalty: Penalty, *, allows_float32: bool = True) -> None:
         super().__init__(penalty)
         if features.n_entries < thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY and features.dtype != torch.float64:
             features = features.prepared(torch.float64, None)  # Once, and not in every product.
         self.features = features
         self.n_rows = features.shape[1] + 1
-        self.means, self.variances = (moment[:, None] for moment in features.column_moments())
-        self.allows_rough = allows_rough and features.n_entries >= thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY
-        if self.allows_rough:
+        means, variances = features.column_moments()
+        self.means = means[:, None]
+        self.variances = variances[:, None]
+        self.allows_float32 = allows_float32 and features.n_entries >= thresholds.LEAST_ENTRIES_FOR_A_FLOAT32_COPY
+        if self.allows_float32:
             centre = features.centre
-            self._rough = features.prepared(torch.float32, centre)
+            self._float32_features = features.prepared(torch.float32, centre)
             if centre is None:
                 self._centre = torch.zeros_like(self.means)
             else:
                 self._centre = centre.double()[:, None]
 
-    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
+    def scores(self, vector: Tensor, *, in_float32: bool = False) -> Tensor:
         weights = vector[:-1]
         intercept = vector[-1]
-        if not rough:
+        if not in_float32:
             return self.features.times(weights).add_(intercept)
-        return self._rough.times(weights.float()).add_((intercept + self._centre.T @ weights).float())
+        shifted_intercept = intercept + self._centre.T @ weights  # The float32 copy is centred.
+        return self._float32_features.times(weights.float()).add_(shifted_intercept.float())
 
-    def pull_back(self, by_score: Tensor) -> Tensor:
+    def backpropagate(self, by_score: Tensor) -> Tensor:
         total = by_score.sum(0, keepdim=True).double()
         if by_score.dtype == torch.float64:
             weights = self.features.transposed_times(by_score)
         else:
-            weights = self._rough.transposed_times(by_score) + self._centre * total
-        return torch.cat([weights, total * self.penalty.has_intercept])
+            weights = self._float32_features.transposed_times(by_score) + self._centre * total
+        if not self.penalty.has_intercept:
+            total = torch.zeros_like(total)
+        return torch.cat([weights, total])
 
     def where_curved(self, local: Local) -> tuple[Self, Local]:
         if isinstance(self.features, Pieces) or self.features.n_entries < thresholds.LEAST_ENTRIES_TO_SKIP_ROWS:
@@ -100,8 +111,8 @@ class ColumnSpace(Space):
         if not 0 < len(rows) <= thresholds.MOST_CURVED_ROWS * len(self.features):
             return self, local
         space = copy(self)
-        if self.allows_rough:
-            space._rough = self._rough.take(rows)
+        if self.allows_float32:
+            space._float32_features = self._float32_features.take(rows)
         else:
             space.features = self.features.take(rows)
         shares = None if local.shares is None else local.shares[rows]
@@ -116,19 +127,25 @@ class ColumnSpace(Space):
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
         """It standardises the columns implicitly, centring them as far as the intercept is free to make up for it."""
         total = curvature.sum(0).clamp_min(1e-100)
-        for_intercept = total + self.penalty.on_intercept[1]
-        freedom = total / for_intercept * self.penalty.has_intercept
+        intercept_curvature = total + self.penalty.on_intercept[1]
+        # The share of the centring that the intercept can absorb: 1 if it is free, and 0 if there is none.
+        if self.penalty.has_intercept:
+            freedom = total / intercept_curvature
+        else:
+            freedom = torch.zeros_like(total)
         if sum(self.features.shape) * self.n_rows**2 * len(total) <= thresholds.MOST_WORK_FOR_HESSIANS:
-            means, for_weights = self._inverse_hessians(curvature, total, 1 - freedom)
+            means, solve_for_weights = self._inverse_hessians(curvature, total, 1 - freedom)
         else:
             spreads = self.variances + self.means.square() * (1 - freedom + 1e-14)
             means = self.means
-            for_weights = (total * spreads + self.penalty.l2 + 1e-200).reciprocal_().mul
+            inverse_diagonal = (total * spreads + self.penalty.l2 + 1e-200).reciprocal_()
+            solve_for_weights = inverse_diagonal.mul
         centre = means * freedom
 
         def apply(gradient: Tensor) -> Tensor:
-            weights = for_weights(gradient[:-1] - centre * gradient[-1])
-            return torch.cat([weights, gradient[-1:] / for_intercept - (centre * weights).sum(0)])
+            weights = solve_for_weights(gradient[:-1] - centre * gradient[-1])
+            intercept = gradient[-1:] / intercept_curvature - (centre * weights).sum(0)
+            return torch.cat([weights, intercept])
 
         return apply
 
@@ -141,7 +158,11 @@ class ColumnSpace(Space):
         floor = (1e-14 * total * self.means.square()).T + (self.penalty.l2 + 1e-200)
         hessians.diagonal(dim1=1, dim2=2).mul_(1 + 1e-10).add_(floor)  # Columns may depend on each other.
         factors = torch.linalg.cholesky_ex(hessians).L
-        return means, lambda gradient: torch.cholesky_solve(gradient.T[..., None], factors)[..., 0].T
+
+        def solve(gradient: Tensor) -> Tensor:
+            return torch.cholesky_solve(gradient.T[..., None], factors)[..., 0].T
+
+        return means, solve
 
     @cached_property
     def _dense(self) -> Tensor:
@@ -158,32 +179,34 @@ class SampleSpan(Space):
         self.n_rows = 2 * self.n + 1
         self._leading, self._next_eigenvalue = self._leading_directions()
 
-    def scores(self, vector: Tensor, *, rough: bool = False) -> Tensor:
+    def scores(self, vector: Tensor, *, in_float32: bool = False) -> Tensor:
         return vector[self.n : -1] + vector[-1]
 
-    def pull_back(self, by_score: Tensor) -> Tensor:
-        total = by_score.sum(0, keepdim=True) * self.penalty.has_intercept
+    def backpropagate(self, by_score: Tensor) -> Tensor:
+        total = by_score.sum(0, keepdim=True)
+        if not self.penalty.has_intercept:
+            total = torch.zeros_like(total)
         return torch.cat([by_score, self.gram.times(by_score), total])
 
     def inner(self, first: Tensor, second: Tensor) -> Tensor:
         return (first[: self.n] * second[self.n : -1]).sum(0) + first[-1] * second[-1]
 
     def largest_entry(self, gradient: Tensor) -> Tensor:
-        """The entries are out of sight, and the length bounds them."""
+        """The entries in feature space are never formed, so the gradient's norm stands in as a bound on them."""
         return self.inner(gradient, gradient).abs().max().sqrt()
 
     def preconditioner(self, curvature: Tensor) -> Preconditioner:
-        """Each of K's leading directions is scaled by its own curvature, and all the rest by one for the next."""
+        """Each of K's leading directions is scaled by its own curvature, and all the rest by that of the next one."""
         total = curvature.sum(0).clamp_min(1e-100)
-        their_scores = self._leading[self.n :]
-        for_rest = 1 / (self.penalty.l2 + total / self.n * self._next_eigenvalue)
-        for_leading = 1 / (self.penalty.l2 + their_scores.square().T @ curvature) - for_rest
-        for_intercept = total + self.penalty.on_intercept[1]
+        leading_scores = self._leading[self.n :]
+        rest_scale = 1 / (self.penalty.l2 + total / self.n * self._next_eigenvalue)
+        extra_scales = 1 / (self.penalty.l2 + leading_scores.square().T @ curvature) - rest_scale
+        intercept_curvature = total + self.penalty.on_intercept[1]
 
         def apply(gradient: Tensor) -> Tensor:
-            scaled = gradient * for_rest
-            scaled[:-1].addmm_(self._leading, for_leading * (their_scores.T @ gradient[: self.n]))
-            scaled[-1] = gradient[-1] / for_intercept
+            scaled = gradient * rest_scale
+            scaled[:-1].addmm_(self._leading, extra_scales * (leading_scores.T @ gradient[: self.n]))
+            scaled[-1] = gradient[-1] / intercept_curvature
             return scaled
 
         return apply

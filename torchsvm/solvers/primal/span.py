@@ -20,23 +20,23 @@ def fit_kernel(
     """Fit with an adapted kernel, penalising A'KA.
 
     With an indefinite K that has no minimum, and the solve gets stuck. Then the penalty is A'|K|A, where |K| has the
-    absolute values of K's eigenvalues: the same as fitting with |K|, and turning back the signs in A.
+    absolute values of K's eigenvalues: the same as fitting with |K|, and multiplying A by K's sign matrix.
     """
     found = fit_in_span(kernel, samples, loss, penalty, goal, cache_size)
     if goal.is_met or goal.steps >= goal.max_steps:
         return found
     gram = bind(kernel, samples, Precision.FLOAT64, Demand(np.array([len(samples)])), cache_size, factored=False)
-    turn_signs = gram.make_definite()
-    if turn_signs is None:
+    times_signs = gram.make_definite()
+    if times_signs is None:
         return found
     vector = minimise(SampleSpan(gram, penalty), loss, goal)
-    return Weights(turn_signs(vector[: len(samples)]), vector[-1])
+    return Weights(times_signs(vector[: len(samples)]), vector[-1])
 
 
 def fit_in_span(
     kernel: Kernel, samples: Samples, loss: Loss, penalty: Penalty, goal: Goal, cache_size: float | None
 ) -> Weights:
-    """It goes on in the next precision if one blurs the scores, or leaves the solve stuck."""
+    """Minimise over A. It goes on in the next precision if one rounds the scores too much, or leaves it stuck."""
     n = len(samples)
     found: Weights | None = None
 
@@ -48,8 +48,8 @@ def fit_in_span(
         vector = minimise(SampleSpan(gram, penalty), loss, goal, start)
         found = Weights(vector[:n], vector[-1], gram.dtype)
         # An objective within tol of the optimum leaves the scores uncertain by about its square root.
-        noise = gram.rounding * float(torch.linalg.vector_norm(found.weights, dim=0).max())
-        return goal.is_met and noise <= 0.1 * goal.tol**0.5
+        score_error = gram.rounding * float(torch.linalg.vector_norm(found.weights, dim=0).max())
+        return goal.is_met and score_error <= 0.1 * goal.tol**0.5
 
     n_products = thresholds.PRODUCTS_TO_SET_UP + thresholds.PRODUCTS_AN_OUTPUT * loss.targets.shape[1]
     climb(

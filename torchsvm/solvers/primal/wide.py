@@ -4,8 +4,6 @@ The best weights are then a combination X'A of the samples, so the fit needs onl
 piecewise linear or quadratic gives A as the solution of an SVM's dual, and any other by Newton's method.
 """
 
-from typing import Any
-
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -25,7 +23,7 @@ _LARGEST_ROUNDING = 1e-3  # A bound on it in a score, which is far from reached.
 
 
 def fit_wide(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weights | None:
-    """None where the columns are the quicker way after all."""
+    """Fit through the samples' dot products. None where the columns are the quicker way after all."""
     n = len(samples)
     if loss.has_dual:
         return _by_duals(samples, loss, penalty, goal)
@@ -46,7 +44,7 @@ def fit_wide(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weig
 
 
 def narrowed(samples: Samples, largest_C: float) -> NDArray[np.float64] | None:
-    """For many fits: the samples turned so that they have only as many columns as rows, or None if that rounds much.
+    """For many fits: the samples rotated into about as many columns as there are rows, or None if that rounds too much.
 
     Dot products stay as they are, and so do the scores at any such model's optimum.
     """
@@ -57,35 +55,46 @@ def narrowed(samples: Samples, largest_C: float) -> NDArray[np.float64] | None:
     values, vectors = torch.linalg.eigh(dots)
     if float(values[-1]) * np.finfo(float).eps * largest_C > _LARGEST_ROUNDING:
         return None
-    turned = vectors * values.clamp_min(0).sqrt()
-    return to_numpy((turned[:-1] - turned[-1]).contiguous())
+    rotated = vectors * values.clamp_min(0).sqrt()
+    return to_numpy((rotated[:-1] - rotated[-1]).contiguous())
 
 
 def _by_duals(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weights:
+    """Solve one SVM dual for each output. A step of `goal` stands for as many of SMO as there are samples."""
     n = len(samples)
     extended = samples.with_origin()
-    targets, costs = (to_numpy(terms).T for terms in torch.broadcast_tensors(loss.targets, loss.weights / penalty.l2))
-    duals = [_with_origin(loss.dual(*output), n, penalty) for output in zip(targets, costs, strict=True)]
-    limits: dict[str, Any] = {"tol": goal.tol, "max_steps": goal.max_steps * n, "report": goal.report}
-    result = solve_duals(Linear().centred(extended), extended, duals, support_share=0.3, **limits)
+    targets, costs = torch.broadcast_tensors(loss.targets, loss.weights / penalty.l2)
+    duals = []
+    for output_targets, output_costs in zip(to_numpy(targets).T, to_numpy(costs).T, strict=True):
+        duals.append(_with_origin(loss.dual(output_targets, output_costs), n, penalty))
+    result = solve_duals(
+        Linear().centred(extended),
+        extended,
+        duals,
+        tol=goal.tol,
+        max_steps=goal.max_steps * n,
+        report=goal.report,
+        support_share=0.3,
+    )
     goal.steps = -(-int(result.steps.max()) // n)
     goal.violation = float(result.gap.max())
     goal.is_met = bool(np.all(result.status == Status.CONVERGED))
     coef = torch.from_numpy(result.by_sample(duals, n + 1).toarray().T).to(samples.device)
-    return Weights(extended.features.transposed_times(coef), -(penalty.intercept_scaling**2) * coef[-1])
+    intercept = -(penalty.intercept_scaling**2) * coef[-1]
+    return Weights(extended.features.transposed_times(coef), intercept)
 
 
 def _with_origin(dual: Dual, origin: int, penalty: Penalty) -> Dual:
     """Adds a sample at the origin, free to take either sign.
 
-    With a ridge of `intercept_scaling` squared it pulls the bias towards zero, just as the penalty does.
+    With a ridge of `intercept_scaling` squared it shrinks the bias towards zero, just as the penalty does.
     """
-    reach = 2 * np.sum(np.subtract(dual.upper, dual.lower))
+    bound = 2 * np.sum(np.subtract(dual.upper, dual.lower))  # Wider than the other coefficients' sum can get.
     ridge = np.broadcast_to(dual.ridge, len(dual.sample))
     return Dual(
         sample=np.r_[dual.sample, origin],
         linear=np.r_[dual.linear, 0],
-        lower=np.r_[dual.lower, -reach],
-        upper=np.r_[dual.upper, reach],
+        lower=np.r_[dual.lower, -bound],
+        upper=np.r_[dual.upper, bound],
         ridge=np.r_[ridge, penalty.intercept_scaling**2],
     )
