@@ -35,7 +35,8 @@ def test_probabilities_approach_the_true_ones(class_weight, device):
     random, centres, shares = np.random.default_rng(0), np.array([[0, 0], [2, 0], [0, 2]]), [0.6, 0.3, 0.1]
     y = random.choice(3, 2000, p=shares)
     X = centres[y] + random.normal(size=(2000, 2))
-    true = softmax(np.transpose([multivariate_normal(c).logpdf(X) for c in centres]) + np.log(shares), axis=1)
+    log_priors = 0 if class_weight else np.log(shares)
+    true = softmax(np.transpose([multivariate_normal(c).logpdf(X) for c in centres]) + log_priors, axis=1)
     model = SVC(kernel="linear", probability=True, class_weight=class_weight, solver="smo", device=device).fit(X, y)
     assert np.abs(model.predict_proba(X) - true).mean() < 0.02
 

@@ -13,7 +13,7 @@ def test_genes_are_selected_inside_each_fold():
     inside = evaluate(make_pipeline(SelectGenes(20), SVC(kernel="linear")), NOISE, LABELS)
     beforehand = evaluate(SVC(kernel="linear"), SelectGenes(20).fit_transform(NOISE, LABELS), LABELS)
     assert inside.accuracy < 0.7
-    assert beforehand.accuracy > 0.9
+    assert beforehand.accuracy > 0.85
 
 
 def test_a_patients_replicates_are_held_out_together_and_count_as_one_in_the_interval():

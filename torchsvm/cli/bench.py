@@ -6,6 +6,7 @@ import typer
 
 from torchsvm.cli import console, options
 from torchsvm.cli.inputs import read_study
+from torchsvm.cli.reading import Labelling, Reading
 
 _DEFAULT_SIZES = [250, 500, 1000, 2000, 4000]
 _PICTURES = (".png", ".svg", ".pdf")
@@ -13,8 +14,8 @@ _PICTURES = (".png", ".svg", ".pdf")
 
 @options.spread
 def bench(
-    reading: options.Reading,
-    labelling: options.Labelling,
+    reading: Reading,
+    labelling: Labelling,
     data: Annotated[
         Path | None, typer.Argument(metavar="[DATA]", help="Your own matrix, to take subsamples of.")
     ] = None,
@@ -76,7 +77,7 @@ def bench(
 
 
 def _subsamples_of(
-    path: Path, reading: options.Reading, labelling: options.Labelling, sizes: list[int] | None
+    path: Path, reading: Reading, labelling: Labelling, sizes: list[int] | None
 ) -> tuple[Any, list[int]]:
     """A function that subsamples the user's matrix, as `train` would prepare it, and the sizes to ask it for."""
     from torchsvm.benchmark.scaling import subsamples

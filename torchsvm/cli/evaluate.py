@@ -4,18 +4,19 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import read_study, warn_of_duplicates
+from torchsvm.cli.design import warn_of_duplicates
+from torchsvm.cli.inputs import read_study
+from torchsvm.cli.modelling import MODELS, Modelling
+from torchsvm.cli.reading import Data, Labelling, Reading
 
 
 @options.spread
 def evaluate(
-    data: options.Data,
-    reading: options.Reading,
-    labelling: options.Labelling,
-    modelling: options.Modelling,
-    model: Annotated[
-        str, typer.Option(help=f"{options.MODELS}, or several as svm,knn.", rich_help_panel="Model")
-    ] = "svm",
+    data: Data,
+    reading: Reading,
+    labelling: Labelling,
+    modelling: Modelling,
+    model: Annotated[str, typer.Option(help=f"{MODELS}, or several as svm,knn.", rich_help_panel="Model")] = "svm",
     folds: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
     repeats: Annotated[int, typer.Option(min=1, help="How many times to draw them.")] = 1,
     permutations: Annotated[int, typer.Option(min=0, help="Shuffles of the labels, for a p-value. Try 999.")] = 0,

@@ -5,12 +5,13 @@ import typer
 
 from torchsvm.cli import console, options
 from torchsvm.cli.inputs import load_model, read_data
+from torchsvm.cli.reading import Reading
 
 
 @options.spread
 def explain(
     model_file: options.ModelFile,
-    reading: options.Reading,
+    reading: Reading,
     data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="Samples whose calls to explain.")] = None,
     top: Annotated[int, typer.Option(min=1, help="How many genes to list: in all, or for each sample.")] = 20,
     output: options.Output = None,

@@ -5,13 +5,14 @@ import typer
 
 from torchsvm.cli import console, options
 from torchsvm.cli.inputs import load_model, read_data
+from torchsvm.cli.reading import Reading
 
 
 @options.spread
 def export(
     model_file: options.ModelFile,
     output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")],
-    reading: options.Reading,
+    reading: Reading,
     format: Annotated[str, typer.Option(help="libsvm, or lsgkm for a gapped k-mer model.")] = "libsvm",
     data: Annotated[Path | None, typer.Option(help="Samples to write too, as OUT.data, ready for svm-predict.")] = None,
     as_json: options.AsJson = False,

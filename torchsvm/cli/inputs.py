@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from torchsvm.cli.console import say
-from torchsvm.cli.options import Labelling, Reading
+from torchsvm.cli.reading import Labelling, Reading
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Study:
 
     @property
     def y(self) -> Any:
-        return self.data.obs[self.target].to_numpy()
+        return self.data.obs[self.target].values
 
 
 def read_data(
@@ -80,25 +80,6 @@ def network_of(data: Any, path: Path, notes: list[str]) -> Any:
     notes += edges.attrs["notes"]
     nodes_of(data, network := Network.of(edges))
     return network
-
-
-def warn_of_duplicates(study: Study, scale: str) -> None:
-    from torchsvm.evaluation.samples import duplicates
-    from torchsvm.expression.preparation import Preparation
-    from torchsvm.features.names import listed
-
-    if study.network:  # Its nodes tell samples apart.
-        return
-    pairs = duplicates(Preparation.fit(study.data, scale, [])[1])
-    names = study.data.obs_names
-    if apart := [
-        f"{names[i]} = {names[j]}" for i, j in pairs if study.groups is None or study.groups[i] != study.groups[j]
-    ]:
-        warnings.warn(
-            f"{len(apart):,} sample(s) are all but equal to another: {listed(apart)}. Replicates on both sides of a "
-            "fold inflate every score. Name the column of patients with --groups, or remove them.",
-            stacklevel=2,
-        )
 
 
 def load_model(path: Path, device: str = "auto") -> Any:

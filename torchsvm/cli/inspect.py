@@ -3,13 +3,13 @@ from typing import Any
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import read_study, warn_of_duplicates
+from torchsvm.cli.design import warn_of_duplicates
+from torchsvm.cli.inputs import read_study
+from torchsvm.cli.reading import Data, Labelling, Reading
 
 
 @options.spread
-def inspect(
-    data: options.Data, reading: options.Reading, labelling: options.Labelling, as_json: options.AsJson = False
-) -> None:
+def inspect(data: Data, reading: Reading, labelling: Labelling, as_json: options.AsJson = False) -> None:
     """Show how a file is read: its samples, genes, values and labels.
 
     Example: torchsvm inspect counts.tsv.gz --labels samples.csv --target subtype

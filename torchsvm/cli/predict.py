@@ -5,13 +5,14 @@ import typer
 
 from torchsvm.cli import console, options
 from torchsvm.cli.inputs import load_model, network_of, read_data
+from torchsvm.cli.reading import Data, Reading
 
 
 @options.spread
 def predict(
     model_file: options.ModelFile,
-    data: options.Data,
-    reading: options.Reading,
+    data: Data,
+    reading: Reading,
     output: options.Output = None,
     check_scale: Annotated[bool, typer.Option(help="Refuse data that is on another scale than the model's.")] = True,
     flag_unusual: Annotated[bool, typer.Option("--flag-unusual", help="Add a last column, `unusual`.")] = False,
@@ -32,9 +33,7 @@ def predict(
         if network and not network_of(samples, network, []).equals(getattr(model, "_network", None)):
             raise ValueError(f"{model_file} was not trained with {network}. A model holds its own network.")
         table = prediction_table(model, samples, check_scale=check_scale)
-    if flag_unusual or as_json:
-        table = table
-    else:
+    if not (flag_unusual or as_json):
         table = table.drop(columns="unusual", errors="ignore")
     console.print_or_write(table.rename_axis("sample").reset_index(), output, as_json=as_json)
     console.say([f"Predicted {len(table):,} samples."])

@@ -4,17 +4,20 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import read_study, warn_of_duplicates
+from torchsvm.cli.design import warn_of_duplicates
+from torchsvm.cli.inputs import read_study
+from torchsvm.cli.modelling import MODELS, Modelling
+from torchsvm.cli.reading import Data, Labelling, Reading
 
 
 @options.spread
 def train(
-    data: options.Data,
+    data: Data,
     output: Annotated[Path, typer.Option("-o", "--output", help="The model file to write.")],
-    reading: options.Reading,
-    labelling: options.Labelling,
-    modelling: options.Modelling,
-    model: Annotated[str, typer.Option(help=f"{options.MODELS}.", rich_help_panel="Model")] = "svm",
+    reading: Reading,
+    labelling: Labelling,
+    modelling: Modelling,
+    model: Annotated[str, typer.Option(help=f"{MODELS}.", rich_help_panel="Model")] = "svm",
     as_json: options.AsJson = False,
 ) -> None:
     """Fit a classifier, or a regression for a numeric target, and save it.
@@ -30,14 +33,12 @@ def train(
         warn_of_duplicates(study, modelling.scale)
         fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
     save(fitted, output)
-    if fitted._fitted.machine is None:
+    if model in ("tree", "forest"):
+        holds = "thresholds and averages, and no whole sample"
+    elif fitted._fitted.machine is None:
         holds = "weights and averages, and no sample"
     else:
         holds = "training samples"
-    if model in ("tree", "forest"):
-        holds = "thresholds and averages, and no whole sample"
-    else:
-        holds = holds
     console.say([*fitted.notes_, f"Wrote {output}, which holds {holds}. `torchsvm evaluate` tells how good it is."])
     if as_json:
         summary = {

@@ -100,7 +100,7 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
     >>> model.transform(X_test).shape
     (20, 2)
     >>> model.score(X_test, y_test)
-    0.9
+    1.0
     """
 
     _sharing = Sharing.FIRST_STEPS_ONLY

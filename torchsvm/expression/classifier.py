@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from torchsvm.estimators.base.inputs import keep_parameters, read_target
 from torchsvm.estimators.base.mixins import VotingClassifier
+from torchsvm.estimators.base.targets import is_numeric_target
 from torchsvm.estimators.rules import as_rules
 from torchsvm.estimators.svm.svc import SVC
 from torchsvm.evaluation.genes import GeneUse, gene_table
@@ -47,28 +48,82 @@ def _has_classes(model: "ExpressionClassifier") -> bool:
 
 @saved_as("ExpressionClassifier")
 class ExpressionClassifier(BaseEstimator):
-    """Takes expression as it was measured, and does what a careful analyst would. A numeric target gets a regression.
+    """A classifier for gene expression as it was measured. A numeric target gets a regression.
+
+    It recognises the scale and transforms the values, fills in missing ones, tunes the number of genes and the model
+    by cross-validation, and calibrates probabilities. New samples' genes are matched by name.
 
     Parameters
     ----------
-    model : "svm", one class against the rest; "logistic", "fisher", "tree", "forest" or "knn".
-    scale : "counts", "intensities" or "log". "auto" recognises which.
-    n_genes, standardize, C : how many genes to keep (or "all"), whether to give each the same variance, and the cost
-        of a mistake. Folds within the training samples choose whichever is None. C is for data that has been brought
-        to a mean squared distance of 1 from its mean, and only the first two models have it.
-    network, beta : a graph as `Diffusion` takes it, whose nodes are the names of X's rows, and how far to diffuse. That
-        kernel is added to the one on expression.
-    kernel, degree, gamma, coef0 : as in `SVC`. With any kernel but "linear", the model holds training samples.
-    task : "classification" or "regression". "auto" takes numbers with fractions, or with many values, as the second.
-    check_scale : whether to refuse new samples that are on another scale than the training samples.
-    verbose : draws a progress bar on standard error.
+    model : {"svm", "logistic", "fisher", "tree", "forest", "knn"}, default="svm"
+        The final model. "svm" fits each class against the rest.
+    scale : {"auto", "counts", "intensities", "log"}, default="auto"
+        What the values are. "auto" recognises which.
+    n_genes : int, "all" or None, default=None
+        How many genes to keep, by their F statistic. With None, cross-validation chooses.
+    standardize : bool or None, default=None
+        Whether to give each gene the same variance. With None, cross-validation chooses.
+    C : float or None, default=None
+        The cost of a mistake in "svm" and "logistic", for data that has been brought to a mean squared distance of 1
+        from its mean. With None, cross-validation chooses.
+    kernel : str or Kernel, default="linear"
+        Any kernel on vectors. With any but the linear one, the model holds training samples.
+    degree : int, default=3
+        The degree of the kernel "poly".
+    gamma : float, "scale" or "auto", default="scale"
+        The gamma of a kernel that is given by name, as in `SVC`.
+    coef0 : float, default=0.0
+        The constant of the kernels "poly" and "sigmoid".
+    network : graph or None, default=None
+        A graph as `Diffusion` takes it, whose nodes are the names of X's rows. Its kernel is added to the one on
+        expression.
+    beta : float, default=3.0
+        How far to diffuse in the network.
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" takes numbers with fractions, or with many values, for a regression. A categorical is always classes.
+    check_scale : bool, default=True
+        Whether to refuse new samples that are on another scale than the training samples.
+    random_state : int or None, default=None
+        Seeds the folds and the subsample of the tuning. None is the same as 0.
+    verbose : bool, default=False
+        Draws a progress bar on standard error.
+    device : str, int or torch.device, default="auto"
+        Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
     Attributes
     ----------
-    notes_ : what the fit found and did, in words.
-    scale_, task_, best_params_ : the same for programs. `cv_results_` has every candidate's score, which flatters:
-        `torchsvm.evaluate` gives an honest one.
-    genes_ : a table of the genes in use, with the weight of each and the class that it speaks for.
+    notes_ : list of str
+        What the fit found and did, in words.
+    scale_ : str
+        The scale of the training samples.
+    task_ : {"classification", "regression"}
+        Which it is.
+    classes_ : ndarray of shape (n_classes,)
+        The classes, in order. A regression has none.
+    genes_ : DataFrame
+        The genes in use, with the weight and direction of each.
+    best_params_ : dict
+        What the tuning chose.
+    cv_results_ : dict
+        Every candidate's "params" and "mean_test_score". The best of those is optimistically biased:
+        `torchsvm.evaluate` gives an honest score.
+    device_ : str
+        Where the final fit ran.
+    n_features_in_ : int
+        The number of genes in X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if X had any.
+
+    Examples
+    --------
+    >>> from torchsvm import ExpressionClassifier
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> model = ExpressionClassifier().fit(X, y)
+    >>> model.scale_
+    'log'
+    >>> model.score(X_test, y_test)
+    1.0
     """
 
     _saved_state = (
@@ -124,16 +179,32 @@ class ExpressionClassifier(BaseEstimator):
         keep_parameters(self, locals())
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """X is samples by genes, and may hold NaN. A Series is joined to it by id. `groups` stay together in folds."""
+        """Transform the values, tune the model, and fit it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            An array, a sparse matrix, a DataFrame, an AnnData or a tensor. NaN is a missing value.
+        y : array-like of shape (n_samples,), or str
+            The classes or the target. A Series is joined to X by id, and a string names a column of an AnnData's `obs`.
+        groups : array-like of shape (n_samples,), or str, default=None
+            Likewise. The samples of one group, such as a patient, stay together in the tuning's folds.
+
+        Returns
+        -------
+        self : ExpressionClassifier
+            The fitted model.
+        """
         self._validate_params()
         self.__dict__.pop("_fitted", None)
         self.notes_: list[str] = []
         self._preparation, values = Preparation.fit(X, self.scale, self.notes_)
         names = sample_names(X, values.shape[0])
-        target = self._coded(read_target(self, in_order(y, "y", X, names), len(names)))
-        if groups is None:
-            groups = None
-        else:
+        y = in_order(y, "y", X, names)
+        target = read_target(self, y, len(names))
+        self.task_ = self._task_for(y)
+        target = self._coded(target)
+        if groups is not None:
             groups = pd.factorize(np.asarray(in_order(groups, "groups", X, names)))[0]
         self.scale_ = self._preparation.scale.kind
         self.n_features_in_ = values.shape[1]
@@ -166,12 +237,34 @@ class ExpressionClassifier(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray:
-        """Each sample's class, or number. It warns of samples that are unlike those it was trained on."""
+        """Predict each sample's class or number, and warn of samples that are unlike those in training.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+
+        Returns
+        -------
+        predictions : ndarray of shape (n_samples,)
+            Values from `classes_`, or numbers.
+        """
         warn_of_unusual(table := self.predict_table(X))
         return table["prediction"].to_numpy(self.classes_.dtype if _has_classes(self) else float)
 
     def predict_table(self, X: Any) -> pd.DataFrame:
-        """A row for each sample: its `prediction`, a probability for each class, and whether it is `unusual`."""
+        """All that the model says of each sample.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+
+        Returns
+        -------
+        table : DataFrame
+            A row for each sample: its `prediction`, a probability for each class, and whether it is `unusual`.
+        """
         scores, is_unusual = self._scored(X)
         if _has_classes(self):
             columns = {"prediction": self.classes_[scores.argmax(1)]}
@@ -182,25 +275,75 @@ class ExpressionClassifier(BaseEstimator):
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Calibrated probabilities, in the order of `classes_`."""
+        """Each class's calibrated probability.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            In the order of `classes_`.
+        """
         return softmax(self._scored(X)[0], 1)
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Logits. With two classes, the log-odds of the second."""
+        """Each class's logit.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+
+        Returns
+        -------
+        logits : ndarray of shape (n_samples, n_classes) or (n_samples,)
+            With two classes, the log-odds of the second.
+        """
         scores = self._scored(X)[0]
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
         return scores
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, or R²."""
+        """Score the predictions for some samples.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+        y : array-like of shape (n_samples,), or str
+            Their true classes or target, as in `fit`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each sample's weight in the score.
+
+        Returns
+        -------
+        score : float
+            The accuracy or, for a regression, R².
+        """
         table = self.predict_table(X)
         measure = accuracy_score if _has_classes(self) else r2_score
         return measure(in_order(y, "y", X, table.index), table["prediction"], sample_weight=sample_weight)
 
     def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
-        """For each sample, the genes that moved its own score most, against a sample of average expression."""
+        """List the genes that moved each sample's score most, against a sample of average expression.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+        top : int, default=10
+            How many genes to list for each sample.
+
+        Returns
+        -------
+        table : DataFrame
+            Each row has a `sample`, its `prediction`, a `gene`, and that gene's `contribution` to the score.
+        """
         check_is_fitted(self)
         if self._network or isinstance(self._fitted.machine, VotingClassifier):
             raise ValueError("Single samples cannot be explained by a model with a network, trees or neighbours.")
@@ -261,14 +404,12 @@ class ExpressionClassifier(BaseEstimator):
                 f"{self.kernel!r} does not."
             )
 
-    def _task_for(self, y: NDArray) -> str:
-        n_values = len(np.unique(y)) if y.dtype.kind in "iuf" else 0
-        is_numeric = n_values > 2 and (np.any(y != y.round()) or n_values > max(10, 2 * len(y) ** 0.5))
+    def _task_for(self, y: Any) -> str:
         if self.task != "auto":
             return self.task
-        return "regression" if is_numeric else "classification"
+        return "regression" if is_numeric_target(y) else "classification"
 
-    def _for_folds(self, y: NDArray) -> Self:
+    def _for_folds(self, y: Any) -> Self:
         """A copy with its task settled. One matrix is on one scale, however odd a fold of it looks."""
         if self.network is None:
             network = None
@@ -290,7 +431,6 @@ class ExpressionClassifier(BaseEstimator):
 
     def _coded(self, target: NDArray) -> NDArray:
         """Classes counted from 0, or numbers standardised."""
-        self.task_ = self._task_for(target)
         self.__dict__.pop("classes_", None)
         if len(np.unique(target)) < 2:
             raise ValueError(f"y has only one class or value, {target.tolist()[0]!r}. A model needs at least two.")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from torchsvm.estimators.base.targets import is_categorical
 from torchsvm.features.names import listed
 
 
@@ -43,7 +44,10 @@ def labelled(data: Any, target: str, notes: list[str]) -> Any:
             raise ValueError(
                 f"{target!r} holds numbers, but also {listed(spellings[~is_number])}. Mend or empty those."
             )
-    data.obs[target] = labels
+    if is_categorical(data.obs[target]):
+        data.obs[target] = labels.astype("category")
+    else:
+        data.obs[target] = labels
     sizes = labels.value_counts()
     is_short = len(sizes) <= 30 and labels.dtype.kind != "f"
     if is_short:

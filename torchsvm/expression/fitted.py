@@ -42,7 +42,7 @@ class FittedPipeline:
             columns = select.get_support(indices=True)
         spreads = np.sqrt(moments(values)[1][columns])
         if not hasattr(model, "coef_"):
-            ranked = SelectGenes(method="f" if is_classifier(model) else "correlation").fit(values, target)
+            ranked = SelectGenes(method="anova" if is_classifier(model) else "correlation").fit(values, target)
             return cls(columns, spreads, n_genes, None, None, scaler, model, sharpness, ranked.scores_[columns])
         if sparse.issparse(model.coef_):
             weights = model.coef_.toarray()
@@ -105,7 +105,5 @@ class FittedPipeline:
             scores = self.sharpness * self.machine.to_module()(points).reshape(len(own), -1)
             if is_classifier(self.machine) and scores.shape[1] == 1:
                 scores = torch.cat([-scores, scores], 1)
-            else:
-                scores = scores
             [slopes] = torch.autograd.grad(scores[np.arange(len(own)), outputs].sum(), points)
         return slopes.numpy() * (own - average)

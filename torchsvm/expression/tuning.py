@@ -52,7 +52,7 @@ class Tuning:
 
     def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
         own = dict(candidate)
-        method = "f" if is_classifier(self.model) else "correlation"
+        method = "anova" if is_classifier(self.model) else "correlation"
         count = own.pop("n_genes")
         standardize = own.pop("standardize")
         first = {

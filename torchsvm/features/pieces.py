@@ -97,7 +97,7 @@ class Pieces(Features):
 
     @cached_property
     def _moments(self) -> tuple[Tensor, Tensor]:
-        """Each column's mean and variance, in one pass. Measuring from the first sample keeps an offset from rounding."""
+        """Each column's mean and variance, in one pass. Measuring from the first sample avoids cancellation."""
         origin = self.dense_rows(torch.zeros(1, dtype=torch.int64, device=self.device))[0].nan_to_num(0, 0, 0)
         shifts, squares = self.summed(_moments, origin) / len(self)
         return origin + shifts, (squares - shifts**2).clamp_min(0)

@@ -145,7 +145,7 @@ class Samples:
         return replace(self, team=None) if self.team else self
 
     def take(self, rows: slice | NDArray[np.int64]) -> Self:
-        """Those samples: a view for a slice, a copy for positions. A slice of what is on a GPU is not uploaded again."""
+        """Those samples: a view for a slice, a copy for positions. A slice of data on a GPU is not uploaded again."""
         taken = replace(self, data=take_rows(self.data, rows), row_numbers=self.row_numbers[rows], labels=None)
         placed = vars(self).get("features")
         if self.device != CPU and isinstance(rows, slice) and isinstance(placed, DenseFeatures) and not rows.step:

@@ -22,7 +22,7 @@ _ENTRIES_AT_ONCE = 1 << 24
 
 
 def spread_over(n_samples: int, count: int) -> NDArray[np.int64]:
-    """Up to `count` ascending positions, drawn with a fixed seed. Even steps could hit only one of alternating classes."""
+    """Up to `count` ascending positions, drawn with a fixed seed. Even steps could miss a class that alternates."""
     return np.sort(np.random.default_rng(0).choice(n_samples, min(count, n_samples), replace=False))
 
 

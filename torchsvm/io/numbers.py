@@ -46,7 +46,7 @@ def holds_numbers(cells: Collection[str]) -> bool:
 def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool], decimal: str | None) -> Body:
     """Parse the body in chunks of rows: with Arrow, and cell by cell for any chunk that Arrow refuses.
 
-    `is_numeric` has an entry for each column. Unless `decimal` gives the decimal mark, `some_rows` are used to guess it.
+    `is_numeric` has an entry for each column. Unless `decimal` gives the decimal mark, it is guessed from `some_rows`.
     """
     numeric = np.flatnonzero(is_numeric).tolist()
     textual = np.flatnonzero(np.logical_not(is_numeric)).tolist()

@@ -125,7 +125,7 @@ class Kernel(KernelContract):
     def __call__(self, X: Any, Z: Any = None, *, device: DeviceLike = "auto") -> Any:
         """Compute the kernel matrix.
 
-        Whatever the kernel learns, such as `gamma="scale"`, is taken from Z. So `k(test, train)` agrees with `k(train)`.
+        What the kernel learns, such as `gamma="scale"`, is taken from Z. So `k(test, train)` agrees with `k(train)`.
 
         Parameters
         ----------

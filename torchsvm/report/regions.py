@@ -37,7 +37,7 @@ def plot_decision_regions(models: Any, X: Any, y: Any, *, genes: Sequence[Any] |
     Parameters
     ----------
     models : classifier, or list or dict of classifiers
-        They need not be fitted. Several are drawn side by side, titled by a dict's keys or else by their classes' names.
+        They need not be fitted. Several are drawn side by side, titled by a dict's keys or else by their class names.
     X : array-like, sparse matrix, DataFrame or AnnData of shape (n_samples, n_features)
         The samples.
     y : array-like of shape (n_samples,)

@@ -92,7 +92,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     >>> search.best_params_
     {'C': 10}
     >>> search.score(X_test, y_test)
-    0.9
+    0.8
     """
 
     _saved_state = (

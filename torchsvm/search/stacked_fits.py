@@ -180,7 +180,7 @@ class StackedFits:
 def _as_select_genes(step: Any) -> Any:
     """scikit-learn's selection by F statistic as ours, which picks the same genes. Any other step as it is."""
     if type(step) is SelectKBest and step.score_func is f_classif:
-        return SelectGenes(step.k)
+        return SelectGenes(step.k, method="anova")
     return step
 
 

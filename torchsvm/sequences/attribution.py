@@ -178,7 +178,7 @@ def _vote_strengths(
     """What a word's vote is worth if m of its other letters differ: for the letter that is there, and for the rest."""
     if kind == "mutation":  # Matching at one more offset takes the pair from m + 1 mismatches to m.
         padded = [*by_mismatches, 0][: length + 1]
-        same = tuple(-np.diff(padded))
+        same = tuple((-np.diff(padded)).tolist())
     else:  # The pair's weight is shared equally between the letters that match.
         same = tuple(weight / (length - m) for m, weight in enumerate(by_mismatches[:length]))
     if kind == "importance":

@@ -189,7 +189,7 @@ class _Batcher:
         return self.tol / 2
 
     def _expected_norm(self, gram: Gram) -> float:
-        """A guess at the largest norm of a solution. A support vector is taken to move its own score by 1, if it may."""
+        """A guess at the largest norm of a solution. A support vector is taken to move its score by 1, if it may."""
         bound = max(max(np.max(dual.upper), -np.min(dual.lower)) for dual in self.duals)
         typical_diagonal = root_mean_square(gram.sizes()) or 1
         coefficient = min(bound, 1 / typical_diagonal)

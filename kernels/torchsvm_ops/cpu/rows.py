@@ -90,7 +90,7 @@ def _add_lane(
 
 @compiled
 def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDArray) -> NDArray:
-    """`weights @ rows[slots][:, columns]` in float64. Adjacent columns are read four rows at a time, which vectorises."""
+    """`weights @ rows[slots][:, columns]` in float64. Adjacent columns are read four rows at a time, to vectorise."""
     totals = np.zeros(len(columns))
     start = np.int64(columns[0])
     adjacent = True

@@ -10,12 +10,12 @@ import torch
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectKBest
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from torchsvm.estimators.base.inputs import keep_parameters, read_samples, read_target
 from torchsvm.estimators.base.multiclass import scheme_for
+from torchsvm.estimators.base.targets import is_numeric_target
 from torchsvm.estimators.genes import rankings
 from torchsvm.estimators.svm.svc import SVC
 from torchsvm.estimators.svm.svr import SVR
@@ -34,10 +34,11 @@ class SelectGenes(SelectKBest):
     ----------
     k : int or "all", default=50
         How many genes to keep. If there are fewer, all are kept.
-    method : {"f", "correlation", "rfe"}, default="f"
-        "f" ranks by the F statistic between classes or, for a target with fractions, of a regression. "correlation"
-        always takes the second. "rfe" is recursive feature elimination: it fits a linear SVM again and again, each time
-        without the genes of the smallest weights.
+    method : {"f", "anova", "correlation", "rfe"}, default="f"
+        "f" ranks by the F statistic between classes or, for a numeric target, of a regression. Numbers with fractions
+        or with many values, such as ages, are taken as numeric, and a pandas categorical never is. "anova" always takes
+        y as classes, and "correlation" as numbers. "rfe" is recursive feature elimination: it fits a linear SVM again
+        and again, each time without the genes of the smallest weights.
     step : int or float, default=0.2
         How many genes each round of "rfe" drops or, below 1, what share of those that are left.
     C : float, default=1.0
@@ -65,7 +66,7 @@ class SelectGenes(SelectKBest):
     >>> X, y, X_test, y_test = load_khan()
     >>> selector = SelectGenes(k=3).fit(X, y)
     >>> selector.get_support(indices=True)
-    array([ 741, 1388, 1954])
+    array([ 245, 1388, 1954])
     >>> selector.transform(X_test).shape
     (20, 3)
     """
@@ -73,7 +74,7 @@ class SelectGenes(SelectKBest):
     _saved_state: ClassVar[tuple[str, ...]] = ("scores_", "ranking_", "direction_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "k": [StrOptions({"all"}), Interval(Integral, 1, None, closed="left")],
-        "method": [StrOptions({"f", "correlation", "rfe"})],
+        "method": [StrOptions({"f", "anova", "correlation", "rfe"})],
         "step": [Interval(Integral, 1, None, closed="left"), Interval(Real, 0, 1, closed="neither")],
         "C": [Interval(Real, 0, None, closed="neither")],
         "device": [str, Integral, torch.device],
@@ -102,7 +103,7 @@ class SelectGenes(SelectKBest):
         self._validate_params()
         samples = read_samples(self, X, numeric=True, reset=True)
         target = read_target(self, y, len(samples))
-        is_numeric = type_of_target(target, "y", raise_unknown=True) == "continuous" or self.method == "correlation"
+        is_numeric = self.method == "correlation" or (self.method != "anova" and is_numeric_target(y))
         classes, labels = np.unique(target, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class or value, {classes.tolist()[0]!r}, which no gene can tell apart.")

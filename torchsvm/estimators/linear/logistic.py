@@ -94,7 +94,7 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
     >>> model.predict(X_test[:3]).tolist()
     ['NB', 'EWS', 'RMS']
     >>> model.score(X_test, y_test)
-    1.0
+    0.9
     """
 
     _sharing = Sharing.PATH

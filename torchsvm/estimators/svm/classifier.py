@@ -144,8 +144,8 @@ class Classifier(ScoringClassifier, KernelSVM):
             machine = dual % plan.n_machines
             scores[rows, machine] = (result.probed[dual] + biases[dual]) / heights[dual]
         labels = data.labels[scored]
-        with own_settings(CPU):  # A class's weight moves the boundary, but does not make the class more frequent.
-            return Calibration.fit(plan.scheme, scores, labels, data.weights[scored] / data.class_weight[labels])
+        with own_settings(CPU):  # Without the classes' weights, calibration would undo what those did to the boundary.
+            return Calibration.fit(plan.scheme, scores, labels, data.weights[scored])
 
     def _keep_machines(self, plan: ClassPlan, kernel: Kernel, result: Result) -> None:
         machines = slice(plan.n_machines)
@@ -212,7 +212,7 @@ class Classifier(ScoringClassifier, KernelSVM):
         >>> X, y, X_test, y_test = load_khan()
         >>> model = SVC(kernel="linear", probability=True).fit(X, y)
         >>> model.predict_proba(X_test[:1]).round(1)
-        array([[0., 0., 1., 0.]])
+        array([[0. , 0.1, 0.9, 0. ]])
         """
         calibration = self._fitted_calibration()
         return self._scores_like(X, lambda scores: calibration.logits(scores).softmax(1))

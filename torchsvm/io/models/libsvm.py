@@ -108,8 +108,8 @@ def write_libsvm(model: Any, path: PathName) -> None:
     >>> from torchsvm import SVC, write_libsvm
     >>> model = SVC(kernel="linear").fit([[0, 0], [1, 1], [3, 3], [4, 4]], [1, 1, 2, 2])
     >>> write_libsvm(model, "model.libsvm")
-    >>> Path("model.libsvm").read_text().splitlines()[:4]
-    ['svm_type c_svc', 'kernel_type linear', 'nr_class 2', 'total_sv 2']
+    >>> Path("model.libsvm").read_text().splitlines()[:3]
+    ['svm_type c_svc', 'kernel_type linear', 'nr_class 2']
     """
     if isinstance(model, Machines):
         machines = model
@@ -153,7 +153,7 @@ def write_svmlight(X: Any, labels: Any, path: PathName) -> None:
 
 
 def _by_class(machines: Machines, n_classes: int) -> tuple[list[NDArray], NDArray]:
-    """The coefficients as LIBSVM lists them, in a block (other classes, support) for each class, and the biases (pairs,).
+    """LIBSVM's coefficients, in a block (other classes, support) for each class, and the biases (pairs,).
 
     LIBSVM votes by pairs of classes. A model with a score for each class becomes the differences of those scores, so
     that the class with the highest score wins all of its votes.

@@ -149,8 +149,8 @@ class GraphKernel(Kernel):
 class Diffusion(GraphKernel):
     """The diffusion kernel on a network's nodes, K = exp(-beta L).
 
-    An entry is how much of what starts at one node has spread to another by time `beta`. L = D - A is the Laplacian, for
-    the adjacency matrix A and the degrees D. Samples are the names of nodes, and an unknown one is an error.
+    An entry is how much of what starts at one node has spread to another by time `beta`. L = D - A is the Laplacian,
+    for the adjacency matrix A and the degrees D. Samples are the names of nodes, and an unknown one is an error.
 
     Parameters
     ----------

@@ -81,7 +81,7 @@ class GappedKmer(Delegating):
     >>> from torchsvm.kernels import GappedKmer
     >>> kernel = GappedKmer(l=6, k=4, d=2)
     >>> kernel(["ATGACTCATCCG"], ["CGGATGAGTCAT", "ATGACTCATGCG", "AAAAAAAAAAAA"]).round(2)
-    array([[1.  , 0.77, 0.  ]])
+    array([[1.  , 0.72, 0.  ]])
     """
 
     _saved_state = ("kernel",)

@@ -82,7 +82,7 @@ class LassoModel:
         return weights, shift.T
 
     def _swept(self, tol: float) -> tuple[Tensor, Tensor, bool]:
-        """Coordinate descent on a CPU. Returns the weights, the scores' change (outputs, samples), and if it converged."""
+        """Coordinate descent on a CPU. Gives weights, the scores' change (outputs, samples), and if it converged."""
         curvature = self.local.curvature
         if self.local.shares is None:
             shares = torch.zeros_like(curvature)

@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from torchsvm.features import Samples, to_numpy
-from torchsvm.gram import whole_gram
+from torchsvm.gram import Gram, whole_gram
+from torchsvm.gram.precision import Precision, precisions
 from torchsvm.kernels import Linear
 from torchsvm.runtime import thresholds
 from torchsvm.solvers.driver import solve_duals
@@ -20,6 +21,7 @@ from torchsvm.solvers.primal.span import fit_in_span
 from torchsvm.solvers.problem import Dual, Status
 
 _LARGEST_ROUNDING = 1e-3  # A bound on it in a score, which is far from reached.
+_ROUGH_TOL = 1e-2
 
 
 def fit_wide(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weights | None:
@@ -60,28 +62,52 @@ def narrowed(samples: Samples, largest_C: float) -> NDArray[np.float64] | None:
 
 
 def _by_duals(samples: Samples, loss: Loss, penalty: Penalty, goal: Goal) -> Weights:
-    """Solve one SVM dual for each output. A step of `goal` stands for as many of SMO as there are samples."""
+    """Solve one SVM dual for each output. A step of `goal` stands for as many of SMO as there are samples.
+
+    A float32 Gram often rounds the gradient by more than these models' `tol`. So a rough solution is corrected by a
+    second solve, from its exact gradient. The correction is small, and so is its rounding.
+    """
     n = len(samples)
     extended = samples.with_origin()
+    kernel = Linear().centred(extended)
     targets, costs = torch.broadcast_tensors(loss.targets, loss.weights / penalty.l2)
     duals = []
     for output_targets, output_costs in zip(to_numpy(targets).T, to_numpy(costs).T, strict=True):
         duals.append(_with_origin(loss.dual(output_targets, output_costs), n, penalty))
-    result = solve_duals(
-        Linear().centred(extended),
-        extended,
-        duals,
-        tol=goal.tol,
-        max_steps=goal.max_steps * n,
-        report=goal.report,
-        support_share=0.3,
-    )
-    goal.steps = -(-int(result.steps.max()) // n)
+    tols = [goal.tol]
+    if goal.tol < _ROUGH_TOL and precisions(kernel, extended, goal.tol, factored=False)[0] is not Precision.FLOAT64:
+        tols.insert(0, _ROUGH_TOL)
+
+    held: list[Gram] = []
+    coef = torch.zeros(n + 1, len(duals), dtype=torch.float64, device=samples.device)
+    n_steps = 0
+    for stage, tol in enumerate(tols):
+        result = solve_duals(
+            kernel,
+            extended,
+            duals,
+            tol=tol,
+            max_steps=goal.max_steps * n - n_steps,
+            report=lambda done, gap, stage=stage: goal.report((stage + done) / len(tols), gap),  # type: ignore[misc]
+            support_share=0.3,
+            held=held,
+        )
+        n_steps += int(result.steps.max())
+        coef += torch.from_numpy(result.by_sample(duals, n + 1).toarray().T).to(samples.device)
+        weights = extended.features.transposed_times(coef)
+        if tol > goal.tol:
+            scores = to_numpy(extended.features.times(weights)).T
+            duals = list(map(_correction, duals, result.coefs, scores))
+    goal.steps = -(-n_steps // n)
     goal.violation = float(result.gap.max())
     goal.is_met = bool(np.all(result.status == Status.CONVERGED))
-    coef = torch.from_numpy(result.by_sample(duals, n + 1).toarray().T).to(samples.device)
-    intercept = -(penalty.intercept_scaling**2) * coef[-1]
-    return Weights(extended.features.transposed_times(coef), intercept)
+    return Weights(weights, -(penalty.intercept_scaling**2) * coef[-1])
+
+
+def _correction(dual: Dual, coef: NDArray[np.float64], scores: NDArray[np.float64]) -> Dual:
+    """The dual of what is still to be added to `coef`. `scores` is Kb at every sample."""
+    gradient = scores[dual.sample] + dual.ridge * coef + dual.linear
+    return dual._replace(linear=gradient, lower=dual.lower - coef, upper=dual.upper - coef)
 
 
 def _with_origin(dual: Dual, origin: int, penalty: Penalty) -> Dual:
