@@ -9,7 +9,8 @@ import pytest
 import torchsvm
 from tests.files.released import cases
 from torchsvm import datasets, kernels
-from torchsvm.evaluation.results import Comparison, Evaluation
+from torchsvm.evaluation.comparison import Comparison
+from torchsvm.evaluation.results import Evaluation
 from torchsvm.kernels.vectors import DistanceKernel, DotProductKernel
 
 PUBLIC = {name: getattr(module, name) for module in (torchsvm, kernels, datasets) for name in module.__all__}

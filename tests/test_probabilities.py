@@ -77,3 +77,11 @@ def test_a_small_cache_gives_the_same_probabilities(device):
     X, y = blobs(500, classes=3)
     small, large = (SVC(probability=True, tol=1e-6, cache_size=size, device=device).fit(X, y) for size in (1, None))
     np.testing.assert_allclose(small.predict_proba(X), large.predict_proba(X), atol=1e-3)
+
+
+def test_balanced_weights_keep_a_rare_class_found():
+    random = np.random.default_rng(0)
+    y = random.random(4000) < 0.05
+    X = random.normal(size=(4000, 4)) + 0.7 * y[:, None]
+    model = SVC(kernel="linear", class_weight="balanced", probability=True).fit(X[:1000], y[:1000])
+    assert 0.6 < model.predict(X[1000:])[y[1000:]].mean() < 0.9

@@ -101,6 +101,7 @@ def test_users_text_stays_text_in_the_report_and_in_tables(torchsvm_command, fil
     assert [image["alt"] for image in images] == [
         "Confusion matrix",
         "ROC curves",
+        "Precision and recall",
         "Calibration",
         "Search",
         "Permutations",

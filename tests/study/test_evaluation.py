@@ -7,16 +7,17 @@ import pytest
 from scipy import stats
 from sklearn import metrics, model_selection, svm
 from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from bench import data
 from tests.support.reference import blobs
 from torchsvm import SVC, SVR, GridSearchCV, LogisticRegression, SelectGenes, evaluate
-from torchsvm.evaluation import measures
-from torchsvm.evaluation.folds import permuted
+from torchsvm.evaluation.folds import shuffled
+from torchsvm.evaluation.permutations import label_donors
 from torchsvm.kernels import RBF
 from torchsvm.search.splits import QuickSplitter
 from torchsvm.search.stacked import Study
@@ -44,11 +45,8 @@ def test_scores_are_those_of_scikit_learns_out_of_fold_predictions(device):
     by_fold = model_selection.cross_val_score(model, X, Y, cv=FOLDS, scoring="roc_auc_ovr")
     assert result.roc_auc == pytest.approx(by_fold.mean())
     assert (result.baseline, result.p_value, result.r2) == (1 / 3, None, None)
-    exact = stats.binomtest(int(np.sum(predicted == Y)), 48).proportion_ci(method="wilson")
-    assert result.estimates["accuracy"][1:] == pytest.approx(tuple(exact))
-    assert f"Accuracy               {result.accuracy:.3f}  ({exact.low:.3f} to" in str(
-        pickle.loads(pickle.dumps(result))
-    )
+    low = result.estimates["accuracy"].low
+    assert f"Accuracy               {result.accuracy:.3f}  ({low:.3f} to" in str(pickle.loads(pickle.dumps(result)))
 
 
 def test_svm_folds_that_are_solved_together_are_scikit_learns(device):
@@ -128,7 +126,7 @@ def test_remembered_folds_are_the_splitters_own(splitter):
 
 def test_permutations_keep_the_design():
     groups, y = np.array([2, 0, 1, 0, 1, 2, 2, 3, 3]), np.array(list("aabbbaacc"))
-    drawn = {"".join(permuted(y, groups, np.random.default_rng(seed))) for seed in range(200)}
+    drawn = {"".join(y[label_donors(y, groups, np.random.default_rng(seed))]) for seed in range(200)}
     assert len(drawn) == 2 * 6  # The pair's two orders, times the orders of the three other groups' labels.
     for labels in map(np.array, map(list, drawn)):
         assert sorted(labels[groups == 0]) == ["a", "b"]
@@ -151,7 +149,7 @@ def test_grouped_replicates_score_at_chance_and_widen_the_interval():
     model, labels = SVC(kernel="linear"), [random.permutation(38)[patients] % 2 for _ in range(10)]
     grouped = [evaluate(model, X, y, groups=patients) for y in labels]
     assert abs(np.mean([result.accuracy for result in grouped]) - 0.5) < 0.08
-    assert evaluate(model, X, labels[0]).accuracy > 0.85
+    assert evaluate(model, X, labels[0], cv=FOLDS).accuracy > 0.85
     _, low, high = grouped[0].estimates["accuracy"]
     assert high - low > 0.25  # As for 38 samples, and not for 114.
 
@@ -163,20 +161,89 @@ def test_repeats_do_not_pass_for_more_samples():
     assert widths[1] == pytest.approx(widths[0], abs=0.04)
 
 
-@pytest.mark.parametrize("name", ["area", "ratio", "balanced"])
-def test_intervals_cover_the_truth(name):
-    random, units, covered = np.random.default_rng(0), np.arange(60), 0
-    for _ in range(300):
-        if name == "area":
-            scores, truth = random.normal(units < 20), stats.norm.cdf(2**-0.5)
-            estimate = measures.area_under_roc(units < 20, scores, units % 1, units)
-        elif name == "ratio":
-            estimate, truth = measures.ratio(random.exponential(2, 60), 1, units), 2
-        else:
-            hits, truth = [random.random(size) < rate for size, rate in ((10, 0.6), (50, 0.9))], 0.75
-            estimate = measures.averaged([measures.share(own, units[: len(own)]) for own in hits])
-        covered += estimate.low <= truth <= estimate.high
-    assert 0.91 < covered / 300 < 0.99
+def test_patients_whose_visits_differ_a_little_swap_their_labels():
+    random = np.random.default_rng(0)
+    patients = np.repeat(np.arange(40), 2)
+    age = random.uniform(20, 80, 40)[patients] + np.arange(80) % 2
+    X = np.outer(age, [1, -1]) + random.normal(size=(80, 2))
+    result = evaluate(Ridge(), X, age, groups=patients, permutations=19)
+    assert result.p_value == 0.05
+    assert result.permutation_scores.max() < 0.3
+
+
+@pytest.mark.parametrize(("n_groups", "n_folds"), [(3, 5), (8, 5), (30, 20), (3000, 5)])
+def test_folds_of_groups_test_each_sample_once_and_spread_the_classes(n_groups, n_folds):
+    groups = np.random.default_rng(0).permutation(np.arange(2 * n_groups + 1) % n_groups)
+    y = groups % 3 == 0
+    splits = list(shuffled(n_folds, True, True, 0).split(y, y, groups))
+    assert len(splits) == min(n_groups, n_folds)
+    np.testing.assert_array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(y)))
+    assert not any(set(groups[train]) & set(groups[test]) for train, test in splits)
+    assert np.ptp([len(set(groups[test][y[test]])) for _, test in splits]) <= 1
+
+
+def test_there_may_be_more_folds_than_any_class_has_samples():
+    assert evaluate(SVC(), X, Y, cv=20).table["fold"].nunique() == 20
+
+
+def test_a_genes_direction_is_the_class_with_its_highest_mean():
+    random = np.random.default_rng(0)
+    grade = np.repeat([1, 2, 3], 20)
+    frame = pd.DataFrame(random.normal(size=(60, 8)) + random.normal(size=(60, 1)) + grade[:, None] ** 2 / 3)
+    frame.iloc[3, 2] = np.nan
+    genes = evaluate(make_pipeline(SimpleImputer(), LogisticRegression()), frame, grade).genes.sort_index()
+    means = frame.groupby(grade).mean().T
+    np.testing.assert_allclose(genes[["mean(1)", "mean(2)", "mean(3)"]], means)
+    assert genes["direction"].tolist() == means.idxmax(axis=1).tolist() == [3] * 8
+
+
+@pytest.mark.parametrize(
+    ("function", "keeps_columns"),
+    [
+        (np.arcsinh, True),
+        (lambda X: np.asarray(X) - np.asarray(X).mean(1, keepdims=True), True),
+        (lambda X: np.asarray(X)[:, ::-1], False),
+        (lambda X: np.roll(X, 1, axis=1), False),
+        (lambda X: X[sorted(X.columns)], False),
+    ],
+)
+def test_genes_are_named_only_if_each_step_keeps_its_columns(function, keeps_columns):
+    frame = pd.DataFrame(X).add_prefix("g")
+    frame["g7"] += 9 * (Y == "a")
+    genes = evaluate(selecting(FunctionTransformer(function), k=1), frame, Y == "a").genes
+    assert (None if genes is None else list(genes.index)) == (["g7"] if keeps_columns else None)
+
+
+def test_masked_values_are_missing():
+    masked = np.ma.masked_array(np.where(X > 2, 1e6, X), X > 2)
+    model = make_pipeline(SimpleImputer(), SVC())
+    expected = evaluate(model, masked.filled(np.nan), Y).held_out.scores
+    np.testing.assert_array_equal(evaluate(model, masked, Y).held_out.scores, expected)
+    searches = [GridSearchCV(model, {"svc__C": [1]}).fit(held, Y) for held in (masked, masked.filled(np.nan))]
+    assert searches[0].best_score_ == searches[1].best_score_
+    np.testing.assert_array_equal(*(search.best_estimator_[0].statistics_ for search in searches))
+    with pytest.raises(ValueError, match="contains NaN"):
+        SVC().fit(masked, Y)
+    with pytest.raises(ValueError, match="missing value at row 2"):
+        SVC().fit(X, np.ma.masked_array(Y, np.arange(48) == 2))
+
+
+def test_a_categorical_is_classes_to_every_step():
+    X, codes = blobs(150, 6, 25, spread=5)
+    by_name = evaluate(selecting(k=2), X, (codes + 100).astype(str), permutations=2)
+    by_number = evaluate(selecting(k=2), X, pd.Series(codes + 100, dtype="category"), permutations=2)
+    np.testing.assert_array_equal(by_number.held_out.predicted, by_name.held_out.predicted)
+    np.testing.assert_allclose(by_number.permutation_scores, by_name.permutation_scores)
+
+
+def test_a_default_index_joins_by_id_only_if_both_sides_have_the_same_ids():
+    expected = evaluate(SVC(), X, Y).predictions
+    elsewhere = pd.Series(Y, np.arange(48)[::-1] + 5)
+    for held, y in ((pd.DataFrame(X), pd.Series(Y).sort_values()), (pd.DataFrame(X), elsewhere), (X, elsewhere)):
+        np.testing.assert_array_equal(evaluate(SVC(), held, y).predictions, expected)
+    renamed = pd.Series(Y).add_prefix("S.")[::-1]
+    result = evaluate(SVC(), pd.DataFrame(X).add_prefix("S-", axis=0), renamed)
+    np.testing.assert_array_equal(result.predictions, expected)
 
 
 def test_genes_come_with_weight_direction_and_frequency():
@@ -228,6 +295,9 @@ def test_a_class_of_one_runs_and_is_named():
         ({"groups": np.arange(48) // 2, "cv": FOLDS}, "both sides"),
         ({"groups": [1, 2]}, "each of the 48"),
         ({"cv": FOLDS, "repeats": 2}, "repeats=2"),
+        ({"groups": np.zeros(48)}, "at least two groups"),
+        ({"positive": "a"}, "needs two classes"),
+        ({"y": Y == "a", "positive": "a"}, "not among the classes"),
         ({"permutations": -1}, "whole numbers"),
         ({"estimator": [SVC(), Ridge()]}, "classifiers, or else regressors"),
         ({"y": np.r_[np.nan, CODES[1:]]}, "row 0"),

@@ -1,6 +1,7 @@
 """Labels that are pure noise score at chance, however genes are selected and samples are repeated."""
 
 import numpy as np
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 from torchsvm import SVC, SelectGenes, evaluate
@@ -21,6 +22,6 @@ def test_a_patients_replicates_are_held_out_together_and_count_as_one_in_the_int
     X = NOISE[patients] + np.random.default_rng(1).normal(0, 0.1, (120, 1000))
     grouped = evaluate(SVC(kernel="linear"), X, LABELS[patients], groups=patients)
     assert grouped.accuracy < 0.7
-    assert evaluate(SVC(kernel="linear"), X, LABELS[patients]).accuracy > 0.9
+    assert evaluate(SVC(kernel="linear"), X, LABELS[patients], cv=KFold(5, shuffle=True)).accuracy > 0.9
     interval = grouped.estimates["accuracy"]
     assert interval.high - interval.low > 0.25  # About 0.30 for 40 independent samples, and 0.18 for 120.

@@ -3,10 +3,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import feature_selection, svm
+from sklearn.base import is_regressor
+from sklearn.feature_selection import f_classif, f_regression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.support.reference import blobs
-from torchsvm import SelectGenes
+from torchsvm import ExpressionClassifier, SelectGenes
 from torchsvm.runtime import thresholds
 
 X, Y = blobs(45, 30, 3)
@@ -53,3 +55,23 @@ def test_names_follow_the_chosen_genes():
 @parametrize_with_checks([SelectGenes(2), SelectGenes(1, method="rfe")])
 def test_it_is_a_scikit_learn_transformer(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("y", "is_numeric"),
+    [
+        (np.arange(700) % 45 + 30, True),  # Ages.
+        (np.arange(40) % 18 + 50, True),
+        (np.arange(30) % 3 / 2, True),
+        (np.arange(30) % 2 / 2, False),
+        (np.arange(3000) % 90, False),  # Cell types.
+        (np.arange(190) % 14 + 1.0, False),
+        (np.arange(700) % 5 * 10, False),
+        (pd.Series(np.arange(700) % 45 + 30, dtype="category"), False),
+    ],
+)
+def test_one_rule_tells_a_numeric_target_from_classes(y, is_numeric):
+    X = np.random.default_rng(0).normal(size=(len(y), 4))
+    expected = f_regression(X, y)[0] if is_numeric else f_classif(X, y)[0]
+    np.testing.assert_allclose(SelectGenes().fit(X, y).scores_, expected, rtol=1e-6)
+    assert is_regressor(ExpressionClassifier()._for_folds(y)) == is_numeric

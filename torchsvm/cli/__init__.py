@@ -17,6 +17,7 @@ from torchsvm.cli.export import export
 from torchsvm.cli.inspect import inspect
 from torchsvm.cli.predict import predict
 from torchsvm.cli.train import train
+from torchsvm.cli.validate import validate
 
 app = typer.Typer(
     help="Kernel methods on CPU and CUDA. Start with: torchsvm demo",
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo, inspect, train, predict, evaluate, explain, export, bench):
+for command in (demo, inspect, train, predict, evaluate, validate, explain, export, bench):
     app.command()(command)
 app.add_typer(gkm.app, name="gkm")
 

@@ -1,75 +1,65 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.design import warn_of_duplicates
 from torchsvm.cli.inputs import read_study
 from torchsvm.cli.modelling import MODELS, Modelling
+from torchsvm.cli.options import option
 from torchsvm.cli.reading import Data, Labelling, Reading
+from torchsvm.cli.scoring import Scoring
+
+_MEASURE = "The score that several models are compared by, such as roc_auc. By default accuracy, or mae."
 
 
 @options.spread
 def evaluate(
+    context: typer.Context,
     data: Data,
     reading: Reading,
     labelling: Labelling,
     modelling: Modelling,
-    model: Annotated[str, typer.Option(help=f"{MODELS}, or several as svm,knn.", rich_help_panel="Model")] = "svm",
+    scoring: Scoring,
+    model: Annotated[str, option("Model", f"{MODELS}, or several as svm,knn.")] = "svm",
+    measure: Annotated[str | None, option("Results", _MEASURE)] = None,
     folds: Annotated[int, typer.Option(min=2, help="The number of folds.")] = 5,
     repeats: Annotated[int, typer.Option(min=1, help="How many times to draw them.")] = 1,
-    permutations: Annotated[int, typer.Option(min=0, help="Shuffles of the labels, for a p-value. Try 999.")] = 0,
-    report: Annotated[Path | None, typer.Option(help="An HTML report to write.")] = None,
-    output: Annotated[Path | None, typer.Option("-o", "--output", help="A table of the held-out predictions.")] = None,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="Processes to spread the folds and permutations over.")
-    ] = None,
-    as_json: options.AsJson = False,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Processes for the folds and permutations.")] = None,
 ) -> None:
     """Estimate how well `train`'s model will do on new samples, by nested cross-validation.
 
     Example: torchsvm evaluate counts.tsv.gz --labels samples.csv --groups patient --permutations 999 --report out.html
     """
-    import pandas as pd
-
     import torchsvm
+    from torchsvm.evaluation.measures import TITLES
     from torchsvm.expression.preparation import Preparation
-    from torchsvm.io.output import write_table
 
-    for path in (report, output):
-        console.check_output(path, data, labelling.labels, labelling.network)
+    if measure is not None and measure not in TITLES:
+        raise ValueError(f"--measure {measure!r} must be one of {', '.join(TITLES)}.")
+    scoring.check_outputs(data, labelling.labels, labelling.network)
     models = {name.strip(): modelling.build(name.strip()) for name in model.split(",")}
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling)
         notes = list[str]()
-        scale = Preparation.fit(study.data, modelling.scale, notes)[0].scale.kind
+        Preparation.fit(study.data, modelling.scale, notes)
         console.say(notes)
-        for own in models.values():
-            own.set_params(network=study.network)
-        warn_of_duplicates(study, scale)
-        plan: dict = {"cv": folds, "repeats": repeats, "permutations": permutations, "random_state": modelling.seed}
+        for built in models.values():
+            built.set_params(network=study.network)
         results = torchsvm.evaluate(
-            models, study.data, study.y, groups=study.groups, n_jobs=jobs, verbose=console.is_watched(), **plan
+            models,
+            study.data,
+            study.y,
+            groups=study.groups,
+            cv=folds,
+            repeats=repeats,
+            permutations=scoring.permutations,
+            positive=scoring.positive,
+            random_state=modelling.seed,
+            n_jobs=jobs,
+            verbose=console.is_watched(),
         )
-    cautions = [f"{name}: " * (len(results) > 1) + each for name, own in results.items() for each in own.cautions]
-    console.say(f"Warning: {each}" for each in cautions)
-
-    if output:
-        tables = pd.concat({name: own.table for name, own in results.items()}, names=["model"])
-        write_table(tables.reset_index(0, drop=len(results) == 1), output)
-    if report:
-        torchsvm.write_report(
-            results, report, title=f"{study.target} in {data.name}", notes=study.notes + notes, warnings=warned
-        )
-        console.say([f"Wrote {report}."])
-    if as_json:
-        summaries = {name: own.to_dict() for name, own in results.items()}
-        if len(results) == 1:
-            first = next(iter(summaries.values()))
-        else:
-            first = {"models": summaries}
-        console.print_json(first | {"notes": study.notes + notes, "warnings": warned + cautions})
-    else:
-        parts = [f"{name}: " * (len(results) > 1) + str(own) for name, own in results.items()]
-        typer.echo(console.printable("\n\n".join(parts + [str(results)] * (len(results) > 1))))
+    if measure is not None and measure not in results.measures:
+        console.say([f"Warning: these models have no {measure}, so they are compared by the usual score."])
+        measure = None
+    title = f"{study.target} in {data.name}"
+    scoring.present(results, context, title=title, notes=study.notes + notes, warned=warned, measure=measure)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.design import warn_of_duplicates
+from torchsvm.cli.design import check_design
 from torchsvm.cli.inputs import read_study
 from torchsvm.cli.modelling import MODELS, Modelling
 from torchsvm.cli.reading import Data, Labelling, Reading
@@ -30,8 +30,11 @@ def train(
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling)
-        warn_of_duplicates(study, modelling.scale)
-        fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
+        groups = study.groups
+        replicates = check_design(study).replicates
+        if replicates and groups is None:
+            groups = replicates.groups
+        fitted.set_params(network=study.network).fit(study.data, study.y, groups).set_params(verbose=False)
     save(fitted, output)
     if model in ("tree", "forest"):
         holds = "thresholds and averages, and no whole sample"

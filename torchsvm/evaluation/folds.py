@@ -1,6 +1,7 @@
-"""How samples are split into folds, and how labels are permuted."""
+"""How samples are split into folds."""
 
 import warnings
+from collections.abc import Iterator
 from copy import copy
 from numbers import Integral
 from typing import Any
@@ -9,29 +10,36 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.model_selection._split import GroupsConsumerMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from torchsvm.search.splits import QuickSplitter, Split
 
+_MOST_GROUPS_TO_BALANCE = 100  # scikit-learn tries each group in each fold, which takes seconds for thousands.
+
 
 class Folds:
     """A number of folds is shuffled, stratified if there are classes, and keeps each group together."""
 
-    def __init__(self, cv: Any, repeats: int, groups: NDArray | None, *, has_classes: bool, seed: int) -> None:
+    def __init__(self, cv: Any, repeats: int, y: NDArray, groups: NDArray | None, *, has_classes: bool, seed: int):
         if not (isinstance(repeats, Integral) and repeats >= 1 and (repeats == 1 or isinstance(cv, Integral))):
             raise ValueError(
                 f"repeats={repeats!r} must be at least 1, and above 1 it needs cv to be a number of folds."
             )
         self.groups: NDArray | None = groups
-        if isinstance(cv, Integral):
-            seeds = np.random.default_rng(seed).integers(2**31, size=repeats).tolist()
-            splitters = [shuffled(int(cv), groups is not None, has_classes, own) for own in [seed, *seeds[1:]]]
+        self.splitters: list[QuickSplitter]
+        if not isinstance(cv, Integral):
+            self.splitters = [QuickSplitter(_seeded_splitter(model_selection.check_cv(cv), seed))]
+            return
+        n_folds = int(cv)
+        seeds = np.random.default_rng(seed).integers(2**31, size=repeats).tolist()
+        seeds[0] = seed
+        outnumbers_classes = has_classes and np.bincount(y).max() < n_folds <= len(y)
+        if outnumbers_classes:
+            splitters = [GroupFolds(n_folds, is_stratified=True, seed=repeat_seed) for repeat_seed in seeds]
         else:
-            splitters = [_seeded_splitter(model_selection.check_cv(cv), seed)]
-        self.splitters: list[QuickSplitter] = list(map(QuickSplitter, splitters))
+            splitters = [shuffled(n_folds, groups is not None, has_classes, repeat_seed) for repeat_seed in seeds]
+        self.splitters = list(map(QuickSplitter, splitters))
 
     def split(self, X: Any, y: NDArray) -> list[Split]:
         with warnings.catch_warnings():
@@ -40,8 +48,7 @@ class Folds:
         splits = [split for split in splits if len(split.test)]
         if not splits:
             raise ValueError("cv gave no fold to test on.")
-        groups = self.groups
-        if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
+        if self.groups is not None and splits_a_group(splits, self.groups):
             raise ValueError(
                 "cv puts samples of one group on both sides of a split, which inflates every score. "
                 "Give a number of folds, or a splitter for groups."
@@ -49,52 +56,90 @@ class Folds:
         return splits
 
 
-_SPLITTERS = {  # By whether there are classes, and whether there are groups.
-    (False, False): model_selection.KFold,
-    (False, True): model_selection.GroupKFold,
-    (True, False): model_selection.StratifiedKFold,
-    (True, True): model_selection.StratifiedGroupKFold,
-}
+class GroupFolds(model_selection.GroupKFold):
+    """Shuffled folds of whole groups, with the classes spread evenly. With few groups, each is a fold."""
+
+    def __init__(self, n_splits: int, *, is_stratified: bool, seed: int) -> None:
+        super().__init__(n_splits)
+        self.is_stratified = is_stratified
+        self.seed = seed
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        if groups is None:
+            return self.n_splits
+        return min(self.n_splits, len(np.unique(groups)))
+
+    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[NDArray, NDArray]]:
+        """Without `groups`, each sample is one."""
+        if groups is None:
+            groups = np.arange(len(y))
+        groups = np.unique_inverse(np.asarray(groups)).inverse_indices
+        n_groups = int(groups.max()) + 1
+        if n_groups < 2:
+            raise ValueError("groups must name at least two groups, so that one can be held out.")
+        labels = np.zeros(len(groups), np.int64)
+        if self.is_stratified:
+            labels = np.unique_inverse(np.asarray(y)).inverse_indices
+        if self.n_splits < n_groups <= _MOST_GROUPS_TO_BALANCE and self.n_splits <= np.bincount(labels).max():
+            kind = model_selection.StratifiedGroupKFold if self.is_stratified else model_selection.GroupKFold
+            yield from kind(self.n_splits, shuffle=True, random_state=self.seed).split(labels, labels, groups)
+            return
+        folds = self._dealt(labels, groups, n_groups)[groups]
+        for fold in range(min(self.n_splits, n_groups)):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def _dealt(self, labels: NDArray[np.int64], groups: NDArray[np.int64], n_groups: int) -> NDArray[np.int64]:
+        """Each group's fold. They are dealt out in turn, sorted by the rarest class that they hold and then by size."""
+        if n_groups <= self.n_splits:
+            return np.arange(n_groups)
+        rarity = np.argsort(np.argsort(np.bincount(labels), kind="stable"))
+        rarest = np.full(n_groups, len(rarity))
+        np.minimum.at(rarest, groups, rarity[labels])
+        chance = np.random.default_rng(self.seed).random(n_groups)
+        order = np.lexsort((chance, -np.bincount(groups), rarest))
+        return np.argsort(order) % self.n_splits
 
 
 def shuffled(n_folds: int, has_groups: bool, has_classes: bool, seed: int) -> Any:
-    return _SPLITTERS[has_classes, has_groups](n_folds, shuffle=True, random_state=seed)
+    """The splitter for a number of folds."""
+    if has_groups:
+        return GroupFolds(n_folds, is_stratified=has_classes, seed=seed)
+    kind = model_selection.StratifiedKFold if has_classes else model_selection.KFold
+    return kind(n_folds, shuffle=True, random_state=seed)
+
+
+def splits_a_group(splits: list[Split], groups: NDArray[np.int64]) -> bool:
+    """Whether any split has samples of one group on both sides."""
+    n_groups = groups.max() + 1
+    return any(np.bincount(groups[train], minlength=n_groups)[groups[test]].any() for train, test in splits)
 
 
 def prepared(estimator: Any, groups: NDArray | None, seed: int) -> tuple[Any, dict[str, Any]]:
     """A copy whose every loose seed is fixed and whose own search keeps groups together, and its fit's keywords."""
     estimator = clone(estimator)
     loose = [name for name, value in estimator.get_params().items() if name.endswith("random_state") and value is None]
-    search = estimator.set_params(**dict.fromkeys(loose, seed))
+    last = estimator.set_params(**dict.fromkeys(loose, seed))
     prefix = ""
-    while isinstance(search, Pipeline):
-        prefix = f"{prefix}{search.steps[-1][0]}__"
-        search = search[-1]
-    if not isinstance(search, BaseSearchCV):
-        takes_groups = groups is not None and has_fit_parameter(search, "groups")
-        return estimator, {f"{prefix}groups": groups} if takes_groups else {}
-    if groups is not None and (search.cv is None or isinstance(search.cv, Integral)):
-        search.cv = shuffled(int(search.cv or 5), True, is_classifier(search), seed)
-    search.cv = _seeded_splitter(search.cv, seed)
-    return estimator, {f"{prefix}groups": groups} if isinstance(search.cv, GroupsConsumerMixin) else {}
+    while isinstance(last, Pipeline):
+        prefix = f"{prefix}{last.steps[-1][0]}__"
+        last = last[-1]
+    is_search = hasattr(last, "cv") and hasattr(last, "refit") and hasattr(last, "estimator")
+    if is_search:
+        if groups is not None and (last.cv is None or isinstance(last.cv, Integral)):
+            last.cv = shuffled(int(last.cv or 5), True, is_classifier(last), seed)
+        last.cv = _seeded_splitter(last.cv, seed)
+        takes_groups = _reads_groups(last.cv)
+    else:
+        takes_groups = groups is not None and has_fit_parameter(last, "groups")
+    if takes_groups:
+        return estimator, {f"{prefix}groups": groups}
+    return estimator, {}
 
 
-def permuted(y: NDArray, groups: NDArray | None, random: np.random.Generator) -> NDArray:
-    """Labels that say nothing, but keep the design.
-
-    Groups with one label, such as a patient's replicates, swap labels as wholes. Within each other group, such as a
-    tumour and its matched normal, the labels are shuffled.
-    """
-    if groups is None:
-        return random.permutation(y)
-    order = np.argsort(groups, kind="stable")
-    result = y.copy()
-    result[order] = y[np.lexsort((random.random(len(y)), groups))]
-    firsts = np.unique(groups, return_index=True)[1]
-    uniform = np.flatnonzero(np.bincount(groups, y != y[firsts[groups]]) == 0)
-    donors = np.arange(len(firsts))
-    donors[uniform] = random.permutation(uniform)
-    return np.where(np.isin(groups, uniform), y[firsts[donors[groups]]], result)
+def _reads_groups(splitter: Any) -> bool:
+    if not hasattr(splitter, "get_metadata_routing"):
+        return False
+    return bool(splitter.get_metadata_routing().consumes("split", ["groups"]))
 
 
 def _seeded_splitter(splitter: Any, seed: int) -> Any:

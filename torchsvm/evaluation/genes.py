@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, is_classifier
@@ -13,6 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from torchsvm.estimators.base.multiclass import OneVsOne
+from torchsvm.estimators.genes.selection import SelectGenes
+from torchsvm.evaluation.cohort import Cohort
+from torchsvm.features import Samples, to_numpy
+from torchsvm.runtime import own_settings
 
 
 class GeneUse(NamedTuple):
@@ -21,25 +26,30 @@ class GeneUse(NamedTuple):
     columns: NDArray[np.int64]
     pulls: NDArray[np.float64] | None
     classes: NDArray | None
+    means: NDArray[np.float64] | None = None  # (classes, columns), if the model transforms the values itself.
 
 
 def gene_use(model: Any, n_genes: int) -> GeneUse | None:
     """None if a step mixes the columns, or if the model neither selects nor is linear."""
     *steps, last = _steps(model)
     if hasattr(last, "_gene_use"):
-        return None if steps else last._gene_use()
+        if steps:
+            return None
+        return last._gene_use()
     columns = np.arange(n_genes)
     for step in steps:
         if isinstance(step, SelectorMixin) and len(step.get_support()) == len(columns):
             columns = columns[step.get_support()]
-        elif not (isinstance(step, OneToOneFeatureMixin | FunctionTransformer) or _keeps_all(step, len(columns))):
+        elif not _keeps_each_column(step, len(columns)):
             return None
     weights = getattr(last, "coef_", None)
     if weights is None:
         if any(isinstance(step, SelectorMixin) for step in steps):
             return GeneUse(columns, None, None)
         return None
-    pulls = np.atleast_2d(weights.toarray() if sparse.issparse(weights) else weights)
+    if sparse.issparse(weights):
+        weights = weights.toarray()
+    pulls = np.atleast_2d(weights)
     if pulls.shape[1] != len(columns):
         return None
     if not is_classifier(last):
@@ -52,42 +62,97 @@ def gene_use(model: Any, n_genes: int) -> GeneUse | None:
 
 
 def gene_table(
-    uses: list[GeneUse], names: Any, classes: NDArray | None, by_data: Callable[[], NDArray]
+    uses: list[GeneUse], names: Any, classes: NDArray | None, by_data: Callable[[], NDArray] | None = None
 ) -> pd.DataFrame:
     """The genes that any fold chose, the most often chosen and the heaviest first.
 
-    `by_data` gives the directions where there are no weights to.
+    A gene's direction is the class in which its mean is highest or, where the means are not known, the class that its
+    weight favours. In a regression it is a sign. `by_data` gives the directions where neither is known.
     """
-    chosen = np.zeros(len(names))
-    pulls = np.zeros((1 if classes is None else len(classes), len(names)))
+    n_uses = np.zeros(len(names))
+    n_outputs = 1 if classes is None else len(classes)
+    pulls = np.zeros((n_outputs, len(names)))
+    mean_sums = np.zeros_like(pulls)
+    n_means = np.zeros_like(pulls)
     for use in uses:
-        chosen[use.columns] += 1 if use.pulls is None else use.pulls.any(0)
-        if use.pulls is not None:
-            if classes is None:
-                rows = np.zeros(1, int)
-            else:
-                rows = np.flatnonzero(np.isin(classes, np.asarray(use.classes)))
-            pulls[rows[:, None], use.columns] += use.pulls
-    pulls /= len(uses)
-    weights = np.abs(pulls[0]) if classes is None else pulls.max(0)
-    if pulls.any():
-        if classes is None:
-            directions = np.sign(pulls[0]).astype(int)
+        cells = np.ix_(_rows_of_classes(use, classes), use.columns)
+        if use.pulls is None:
+            n_uses[use.columns] += 1
         else:
-            directions = classes[pulls.argmax(0)]
-    else:
-        directions = by_data()
-    columns = {"frequency": chosen / len(uses), "weight": weights if pulls.any() else np.nan, "direction": directions}
-    table = pd.DataFrame(columns, pd.Index(names, name="gene"))[chosen > 0]
+            n_uses[use.columns] += use.pulls.any(0)
+            pulls[cells] += use.pulls / len(uses)
+        if use.means is not None:
+            mean_sums[cells] += np.nan_to_num(use.means)
+            n_means[cells] += ~np.isnan(use.means)
+
+    columns: dict[str, Any] = {"frequency": n_uses / len(uses), "weight": np.nan, "direction": None}
+    if pulls.any() and classes is None:
+        columns |= {"weight": np.abs(pulls[0]), "direction": np.sign(pulls[0]).astype(int)}
+    elif pulls.any() and classes is not None:
+        columns |= {"weight": pulls.max(0), "direction": classes[pulls.argmax(0)]}
+    elif by_data is not None and not n_means.any():
+        columns["direction"] = by_data()
+    if n_means.any() and classes is not None:
+        means = mean_sums / np.where(n_means > 0, n_means, np.nan)
+        columns["direction"] = classes[np.nan_to_num(means, nan=-np.inf).argmax(0)]
+        columns |= {f"mean({name})": row for name, row in zip(classes, means, strict=True)}
+    table = pd.DataFrame(columns, pd.Index(names, name="gene"))[n_uses > 0]
     return table.sort_values(["frequency", "weight"], ascending=False, kind="stable")
+
+
+def gene_table_of_cohort(uses: list[GeneUse], cohort: Cohort) -> pd.DataFrame:
+    """The same, with the cohort's own class means where the models have none."""
+    if cohort.classes is None:
+        return gene_table(uses, cohort.genes, None, lambda: _correlation_signs(cohort))
+    if any(use.means is None for use in uses):
+        means = _class_means(cohort, len(cohort.classes))
+        uses = [use._replace(means=means[np.ix_(_rows_of_classes(use, cohort.classes), use.columns)]) for use in uses]
+    return gene_table(uses, cohort.genes, cohort.classes)
 
 
 def genes_of(model: Any) -> pd.DataFrame:
     """The same table for one linear model, or a pipeline that ends in one."""
-    names = getattr(model, "feature_names_in_", np.arange(getattr(model, "n_features_in_", 0)))
-    if (use := gene_use(model, len(names))) is None or use.pulls is None:
+    names = input_names(model)
+    use = gene_use(model, len(names))
+    if use is None or use.pulls is None:
         raise ValueError("This model has no weight for each gene: it is not linear in them.")
-    return gene_table([use], names, use.classes, lambda: np.full(len(names), None)).drop(columns="frequency")
+    return gene_table([use], names, use.classes).drop(columns="frequency")
+
+
+def input_names(model: Any) -> NDArray:
+    """The names of a fitted model's columns, or else their numbers."""
+    return getattr(model, "feature_names_in_", np.arange(getattr(model, "n_features_in_", 0)))
+
+
+def _rows_of_classes(use: GeneUse, classes: NDArray | None) -> NDArray[np.int64]:
+    """Where a fold's classes lie among all of them."""
+    if classes is None:
+        return np.zeros(1, np.int64)
+    if use.classes is None:
+        return np.arange(len(classes))
+    return np.searchsorted(classes, use.classes)
+
+
+def _class_means(cohort: Cohort, n_classes: int) -> NDArray[np.float64]:
+    """(classes, genes), leaving out missing values."""
+    samples = Samples.of(cohort.X, numeric=True)
+    shares = np.eye(n_classes)[cohort.codes] / np.bincount(cohort.codes)
+    with own_settings(samples.device):
+        means = to_numpy(samples.placed().transposed_times(torch.from_numpy(shares).to(samples.device))).T
+    incomplete = np.flatnonzero(np.isnan(means).any(0))
+    if len(incomplete):
+        values = samples.select(incomplete).on_host().data
+        if sparse.issparse(values):
+            values = values.toarray()
+        means[:, incomplete] = pd.DataFrame(values).groupby(cohort.codes).mean()
+    return means
+
+
+def _correlation_signs(cohort: Cohort) -> NDArray:
+    try:
+        return SelectGenes(method="correlation").fit(cohort.X, cohort.y).direction_
+    except ValueError:  # Missing values, which only the pipeline knows how to fill.
+        return np.full(len(cohort.genes), None)
 
 
 def _steps(model: Any) -> list[Any]:
@@ -98,6 +163,32 @@ def _steps(model: Any) -> list[Any]:
     return [model]
 
 
-def _keeps_all(step: Any, n_columns: int) -> bool:
-    """As an imputer does, unless it drops an empty column."""
-    return len(getattr(step, "statistics_", ())) == n_columns and not step.add_indicator
+def _keeps_each_column(step: Any, n_columns: int) -> bool:
+    """Whether each column that comes out of a step stands for the one that went in at the same place."""
+    if isinstance(step, FunctionTransformer):
+        return _treats_columns_alike(step, n_columns)
+    is_imputer = len(getattr(step, "statistics_", ())) == n_columns and not getattr(step, "add_indicator", True)
+    if is_imputer:
+        return not np.isnan(np.asarray(step.statistics_, float)).any()  # It drops a column that was empty.
+    return isinstance(step, OneToOneFeatureMixin)
+
+
+def _treats_columns_alike(step: FunctionTransformer, n_columns: int) -> bool:
+    """Whether shuffling a function's input shuffles its output in the same way, as for a logarithm or a depth."""
+    random = np.random.default_rng(0)
+    values = 1 + random.random((3, n_columns))
+    order = random.permutation(n_columns)
+    cycle = np.roll(order, 1)[np.argsort(order)]  # It moves every column, so no other order of them passes.
+    swap = np.r_[np.arange(n_columns)[1::-1], np.arange(2, n_columns)]
+
+    def transformed(inputs: NDArray) -> NDArray:
+        if hasattr(step, "feature_names_in_"):
+            return np.asarray(step.transform(pd.DataFrame(inputs, columns=step.feature_names_in_)), float)
+        return np.asarray(step.transform(inputs), float)
+
+    try:
+        outputs = transformed(values)
+        is_alike = [np.allclose(transformed(values[:, moved]), outputs[:, moved]) for moved in (cycle, swap)]
+    except Exception:  # It is the user's function, and may take only the real samples.
+        return False
+    return outputs.shape == values.shape and all(is_alike)

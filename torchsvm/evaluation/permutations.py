@@ -1,6 +1,5 @@
 """The scores that permuted labels get from the whole procedure: splitting, selecting, searching and fitting."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle
@@ -11,10 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 
 from torchsvm.estimators.base.sharing import Sharing, sharing_of
-from torchsvm.estimators.base.warnings import UnusualSampleWarning
-from torchsvm.evaluation.folds import Folds, permuted
-from torchsvm.features import to_numpy
+from torchsvm.estimators.base.targets import is_numeric_target
+from torchsvm.evaluation.answers import predict
+from torchsvm.evaluation.cohort import Cohort
+from torchsvm.evaluation.folds import Folds
 from torchsvm.runtime import DeviceLike, spans
+from torchsvm.runtime.counting import earlier_occurrences
 from torchsvm.search import SharedSamples, Trial, in_parallel, run, scores, verdicts
 from torchsvm.search.splits import Split
 from torchsvm.search.stacked import Study, Task
@@ -30,11 +31,37 @@ def statistic(truth: NDArray, predicted: NDArray, *, has_classes: bool) -> float
     return float(score(truth, predicted))
 
 
+def label_donors(y: NDArray, groups: NDArray[np.int64] | None, random: np.random.Generator) -> NDArray[np.int64]:
+    """For each sample, the one whose label it takes. The labels then say nothing, but keep the design.
+
+    Groups with one label, such as a patient's replicates, swap labels as wholes. Any other group, such as a patient's
+    visits, takes the labels of one of its own size, in a random order.
+    """
+    if groups is None:
+        return random.permutation(len(y))
+    sizes = np.bincount(groups)
+    starts = np.cumsum(sizes) - sizes
+    members = np.lexsort((random.random(len(y)), groups))  # Group after group, each in a random order.
+    is_uniform = np.bincount(groups, y != y[members[starts]][groups]) == 0
+    kinds = np.where(is_uniform, 0, sizes)
+    donor_groups = np.empty(len(sizes), np.int64)
+    donor_groups[np.argsort(kinds, kind="stable")] = np.lexsort((random.random(len(sizes)), kinds))
+    places = np.where(is_uniform[groups], 0, earlier_occurrences(groups))
+    return members[starts[donor_groups[groups]] + places]
+
+
+def scores_against_fixed(cohort: Cohort, predicted: NDArray, *, count: int, seed: int) -> NDArray[np.float64]:
+    """The `statistic` of each of so many permutations, where the predictions do not depend on the labels."""
+    random = np.random.default_rng([seed, 1])
+    labellings = (cohort.codes[label_donors(cohort.codes, cohort.groups, random)] for _ in range(count))
+    return np.array([statistic(truth, predicted, has_classes=cohort.classes is not None) for truth in labellings])
+
+
 def permutation_scores(
     estimator: Any,
     fit_params: dict[str, Any],
     shared: SharedSamples,
-    y: NDArray,
+    cohort: Cohort,
     folds: Folds,
     *,
     count: int,
@@ -47,7 +74,7 @@ def permutation_scores(
     if not count:
         return np.zeros(0)
     random = np.random.default_rng([seed, 1])
-    if _stacked_study(estimator, shared.X, len(y)):
+    if _stacked_study(estimator, shared.X, cohort.y):
         at_once = _STACKED_AT_ONCE
     elif sharing_of(estimator) is Sharing.DUALS:
         at_once = _SVMS_AT_ONCE
@@ -56,8 +83,9 @@ def permutation_scores(
 
     def jobs() -> Iterator[Any]:
         for some, placed in zip(spans(count, at_once), on_devices(estimator, devices), strict=False):
-            labellings = [permuted(y, folds.groups, random) for _ in range(some.start, some.stop)]
-            splits = [folds.split(shared.X, labels) for labels in labellings]
+            donors = [label_donors(cohort.codes, cohort.groups, random) for _ in range(some.start, some.stop)]
+            labellings = [cohort.y_to_fit[rows] for rows in donors]
+            splits = [folds.split(shared.X, cohort.codes[rows]) for rows in donors]
             yield partial(_scores, placed, fit_params, shared, labellings, splits)
 
     found: list[float] = []
@@ -70,21 +98,19 @@ def permutation_scores(
 def on_devices(estimator: Any, devices: Sequence[DeviceLike]) -> Iterator[Any]:
     """Copies without end, on each of the devices in turn or, with none, on its own."""
     names = [name for name in estimator.get_params() if name.rpartition("__")[2] == "device"]
-    for device in cycle(devices or [None]):
-        yield clone(estimator).set_params(**dict.fromkeys(names if devices else [], device))
+    while not devices:
+        yield clone(estimator)
+    for device in cycle(devices):
+        yield clone(estimator).set_params(**dict.fromkeys(names, device))
 
 
-def predict(estimator: Any, inputs: list[Any]) -> NDArray:
-    """Held-out samples that a fold's model finds unusual are no news."""
-    with warnings.catch_warnings(action="ignore", category=UnusualSampleWarning):
-        return np.asarray(to_numpy(estimator.predict(inputs[0])))
-
-
-def _stacked_study(estimator: Any, X: Any, n_samples: int) -> Any:
+def _stacked_study(estimator: Any, X: Any, y: Any) -> Any:
     """What fits this estimator to many labellings at once, or None. A model that is a whole study makes its own."""
     if "_as_stacked_study" in vars(type(estimator)):
         return estimator._as_stacked_study(X)
-    return Study.of(estimator, n_samples)
+    if is_numeric_target(y):  # A stacked selector would take it for classes.
+        return None
+    return Study.of(estimator, len(y))
 
 
 def _scores(
@@ -105,7 +131,7 @@ def _scores(
         return np.searchsorted(classes, values)
 
     answers = None
-    if study := _stacked_study(estimator, shared.X, len(labellings[0])):
+    if study := _stacked_study(estimator, shared.X, labellings[0]):
         tasks = [Task(y, *split) for y, folds in zip(map(coded, labellings), splits, strict=True) for split in folds]
         answers = study.predict(shared.X, tasks, fit_params.get("groups"))
     if answers is None:

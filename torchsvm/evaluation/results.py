@@ -1,6 +1,5 @@
 """What an evaluation found."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,48 +9,83 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from torchsvm.evaluation import measures
-from torchsvm.evaluation.measures import Estimate
+from torchsvm.evaluation.held_out import HeldOut
+from torchsvm.evaluation.intervals import Estimate, Measured
+from torchsvm.evaluation.measures import TITLES
 
-TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "roc_auc": "ROC AUC",
-    "log_loss": "Log loss",
-    "r2": "R²",
-    "rmse": "RMS error",
-    "mae": "Mean absolute error",
-}
-_LEAST_PROBABILITY = np.finfo(float).eps
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Every prediction that was made, fold after fold. Classes are counted from 0."""
-
-    rows: NDArray[np.int64]
-    folds: NDArray[np.int64]
-    units: NDArray[np.int64]
-    truth: NDArray
-    predicted: NDArray
-    scores: NDArray[np.float64] | None  # (predictions, classes)
-    probabilities: NDArray[np.float64] | None
+_MOST_GROUPS_PRINTED = 30
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Each of `estimates` is also an attribute, which is None if it does not apply.
+    """The result of `torchsvm.evaluate` for one model. Printing it gives a summary.
 
-    They are `accuracy`, `balanced_accuracy`, `roc_auc` and `log_loss`, or `r2`, `rmse` and `mae`.
+    Attributes
+    ----------
+    estimates : dict of str to (value, low, high)
+        Each score that applies, with its 95% interval. Each value is also an attribute, which is None if it does not
+        apply.
+    accuracy, balanced_accuracy : float
+        The share of right predictions, and the mean of the classes' sensitivities.
+    sensitivity, specificity, ppv, npv : float
+        With two classes: those of the `positive` one. The last two are the positive and negative predictive values.
+    roc_auc, average_precision : float
+        Of the positive class, or the mean of each class against the rest. They need a model that gives scores.
+    brier_score, log_loss : float
+        They need a model that gives probabilities.
+    r2, rmse, mae : float
+        Those of a regression.
+    p_value : float or None
+        The share of permutations that did as well as the true labels, in `observed_score`.
+    permutation_scores : ndarray of shape (n_permutations,)
+        Their balanced accuracies, or their R².
+    samples : Index of shape (n_samples,)
+        The samples' ids.
+    classes : ndarray of shape (n_classes,) or None
+        The classes, in order.
+    positive : label or None
+        Which of two classes is the positive one.
+    predictions, table, confusion_matrix
+        One prediction for each sample; every prediction that was made; and their counts.
+    by_class, by_group : DataFrame or None
+        Each class's scores against the rest, and each group's score.
+    best_params : list of dict or None
+        What a search chose in each fold.
+    search : DataFrame or None
+        Each candidate's inner score, averaged over the folds.
+    genes : DataFrame or None
+        For a model that selects or is linear: how often each gene was used, its weight, and each class's mean.
+    replicates : list of list
+        The ids in each set of samples that were found to be copies of each other.
+    notes, cautions : list of str
+        What was done unasked, and what a reader of the scores might overlook.
+    settings : dict
+        The model, folds and seed that gave this result.
+
+    Examples
+    --------
+    >>> from torchsvm import SVC, evaluate
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> result = evaluate(SVC(kernel="linear").fit(X, y), X_test, y_test, cv="prefit")
+    >>> [round(number, 2) for number in result.estimates["accuracy"]]
+    [0.9, 0.7, 0.97]
     """
 
     held_out: HeldOut
     samples: pd.Index
     classes: NDArray | None
-    best_params: list[dict[str, Any]] | None  # What a search chose in each fold.
-    genes: pd.DataFrame | None
-    search: pd.DataFrame | None  # Each candidate's inner score, averaged over the folds.
+    positive_code: int | None = None
+    group_names: pd.Index | None = None
+    best_params: list[dict[str, Any]] | None = None
+    genes: pd.DataFrame | None = None
+    search: pd.DataFrame | None = None
     permutation_scores: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))
-    observed_score: float = np.nan  # What `p_value` tests: the balanced accuracy, or R².
+    observed_score: float = np.nan
+    replicates: list[list[Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    design_faults: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> float | None:
         if name not in TITLES:
@@ -61,36 +95,31 @@ class Evaluation:
         return None
 
     @cached_property
+    def measured(self) -> dict[str, Measured]:
+        """Each score, with what each prediction added to its error."""
+        if self.classes is None:
+            return measures.of_regression(self.held_out)
+        return measures.of_classes(self.held_out, len(self.classes), self.positive_code)
+
+    @property
     def estimates(self) -> dict[str, Estimate]:
         """Each score with its 95% interval, as (value, low, high)."""
-        own = self.held_out
-        units = self.held_out.units
-        if self.classes is None:
-            errors = own.predicted - own.truth
-            unexplained = measures.ratio(errors**2, (own.truth - own.truth.mean()) ** 2, units)
-            return {
-                "r2": Estimate(1 - unexplained.value, 1 - unexplained.high, 1 - unexplained.low),
-                "rmse": Estimate(*(value**0.5 for value in measures.ratio(errors**2, 1, units))),
-                "mae": measures.ratio(np.abs(errors), 1, units),
-            }
-        found = {
-            "accuracy": measures.share(own.predicted == own.truth, units),
-            "balanced_accuracy": measures.averaged(list(self._recalls.values())),
-        }
-        if own.scores is not None and len(present := list(self._recalls)) > 1:
-            sides = present[1:] if len(self.classes) == 2 else present
-            areas = [measures.area_under_roc(own.truth == c, own.scores[:, c], own.folds, units) for c in sides]
-            found["roc_auc"] = Estimate(*np.mean(areas, 0).tolist())
-        if own.probabilities is not None:
-            of_truth = own.probabilities[np.arange(len(own.truth)), own.truth]
-            found["log_loss"] = measures.ratio(-np.log(np.clip(of_truth, _LEAST_PROBABILITY, 1)), 1, units)
-        return found
+        return {name: measured.estimate for name, measured in self.measured.items()}
+
+    @property
+    def positive(self) -> Any:
+        """Which of two classes is the positive one."""
+        if self.classes is None or self.positive_code is None:
+            return None
+        return self.classes.tolist()[self.positive_code]
 
     @property
     def baseline(self) -> float:
         """The accuracy of always naming the commonest class, or the RMS error of always giving the mean."""
         truth = self.held_out.truth
-        return float(truth.std() if self.classes is None else np.bincount(truth).max() / len(truth))
+        if self.classes is None:
+            return float(truth.std())
+        return float(np.bincount(truth).max() / len(truth))
 
     @property
     def baseline_title(self) -> str:
@@ -99,17 +128,27 @@ class Evaluation:
         return "Majority baseline"
 
     @property
+    def design_title(self) -> str:
+        """How many samples were scored, and how."""
+        title = f"{len(self.samples):,} samples"
+        if self.group_names is not None:
+            title += f" of {len(self.group_names):,} groups"
+        if self.held_out.training_share:
+            return f"{title} in {self.held_out.folds.max() + 1} folds"
+        return f"{title}, scored by a model that was fitted beforehand"
+
+    @property
     def cautions(self) -> list[str]:
         """What a reader of the scores might overlook."""
+        estimates = self.estimates
+        found = list(self.design_faults)
         if self.classes is None:
-            is_clear = self.estimates["r2"].low > 0
-            if is_clear:
-                return []
-            return ["R² is not clearly above 0, which always giving the mean would score."]
-        found = []
-        if self.estimates["accuracy"].low <= self.baseline:
+            if not estimates["r2"].low > 0:
+                found.append("R² is not clearly above 0, which always giving the mean would score.")
+            return found
+        if estimates["accuracy"].low <= self.baseline < 1:
             found.append("The accuracy is not clearly above that of always naming the commonest class.")
-        if self.estimates["accuracy"].value - self.estimates["balanced_accuracy"].value > 0.1:
+        if estimates["accuracy"].value - estimates["balanced_accuracy"].value > 0.1:
             found.append("The small classes fare much worse than the large ones. Quote the balanced accuracy.")
         return found
 
@@ -124,12 +163,13 @@ class Evaluation:
     @cached_property
     def predictions(self) -> NDArray:
         """One for each sample, in X's order: with repeats the commonest or the mean, and None or NaN if it has none."""
-        own = self.held_out
+        rows = self.held_out.rows
+        predicted = self.held_out.predicted
         n = len(self.samples)
-        counts = np.bincount(own.rows, minlength=n)
+        counts = np.bincount(rows, minlength=n)
         if self.classes is None:
-            return np.bincount(own.rows, own.predicted, n) / np.where(counts > 0, counts, np.nan)
-        votes = np.bincount(own.rows * len(self.classes) + own.predicted, minlength=n * len(self.classes))
+            return np.bincount(rows, predicted, n) / np.where(counts > 0, counts, np.nan)
+        votes = np.bincount(rows * len(self.classes) + predicted, minlength=n * len(self.classes))
         winners = self.classes[votes.reshape(n, -1).argmax(1)]
         if counts.all():
             return winners
@@ -138,13 +178,14 @@ class Evaluation:
     @property
     def table(self) -> pd.DataFrame:
         """Every prediction, with its sample, fold and truth, and a probability for each class if there are any."""
-        own = self.held_out
-        truth, predicted = (
-            values if self.classes is None else self.classes[values] for values in (own.truth, own.predicted)
-        )
-        columns = {"sample": self.samples[own.rows], "fold": own.folds, "truth": truth, "prediction": predicted}
-        if own.probabilities is not None and self.classes is not None:
-            columns |= {f"p({name})": values for name, values in zip(self.classes, own.probabilities.T, strict=True)}
+        held_out = self.held_out
+        columns = {"sample": self.samples[held_out.rows], "fold": held_out.folds}
+        if self.classes is None:
+            return pd.DataFrame(columns | {"truth": held_out.truth, "prediction": held_out.predicted})
+        columns |= {"truth": self.classes[held_out.truth], "prediction": self.classes[held_out.predicted]}
+        if held_out.probabilities is not None:
+            for name, probabilities in zip(self.classes, held_out.probabilities.T, strict=True):
+                columns[f"p({name})"] = probabilities
         return pd.DataFrame(columns)
 
     @property
@@ -157,17 +198,55 @@ class Evaluation:
         counts = np.bincount(cells, minlength=size**2).reshape(size, size)
         return pd.DataFrame(counts, pd.Index(self.classes, name="truth"), pd.Index(self.classes, name="predicted"))
 
-    @property
-    def recalls(self) -> dict[Any, Estimate]:
-        """The share of each class that was found, with its interval."""
+    @cached_property
+    def class_estimates(self) -> dict[Any, dict[str, Estimate]]:
+        """Each class's sensitivity, specificity and predictive values against the rest, with their intervals."""
         if self.classes is None:
             return {}
-        return {self.classes.tolist()[c]: own for c, own in self._recalls.items()}
+        found = {}
+        for code, label in enumerate(self.classes.tolist()):
+            scores = measures.of_one_class(self.held_out, code)
+            found[label] = {name: measured.estimate for name, measured in scores.items()}
+        return found
+
+    @property
+    def recalls(self) -> dict[Any, Estimate]:
+        """The sensitivity of each class that has samples, with its interval."""
+        return {label: found["sensitivity"] for label, found in self.class_estimates.items() if "sensitivity" in found}
+
+    @property
+    def by_class(self) -> pd.DataFrame | None:
+        """The values of `class_estimates`, with a row for each class."""
+        if self.classes is None:
+            return None
+        rows = [{name: score.value for name, score in found.items()} for found in self.class_estimates.values()]
+        return pd.DataFrame(rows, pd.Index(self.classes, name="class"), ["sensitivity", "specificity", "ppv", "npv"])
+
+    @property
+    def by_group(self) -> pd.DataFrame | None:
+        """Each group's number of samples, and its accuracy or mean absolute error."""
+        held_out = self.held_out
+        if self.group_names is None:
+            return None
+        if self.classes is None:
+            name = "mae"
+            scores = np.abs(held_out.predicted - held_out.truth)
+        else:
+            name = "accuracy"
+            scores = held_out.predicted == held_out.truth
+        grouped = pd.DataFrame({"row": held_out.rows, name: scores}).groupby(held_out.groups)
+        table = pd.DataFrame({"samples": grouped["row"].nunique(), name: grouped[name].mean()})
+        return table.set_axis(self.group_names[table.index]).sort_index()
 
     def to_dict(self) -> dict[str, Any]:
-        """The scores as plain values."""
-        matrix = self.confusion_matrix
-        return {
+        """The scores as plain values.
+
+        Returns
+        -------
+        summary : dict
+            Each score by its name, and "intervals", "p_value", "classes", "by_class", "by_group" and the like.
+        """
+        summary = {
             "samples": len(self.samples),
             "folds": int(self.held_out.folds.max()) + 1,
             **{name: estimate.value for name, estimate in self.estimates.items()},
@@ -175,70 +254,40 @@ class Evaluation:
             "baseline": self.baseline,
             "p_value": self.p_value,
             "permutations": len(self.permutation_scores),
-            "classes": None if self.classes is None else self.classes.tolist(),
-            "confusion_matrix": None if matrix is None else matrix.to_numpy().tolist(),
+            "classes": None,
+            "confusion_matrix": None,
+            "positive": self.positive,
+            "replicates": self.replicates,
         }
-
-    @cached_property
-    def _recalls(self) -> dict[int, Estimate]:
-        own = self.held_out
-        sides = {int(label): own.truth == label for label in np.unique(own.truth)}
-        return {label: measures.share(own.predicted[rows] == label, own.units[rows]) for label, rows in sides.items()}
+        if self.classes is not None:
+            summary["classes"] = self.classes.tolist()
+            summary["confusion_matrix"] = np.asarray(self.confusion_matrix).tolist()
+        for name, table in (("by_class", self.by_class), ("by_group", self.by_group)):
+            summary[name] = None if table is None else table.to_dict("index")
+        return summary
 
     def __repr__(self) -> str:
-        rows = {TITLES[name]: _shown(estimate) for name, estimate in self.estimates.items()}
+        return "\n\n".join([self._summary(), *self.notes, *self.design_faults])
+
+    def _summary(self) -> str:
+        """The scores and tables, as text."""
+        rows = {TITLES[name]: str(estimate) for name, estimate in self.estimates.items()}
         rows[self.baseline_title] = f"{self.baseline:.3f}"
         if self.p_value is not None:
             rows["p-value"] = f"{self.p_value:.3g}  ({len(self.permutation_scores):,} permutations)"
-        lines = [f"{len(self.samples):,} samples in {self.held_out.folds.max() + 1} folds, with 95% intervals"]
-        lines += [f"{title:23}{shown}" for title, shown in rows.items()]
+        if self.positive_code is not None:
+            rows["Positive class"] = str(self.positive)
+        width = max(23, 2 + max(map(len, rows)))
+        lines = [f"{self.design_title}, with 95% intervals"]
+        lines += [f"{title:{width}}{shown}" for title, shown in rows.items()]
         if (matrix := self.confusion_matrix) is not None:
-            matrix.insert(len(matrix), "recall", pd.Series({c: _shown(own) for c, own in self.recalls.items()}), True)
+            sensitivities = pd.Series({label: str(estimate) for label, estimate in self.recalls.items()})
+            matrix.insert(len(matrix), "sensitivity", sensitivities, allow_duplicates=True)
             lines += ["", matrix.to_string(na_rep="")]
+        if (groups := self.by_group) is not None:
+            lines.append("")
+            if len(groups) > _MOST_GROUPS_PRINTED:
+                lines.append(f"The ten worst of {len(groups):,} groups:")
+                groups = groups.sort_values(groups.columns[1], ascending=self.classes is not None).head(10)
+            lines.append(groups.round(3).to_string())
         return "\n".join(lines)
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Comparison(Mapping[str, Evaluation]):
-    """Each model's `Evaluation` by name, all on the same folds and permutations."""
-
-    evaluations: dict[str, Evaluation]
-
-    def __getitem__(self, name: str) -> Evaluation:
-        return self.evaluations[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.evaluations)
-
-    def __len__(self) -> int:
-        return len(self.evaluations)
-
-    def difference(self, first: str, second: str) -> Estimate:
-        """The first's accuracy, or mean absolute error, less the second's. Pairing makes its interval narrow."""
-        return measures.difference(self._losses(first) - self._losses(second), self[first].held_out.units)
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """A row of scores for each model."""
-        rows = {
-            name: {**{score: estimate.value for score, estimate in own.estimates.items()}, "p_value": own.p_value}
-            for name, own in self.items()
-        }
-        return pd.DataFrame.from_dict(rows, orient="index").dropna(axis=1, how="all")
-
-    def _losses(self, name: str) -> NDArray:
-        own = self[name].held_out
-        if self[name].classes is None:
-            return np.abs(own.predicted - own.truth)
-        return (own.predicted == own.truth) * 1.0
-
-    def __repr__(self) -> str:
-        first = next(iter(self))
-        table = self.table.round(3).rename(columns=TITLES)
-        title = f"{'Error' if self[first].classes is None else 'Accuracy'} less {first}'s"
-        table[title] = ["" if name == first else _shown(self.difference(name, first)) for name in self]
-        return table.to_string(na_rep="")
-
-
-def _shown(estimate: Estimate) -> str:
-    return f"{estimate.value:.3f}  ({estimate.low:.3f} to {estimate.high:.3f})"

@@ -53,7 +53,7 @@ class Samples:
         if is_anndata(X):
             names = X.var_names
             X = _anndata_matrix(X)
-        X = left_on_disk(X)
+        X = left_on_disk(unmasked(X))
         if isinstance(X, DiskMatrix):
             return cls(X, np.arange(len(X)), names, is_numeric=True)
         if isinstance(X, Tensor) and X.layout != torch.strided:
@@ -226,12 +226,23 @@ def is_anndata(X: Any) -> bool:
 
 
 def to_numpy(values: Any) -> Any:
-    """A tensor as an array; anything else as it is."""
+    """A tensor or a masked array as a plain array; anything else as it is."""
     if not isinstance(values, Tensor):
-        return values
+        return unmasked(values)
     if values.dtype == torch.bfloat16:  # NumPy has no such type.
         values = values.float()
     return values.detach().cpu().numpy()
+
+
+def unmasked(values: Any) -> Any:
+    """A masked array with NaN for what is masked, which is how a value is missing here. Anything else as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    if values.dtype.kind in "biuf":
+        return np.where(values.mask, np.nan, values.data)
+    return np.where(values.mask, np.nan, values.data.astype(object))
 
 
 def _anndata_matrix(data: Any) -> Any:
@@ -282,13 +293,15 @@ def _values_of(X: Any) -> Any:
 
 def take_rows(data: Any, rows: Any) -> Any:
     """The rows of any container, by a slice or by positions."""
+    if isinstance(data, np.ma.MaskedArray):
+        return unmasked(data[rows])
     is_floats = isinstance(data, np.ndarray) and data.dtype in (np.float32, np.float64)
     if is_floats and not isinstance(rows, slice) and data.size > _LEAST_FOR_THREADS and rows.dtype == np.int64:
         with own_settings(CPU):
             source = shared(data)  # torch copies on every core.
             taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
-    if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data):
+    if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data) or hasattr(data, "categories"):
         return data[rows]
     if is_anndata(data):
         return rows_of_anndata(data, rows)

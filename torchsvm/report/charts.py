@@ -1,81 +1,100 @@
 """The pictures of an evaluation. Each draws on the axes that it is given."""
 
-from itertools import cycle
+import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from sklearn.metrics import roc_curve
+from numpy.typing import NDArray
+from sklearn.metrics import precision_recall_curve, roc_curve
 
 from torchsvm.evaluation.results import Evaluation
 
-_INK, _MARK = "#0072b2", "#d55e00"
+_INK = "#0072b2"
+_MARK = "#d55e00"
 _LONGEST_NAME = 24
-_MOST_ANNOTATED = 400
+_MOST_ANNOTATED = 400  # Cells of a heat map.
+_MOST_IN_A_LEGEND = 20
+_PARAMETERS_IN_WORDS = {
+    "C": "Cost of a mistake (C)",
+    "gamma": "Kernel's gamma",
+    "k": "Number of genes",
+    "max_depth": "Depth of the trees",
+    "n_genes": "Number of genes",
+    "n_neighbors": "Number of neighbours",
+    "shrinkage": "Shrinkage",
+}
 
 
 def confusion(ax: Axes, result: Evaluation) -> None:
     counts = pd.DataFrame(result.confusion_matrix)
-    _heat_map(
-        ax, counts.div(counts.sum(axis=1).clip(lower=1), axis=0), counts.map("{:,}".format).replace("0", ""), (0, 1)
-    )
-    ax.set(xlabel="Predicted", ylabel="True")
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    texts = counts.map("{:,}".format).replace("0", "")
+    _heat_map(ax, shares.rename(index=_short, columns=_short), texts, (0, 1), "Share of the true class")
+    ax.set(xlabel="Predicted class", ylabel="True class")
 
 
 def roc(ax: Axes, result: Evaluation) -> None:
-    own = result.held_out
-    names = list(np.asarray(result.classes))
-    assert own.scores is not None
-    present = np.unique(own.truth)
-    sides = present[1:] if len(names) == 2 else present
-    colours = colormaps["tab10" if len(names) <= 10 else "tab20"]
-    lines = [
-        ax.plot(*roc_curve(own.truth == c, np.nan_to_num(own.scores[:, c]))[:2], color=colours(colour), clip_on=False)[
-            0
-        ]
-        for c, colour in zip(sides, cycle(range(colours.N)))
-    ]
-    if len(lines) <= 20:
-        ax.legend(
-            lines, [_short(names[c]) for c in sides], loc="lower right", fontsize="small", ncols=1 + len(lines) // 11
-        )
-    _unit_square(ax, "False positive rate", "True positive rate")
+    curves = {name: roc_curve(is_member, scores)[:2] for name, (is_member, scores) in _sides(result).items()}
+    _draw_curves(ax, curves, "lower right")
+    _diagonal(ax)
+    _unit_square(ax, "1 - specificity", "Sensitivity")
+
+
+def precision_recall(ax: Axes, result: Evaluation) -> None:
+    curves = {}
+    for name, (is_member, scores) in _sides(result).items():
+        precisions, sensitivities, _ = precision_recall_curve(is_member, scores)
+        curves[name] = sensitivities, precisions
+    _draw_curves(ax, curves, "lower left", drawstyle="steps-post")
+    _unit_square(ax, "Sensitivity", "Positive predictive value")
 
 
 def calibration(ax: Axes, result: Evaluation) -> None:
-    own = result.held_out
-    assert own.probabilities is not None
-    confidence = own.probabilities.max(1)
-    bins = np.array_split(np.argsort(confidence, kind="stable"), int(np.clip(len(confidence) // 15, 2, 10)))
-    is_right = own.probabilities.argmax(1) == own.truth
-    ax.plot(
-        *np.array([(confidence[rows].mean(), is_right[rows].mean()) for rows in bins]).T,
-        "o-",
-        color=_INK,
-        clip_on=False,
-    )
-    _unit_square(ax, "Probability given to the predicted class", "Share that were right")
+    """Of the positive class or, with more than two, of whichever class was the most probable."""
+    held_out = result.held_out
+    assert held_out.probabilities is not None
+    if result.positive_code is None:
+        probabilities = held_out.probabilities.max(1)
+        came_true = held_out.probabilities.argmax(1) == held_out.truth
+        titles = ("Probability given to the predicted class", "Share that were right")
+    else:
+        probabilities = held_out.probabilities[:, result.positive_code]
+        came_true = held_out.truth == result.positive_code
+        name = _short(result.positive)
+        titles = (f"Predicted probability of {name}", f"Observed share of {name}")
+    n_bins = int(np.clip(len(probabilities) // 15, 2, 10))
+    bins = [rows for rows in np.array_split(np.argsort(probabilities, kind="stable"), n_bins) if len(rows)]
+    predicted = [probabilities[rows].mean() for rows in bins]
+    observed = [came_true[rows].mean() for rows in bins]
+    ax.plot(predicted, observed, "o-", color=_INK, clip_on=False)
+    _diagonal(ax)
+    _unit_square(ax, *titles)
 
 
 def predictions(ax: Axes, result: Evaluation) -> None:
-    own = result.held_out
-    ax.scatter(own.truth, own.predicted, s=12, color=_INK, alpha=0.6, linewidths=0, rasterized=len(own.truth) > 2000)
-    ax.axline((own.truth.mean(),) * 2, slope=1, color="0.6", linewidth=0.8, linestyle="--")
-    ax.set(xlabel="True", ylabel="Predicted")
+    truth = result.held_out.truth
+    predicted = result.held_out.predicted
+    ax.scatter(truth, predicted, s=12, color=_INK, alpha=0.6, linewidths=0, rasterized=len(truth) > 2000)
+    ax.axline((truth.mean(), truth.mean()), slope=1, color="0.6", linewidth=0.8, linestyle="--")
+    ax.set(xlabel="True value", ylabel="Predicted value")
 
 
 def search(ax: Axes, result: Evaluation) -> None:
     """The last parameter runs across, and the others down."""
     table = pd.DataFrame(result.search)
     *down, across, score = table.columns
-    if down:
-        rows = table[down].agg(", ".join, axis=1)
-    else:
-        rows = pd.Series("", table.index)
-    grid = table.pivot_table(score, rows, across, sort=False)
-    _heat_map(ax, grid, grid.map("{:.3f}".format).replace("nan", ""), (table[score].min() - 1e-3, table[score].max()))
-    ax.set(xlabel=across, ylabel=", ".join(down))
+    phrases = [[_setting_in_words(name, value) for value in table[name]] for name in down]
+    rows = pd.Series("", table.index)
+    if phrases:
+        rows[:] = [textwrap.fill(", ".join(filter(None, row)), 32) for row in zip(*phrases, strict=True)]
+    grid = table.pivot_table(score, rows, across, sort=False).rename(columns=_short)
+    texts = grid.map("{:.2f}".format).replace("nan", "")
+    _heat_map(ax, grid, texts, (table[score].min() - 1e-3, table[score].max()), "Mean score in the inner folds")
+    parameter = across.rpartition("__")[2]
+    ax.set(xlabel=_PARAMETERS_IN_WORDS.get(parameter, parameter))
 
 
 def permutations(ax: Axes, result: Evaluation) -> None:
@@ -85,34 +104,68 @@ def permutations(ax: Axes, result: Evaluation) -> None:
     ax.set(xlabel="R²" if result.classes is None else "Balanced accuracy", ylabel="Permutations")
 
 
-def _heat_map(ax: Axes, shades: pd.DataFrame, texts: pd.DataFrame, limits: tuple[float, float]) -> None:
-    ax.imshow(
-        shades.to_numpy(float), cmap="Blues", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="nearest"
-    )
+def _setting_in_words(name: str, value: str) -> str:
+    """A parameter's value, which is text, as a phrase. It is empty where the parameter does not apply."""
+    parameter = name.rpartition("__")[2]
+    if value == "" or (parameter, value) == ("standardize", "None"):
+        return ""
+    if parameter in ("k", "n_genes"):
+        return f"{value} genes"
+    if parameter == "standardize":
+        return "standardised" if value == "True" else "not standardised"
+    return f"{parameter} = {_short(value)}"
+
+
+def _sides(result: Evaluation) -> dict[str, tuple[NDArray[np.bool_], NDArray[np.float64]]]:
+    """The members and the scores of the positive class, or else of every class that has samples."""
+    held_out = result.held_out
+    names = np.asarray(result.classes)
+    if result.positive_code is None:
+        codes = np.unique(held_out.truth).tolist()
+    else:
+        codes = [result.positive_code]
+    # An unknown class scores minus infinity, and scikit-learn takes only finite scores.
+    ranks = pd.DataFrame(held_out.pooled_scores).rank().to_numpy()
+    return {str(names[code]): (held_out.truth == code, ranks[:, code]) for code in codes}
+
+
+def _draw_curves(ax: Axes, curves: dict[str, tuple], corner: Any, drawstyle: str = "default") -> None:
+    colours = colormaps["tab10" if len(curves) <= 10 else "tab20"]
+    lines = []
+    for number, (x, y) in enumerate(curves.values()):
+        lines += ax.plot(x, y, color=colours(number % colours.N), drawstyle=drawstyle, clip_on=False)
+    if len(lines) <= _MOST_IN_A_LEGEND:
+        ax.legend(lines, list(map(_short, curves)), loc=corner, fontsize="small", ncols=1 + len(lines) // 11)
+
+
+def _heat_map(ax: Axes, shades: pd.DataFrame, texts: pd.DataFrame, limits: tuple[float, float], meaning: str) -> None:
+    lightest, darkest = limits
+    values = shades.to_numpy(float)
+    image = ax.imshow(values, cmap="Blues", vmin=lightest, vmax=darkest, aspect="auto", interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label=meaning, aspect=30)
     if shades.size > _MOST_ANNOTATED:
         return
-    across = list(map(_short, shades.columns))
-    is_crowded = sum(map(len, across)) > 30
-    ax.set_xticks(range(len(across)), across, rotation=90 * is_crowded)
-    ax.set_yticks(range(len(shades)), list(map(_short, shades.index)))
+    across = list(shades.columns)
+    is_crowded = sum(map(len, across)) > 24
+    ax.set_xticks(range(len(across)), across, rotation=90 if is_crowded else 0)
+    ax.set_yticks(range(len(shades)), list(shades.index), fontsize="small")
+    font_size = "x-small" if len(across) > 6 else "small"
     for (row, column), text in np.ndenumerate(texts.to_numpy()):
-        if shades.iat[row, column] > 0.4 * limits[0] + 0.6 * limits[1]:
-            colour = "white"
-        else:
-            colour = "black"
-        ax.text(
-            column, row, text, ha="center", va="center", color=colour, fontsize="x-small" if len(across) > 8 else None
-        )
+        is_dark = values[row, column] > 0.4 * lightest + 0.6 * darkest
+        ax.text(column, row, text, ha="center", va="center", color="white" if is_dark else "black", fontsize=font_size)
+
+
+def _diagonal(ax: Axes) -> None:
+    ax.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle="--")
 
 
 def _unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
-    ax.plot([0, 1], [0, 1], color="0.6", linewidth=0.8, linestyle="--")
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
 
 
 def _short(name: object) -> str:
-    text = "".join(each if each.isprintable() else " " for each in str(name))
+    text = "".join(character if character.isprintable() else " " for character in str(name))
     if len(text) <= _LONGEST_NAME:
         return text
     return text[: _LONGEST_NAME - 1] + "…"

@@ -1,8 +1,10 @@
 """The HTML report: one file, with no script, that asks for nothing from anywhere."""
 
 import base64
+import platform
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from importlib import metadata
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -12,11 +14,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import torchsvm
-from torchsvm.evaluation.results import TITLES, Comparison, Evaluation
+from torchsvm.evaluation.comparison import Comparison
+from torchsvm.evaluation.measures import TITLES
+from torchsvm.evaluation.results import Evaluation
 from torchsvm.io.files import PathName, writing
 from torchsvm.report import charts
 
 _TOP_GENES = 20
+_MOST_GROUPS = 1000
+_MOST_MEANS = 12  # Classes. With more, the table of genes would be too wide to read.
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "numba", "pandas")
 # A dollar sign in a label is no formula, and the browser's fonts know more alphabets than matplotlib's.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "torchsvm", "font.size": 10}
 
@@ -34,56 +41,78 @@ def write_report(
     title: str = "Evaluation",
     notes: Sequence[str] = (),
     warnings: Sequence[str] = (),
+    command: str | None = None,
 ) -> None:
-    """Write what `evaluate` found. `notes` and `warnings` are shown with it."""
-    if isinstance(result, Mapping):
-        results = dict(result)
-    else:
-        results = {"": result}
+    """Write what `evaluate` found as one HTML page, with its charts, the seed and the libraries' versions.
+
+    Parameters
+    ----------
+    result : Evaluation or Comparison
+        What `torchsvm.evaluate` gave.
+    path : str or Path
+        The file to write.
+    title : str, default="Evaluation"
+        The page's heading.
+    notes : sequence of str, default=()
+        Remarks on the data, which are listed with the result's own.
+    warnings : sequence of str, default=()
+        Likewise, but shown at the top.
+    command : str, default=None
+        The command that made the result, to be recorded with it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from torchsvm import SVC, evaluate, write_report
+    >>> from torchsvm.datasets import load_khan
+    >>> X, y, X_test, y_test = load_khan()
+    >>> write_report(evaluate(SVC(kernel="linear"), X, y), "report.html", title="Childhood tumours")
+    >>> "Balanced accuracy" in Path("report.html").read_text(encoding="utf-8")
+    True
+    """
+    if isinstance(result, Evaluation):
+        result = Comparison({"": result})
     loader = jinja2.PackageLoader("torchsvm.report", ".")
-    template = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined).get_template(
-        "page.html"
-    )
-    page = template.render(
+    environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    page = environment.get_template("page.html").render(
         title=title,
-        version=torchsvm.__version__,
-        results=results,
-        comparison=result if isinstance(result, Comparison) and len(result) > 1 else None,
-        pictures={name: list(_pictures(own)) for name, own in results.items()},
-        genes={name: None if own.genes is None else own.genes.head(_TOP_GENES) for name, own in results.items()},
+        results=result,
+        pictures={name: list(_pictures(evaluation)) for name, evaluation in result.items()},
         titles=TITLES,
-        notes=notes,
-        warnings=[
-            *warnings,
-            *(f"{name}: " * (len(results) > 1) + each for name, own in results.items() for each in own.cautions),
-        ],
+        top_genes=_TOP_GENES,
+        most_groups=_MOST_GROUPS,
+        most_means=_MOST_MEANS,
+        notes=[*notes, *result.notes],
+        warnings=[*warnings, *result.cautions],
+        command=command,
+        versions=_versions(),
     )
     with writing(path) as file:
         file.write(page)
 
 
+def _versions() -> dict[str, str]:
+    libraries = {name: metadata.version(name) for name in _LIBRARIES}
+    return {"torchsvm": torchsvm.__version__, "Python": platform.python_version(), **libraries}
+
+
 def _pictures(result: Evaluation) -> Iterator[Picture]:
-    has_classes = result.classes is not None
-    for is_drawn, draw, title, caption in (
-        (
-            has_classes,
-            charts.confusion,
-            "Confusion matrix",
-            "Held-out predictions, shaded by their share of the true class.",
-        ),
-        (not has_classes, charts.predictions, "Predictions", "Each was made without its sample."),
-        (result.roc_auc is not None, charts.roc, "ROC curves", "Each class against the rest, with the folds pooled."),
-        (
-            result.log_loss is not None,
-            charts.calibration,
-            "Calibration",
-            "On the diagonal, probabilities mean what they say.",
-        ),
-        (result.search is not None, charts.search, "Search", "Scores in the inner folds. The best of them flatters."),
-        (result.p_value is not None, charts.permutations, "Permutations", "The whole procedure, on shuffled labels."),
-    ):
-        if is_drawn:
-            yield Picture(title, caption, _drawn(draw, result))
+    def picture(draw: Callable[[Axes, Evaluation], None], title: str, caption: str) -> Picture:
+        return Picture(title, caption, _drawn(draw, result))
+
+    if result.classes is None:
+        yield picture(charts.predictions, "Predictions", "Each was made by a model that had not seen its sample.")
+    else:
+        yield picture(charts.confusion, "Confusion matrix", "The number of predictions of each kind.")
+    if result.roc_auc is not None:
+        yield picture(charts.roc, "ROC curves", "A class against the rest, over all predictions.")
+        yield picture(charts.precision_recall, "Precision and recall", "The area is the average precision.")
+    if result.log_loss is not None:
+        yield picture(charts.calibration, "Calibration", "On the diagonal, probabilities mean what they say.")
+    if result.search is not None:
+        yield picture(charts.search, "Search", "The best of these scores is optimistically biased. Do not quote it.")
+    if result.p_value is not None:
+        yield picture(charts.permutations, "Permutations", "The scores that shuffled labels get.")
 
 
 def _drawn(draw: Callable[[Axes, Evaluation], None], result: Evaluation) -> str:

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params
 
-from torchsvm.features import to_numpy
+from torchsvm.features import to_numpy, unmasked
 from torchsvm.runtime import saved_as
 from torchsvm.search.running import is_shareable, run, verdicts
 from torchsvm.search.sharing import SharedSamples
@@ -125,6 +125,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             The fitted search.
         """
         self._validate_params()
+        X = unmasked(X)
         candidates = list(model_selection.ParameterGrid(self.param_grid))
         estimators = [self._estimator_with(candidate) for candidate in candidates]
         if not (estimators and self._can_share(estimators, params)):

@@ -39,8 +39,8 @@ class QuickSplitter:
 
     @property
     def may_read_samples(self) -> bool:
-        """scikit-learn's own splitters only count them."""
-        return not type(self.splitter).__module__.startswith("sklearn.")
+        """scikit-learn's splitters and ours only count them."""
+        return not type(self.splitter).__module__.startswith(("sklearn.", "torchsvm."))
 
     def split(self, X: Any, y: NDArray, groups: NDArray | None) -> list[Split]:
         """The splitter's splits. X may be None, unless it `may_read_samples`."""

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.gram import Gram, Submatrices, WithRidge
+from torchsvm.runtime.counting import earlier_occurrences
 
 
 class Dual(NamedTuple):
@@ -54,13 +55,7 @@ def aligned(duals: Sequence[Dual], n_samples: int) -> tuple[list[Dual], list[NDA
     the next.
     """
     # A dual may list a sample more than once, so a variable's key is its sample and which listing of it that is.
-    keys_by_dual = []
-    for dual in duals:
-        order = np.argsort(dual.sample, kind="stable")
-        in_order = dual.sample[order]
-        earlier_listings = np.empty_like(order)
-        earlier_listings[order] = np.arange(len(order)) - np.searchsorted(in_order, in_order)
-        keys_by_dual.append(dual.sample + n_samples * earlier_listings)
+    keys_by_dual = [dual.sample + n_samples * earlier_occurrences(dual.sample) for dual in duals]
     all_keys = np.unique(np.concatenate(keys_by_dual))
     places = [np.searchsorted(all_keys, keys) for keys in keys_by_dual]
 

@@ -93,16 +93,25 @@ def _cross_validate(
     training: options.Training,
     output: Path,
 ) -> None:
-    """Write each held-out sequence's id, score, target and fold, on LS-GKM's folds, and say the AUC or R²."""
+    """Write each held-out sequence's id, score, target and fold, and say the AUC or R².
+
+    The folds are LS-GKM's, except that copies of one sequence share a fold.
+    """
     import numpy as np
     from sklearn.base import is_classifier
     from sklearn.metrics import r2_score, roc_auc_score
 
+    from torchsvm.evaluation.replicates import same_sequences
     from torchsvm.io.files import writing
     from torchsvm.io.models.lsgkm_folds import lsgkm_folds
     from torchsvm.search import held_out_scores
 
     folds = lsgkm_folds(class_sizes, training.folds or 0, training.seed) + 1
+    copies = same_sequences(sequences)
+    first_copy = np.unique(copies, return_index=True)[1][copies]
+    if n_moved := int(np.sum(folds != folds[first_copy])):
+        folds = folds[first_copy]
+        run.say(f"{n_moved:,} sequence(s) equal an earlier one or its reverse complement, and were moved to its fold.")
     targets = np.asarray(targets)
     if training.fold:
         rows = np.flatnonzero(folds == training.fold)
