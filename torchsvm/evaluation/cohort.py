@@ -41,8 +41,11 @@ class Cohort:
 
     def in_groups(self, groups: NDArray) -> Self:
         codes, names = pd.factorize(groups)
-        if len(codes) != len(self.ids) or codes.min() < 0:
-            raise ValueError(f"groups must name a group for each of the {len(self.ids)} samples.")
+        rule = f"groups must name a group for each of the {len(self.ids)} samples"
+        if len(codes) != len(self.ids):
+            raise ValueError(f"{rule}, and it has {len(codes)} entries.")
+        if codes.min() < 0:
+            raise ValueError(f"{rule}, and these have none: {listed(self.ids[codes < 0])}.")
         return replace(self, groups=codes, group_names=pd.Index(names, name="group"))
 
     def with_classes_of(self, models: list[Any]) -> Self:

@@ -1,6 +1,6 @@
 """Every prediction that an evaluation made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +25,11 @@ class HeldOut:
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.rows, self.groups, self.training_share, self._share_in_uniform_groups())
+        design = Design(self.rows, self.groups, self.training_share, self._share_in_uniform_groups())
+        is_regression = self.truth.dtype.kind == "f"
+        if is_regression:
+            return replace(design, overfitting=self._overfitting())
+        return design
 
     @cached_property
     def pooled_scores(self) -> NDArray[np.float64]:
@@ -38,6 +42,13 @@ class HeldOut:
         if self.baselines is None:
             return self.scores
         return self.scores - np.nan_to_num(self.baselines, neginf=0.0)
+
+    def _overfitting(self) -> float:
+        """The covariance of predictions and errors, over the squared error. It is 0 for a stable, calibrated model."""
+        errors = self.predicted - self.truth
+        if not errors.any():
+            return 0.0
+        return float(np.clip((self.predicted - self.predicted.mean()) @ errors / (errors @ errors), 0, 1))
 
     def _share_in_uniform_groups(self) -> float:
         """Where a group has one label, as a patient's replicates do, its predictions mostly stand or fall together."""

@@ -22,11 +22,12 @@ _Z = float(special.ndtri(0.975))
 # What cross-validation adds to a variance, as a share of it, when nearly all samples are trained on. Theory gives 1
 # for a model that has learned only noise and 0 for one that no sample changes. Simulation settled these.
 _ADDED_AT_CHANCE = 0.85
-_ADDED_WHEN_PERFECT = 0.3
-_ADDED_TO_A_LOSS = 0.7
-_ADDED_TO_A_DIFFERENCE = 0.6
-_ADDED_TO_A_RATIO = 0.7
-_SECOND_ORDER = 1.5
+_ADDED_WHEN_PERFECT = 0.5
+_MORE_FOR_RANKS = 1.35  # A ranking follows each change in the model, where most calls stay as they are.
+_ADDED_TO_A_LOSS = 0.15
+_ADDED_BY_OVERFITTING = 3.7
+_ADDED_BY_FEW_SAMPLES = 45  # Over their number. Among few, a model can look stable by luck.
+_SECOND_ORDER = 1.3  # The standard error of R² for a model that gives the mean, in units of one sample's share.
 _UNSEEN_DISAGREEMENT = 0.7
 _GRID = np.linspace(0, 1, 2001)
 
@@ -45,6 +46,7 @@ class Estimate(NamedTuple):
 class Measured(NamedTuple):
     estimate: Estimate
     influences: NDArray[np.float64]  # (predictions,): what each adds to the score's error, to first order.
+    step: float = 0.0  # About what one more mistake would change it by, if it counts mistakes.
 
 
 @dataclass(frozen=True)
@@ -55,16 +57,35 @@ class Design:
     groups: NDArray[np.int64] | None
     training_share: float  # Of the samples, those that a fold's model was fitted to. It is 0 for another cohort.
     usual_likeness: float = 1.0  # How alike a group's predictions are taken to be where no error shows it, 0 to 1.
+    overfitting: float = 0.15  # The share of a regression's squared error that comes of predicting too boldly.
 
-    def proportion(self, hits: NDArray[np.bool_], among: NDArray[np.bool_], chance: float) -> Measured:
-        """The share of hits among some predictions, with a score interval such as Wilson's."""
+    def proportion(
+        self, hits: NDArray[np.bool_], among: NDArray[np.bool_], chance: float, pooling: float = 1
+    ) -> Measured:
+        """The share of hits among some predictions, with Wilson's interval for `pooling` times as many."""
         count = int(among.sum())
         value = float(hits[among].mean())
         influences = among * (hits - value) / count
-        return self.bounded(value, influences, among, _GRID * (1 - _GRID) / count, chance)
+        return self.bounded(value, influences, among, _GRID * (1 - _GRID) / (pooling * count), chance)
+
+    def mean_sensitivity(self, hits: NDArray[np.bool_], truth: NDArray[np.int64]) -> Measured:
+        """Wilson's interval shrinks for few samples, more than is right for a mean over several small classes.
+
+        So each class's is found for as many samples as the mean rests on, and then stretched back.
+        """
+        labels, sizes = np.unique(truth, return_counts=True)
+        pooling = float(np.sum(1 / sizes) ** 2 / np.sum(1 / sizes**2))
+        chance = 1 / max(len(labels), 2)
+        return self.mean([self.proportion(hits, truth == label, chance, pooling) for label in labels], pooling**0.5)
 
     def bounded(
-        self, value: float, influences: NDArray, among: NDArray[np.bool_], variances: NDArray, chance: float
+        self,
+        value: float,
+        influences: NDArray,
+        among: NDArray[np.bool_],
+        variances: NDArray,
+        chance: float,
+        ranks: bool = False,
     ) -> Measured:
         """A score from 0 to 1. The interval holds each true value from which it is within 1.96 standard errors.
 
@@ -72,10 +93,12 @@ class Design:
         """
         skill = np.clip((_GRID - chance) / max(1 - chance, 1e-9), 0, 1)
         added = _ADDED_AT_CHANCE + (_ADDED_WHEN_PERFECT - _ADDED_AT_CHANCE) * skill
+        if ranks:
+            added *= _MORE_FOR_RANKS
         variances = variances * self._inflation(added) * self._group_effect(influences, among)
         quantile = _Z if self.groups is None else self._quantile
         plausible = np.r_[value, _GRID[(_GRID - value) ** 2 <= quantile**2 * variances]]
-        return Measured(Estimate(value, float(plausible.min()), float(plausible.max())), influences)
+        return Measured(Estimate(value, float(plausible.min()), float(plausible.max())), influences, 1 / among.sum())
 
     def mean_loss(self, losses: NDArray, most: float = np.inf) -> Measured:
         """The mean of positive losses, with a t interval on its logarithm."""
@@ -83,7 +106,7 @@ class Design:
         if not value:
             return Measured(Estimate(0.0, 0.0, 0.0), np.zeros(len(losses)))
         on_log = losses / losses.sum() - 1 / len(losses)
-        factor = _exp(self._reach(on_log, _ADDED_TO_A_LOSS))
+        factor = _exp(self._reach(on_log))
         return Measured(Estimate(value, value / factor, min(value * factor, most)), value * on_log)
 
     def unexplained_share(self, errors: NDArray, deviations: NDArray) -> Measured:
@@ -99,11 +122,13 @@ class Design:
         value = float(errors @ errors / (deviations @ deviations))
         on_log = errors**2 / (errors @ errors) - deviations**2 / (deviations @ deviations)
         one_unit = min(self._variance(deviations) / len(errors) / (deviations @ deviations), 0.5)
-        reach = float(np.hypot(self._reach(on_log, _ADDED_TO_A_RATIO), _SECOND_ORDER * self._quantile * one_unit))
+        boldness = min(float(np.var(errors + deviations) / np.var(deviations)), 1)  # The predictions' variance.
+        first_order = self._reach(on_log, _ADDED_BY_FEW_SAMPLES * one_unit * boldness)
+        reach = float(np.hypot(first_order, _SECOND_ORDER * self._quantile * one_unit))
         middle = value * (1 - one_unit)
         return Measured(Estimate(value, middle / _exp(reach), max(middle * _exp(reach), value)), value * on_log)
 
-    def mean(self, parts: list[Measured]) -> Measured:
+    def mean(self, parts: list[Measured], stretch: float = 1) -> Measured:
         """Of scores from 0 to 1. Their distances to their limits are combined as their errors are correlated."""
         if len(parts) == 1:
             return parts[0]
@@ -115,11 +140,12 @@ class Design:
         np.fill_diagonal(correlations, 1)
 
         def combined(distances: NDArray) -> float:
-            return float(np.sqrt(max(distances @ correlations @ distances, 0))) / len(parts)
+            return stretch * float(np.sqrt(max(distances @ correlations @ distances, 0))) / len(parts)
 
         value = float(values.mean())
         estimate = Estimate(value, max(value - combined(values - lows), 0), min(value + combined(highs - values), 1))
-        return Measured(estimate, np.mean([part.influences for part in parts], 0))
+        step = float(np.mean([part.step for part in parts])) / len(parts)
+        return Measured(estimate, np.mean([part.influences for part in parts], 0), step)
 
     def difference(self, first: Measured, second: Measured) -> Estimate:
         """Of two models' scores on the same predictions. Pairing them makes the t interval narrow.
@@ -129,10 +155,13 @@ class Design:
         value = first.estimate.value - second.estimate.value
         widths = [measured.estimate.high - measured.estimate.low for measured in (first, second)]
         unseen = _UNSEEN_DISAGREEMENT * float(np.mean(widths)) / self._n_independent**0.5
-        reach = float(np.hypot(self._reach(first.influences - second.influences, _ADDED_TO_A_DIFFERENCE), unseen))
+        unseen = max(unseen, _Z * first.step * len(self.rows) / len(np.unique(self.rows)))
+        reach = float(np.hypot(self._reach(first.influences - second.influences), unseen))
         return Estimate(value, value - reach, value + reach)
 
-    def _reach(self, influences: NDArray, added: float) -> float:
+    def _reach(self, influences: NDArray, added: float = 0.0) -> float:
+        """Half the width of a t interval."""
+        added += _ADDED_TO_A_LOSS + _ADDED_BY_OVERFITTING * self.overfitting
         if self._n_independent < 2:
             return np.inf
         return self._quantile * float(np.sqrt(self._variance(influences) * self._inflation(added)))

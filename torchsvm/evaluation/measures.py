@@ -44,10 +44,9 @@ def of_classes(held_out: HeldOut, n_classes: int, positive: int | None) -> dict[
     truth = held_out.truth
     present = np.unique(truth).tolist()
     is_right = held_out.predicted == truth
-    chance = 1 / max(len(present), 2)
     found = {
         "accuracy": design.proportion(is_right, np.ones(len(truth), bool), np.bincount(truth).max() / len(truth)),
-        "balanced_accuracy": design.mean([design.proportion(is_right, truth == label, chance) for label in present]),
+        "balanced_accuracy": design.mean_sensitivity(is_right, truth),
     }
     if positive is not None:
         found |= of_one_class(held_out, positive)
@@ -119,7 +118,7 @@ def _area_under_roc(held_out: HeldOut, label: int) -> Measured:
     total = n_pairs[is_positive].sum()
     value = float(wins[is_positive].sum() / total)
     influences = (wins - value * n_pairs) / total
-    return held_out.design.bounded(value, influences, np.ones(len(scores), bool), variances / total**2, 0.5)
+    return held_out.design.bounded(value, influences, np.ones(len(scores), bool), variances / total**2, 0.5, ranks=True)
 
 
 def _count_below(values: NDArray, others: NDArray) -> NDArray[np.float64]:

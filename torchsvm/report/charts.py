@@ -98,7 +98,8 @@ def search(ax: Axes, result: Evaluation) -> None:
 
 
 def permutations(ax: Axes, result: Evaluation) -> None:
-    ax.hist(result.permutation_scores, bins=20, color="0.7")
+    edges = np.histogram_bin_edges(np.r_[result.permutation_scores, result.observed_score], 25)
+    ax.hist(result.permutation_scores, edges.tolist(), color="0.7")
     line = ax.axvline(result.observed_score, color=_MARK)
     ax.legend([line], ["True labels"], fontsize="small")
     ax.set(xlabel="R²" if result.classes is None else "Balanced accuracy", ylabel="Permutations")
