@@ -23,7 +23,7 @@ _Z = float(special.ndtri(0.975))
 # for a model that has learned only noise and 0 for one that no sample changes. Simulation settled these.
 _ADDED_AT_CHANCE = 0.85
 _ADDED_WHEN_PERFECT = 0.5
-_MORE_FOR_RANKS = 1.35  # A ranking follows each change in the model, where most calls stay as they are.
+_MORE_FOR_RANKS = 1.1  # A ranking follows each change in the model, where most calls stay as they are.
 _ADDED_TO_A_LOSS = 0.15
 _ADDED_BY_OVERFITTING = 3.7
 _ADDED_BY_FEW_SAMPLES = 45  # Over their number. Among few, a model can look stable by luck.
