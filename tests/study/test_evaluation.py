@@ -182,6 +182,11 @@ def test_folds_of_groups_test_each_sample_once_and_spread_the_classes(n_groups, 
     assert np.ptp([len(set(groups[test][y[test]])) for _, test in splits]) <= 1
 
 
+def test_a_search_can_be_nested_in_two_donors():
+    result = evaluate(GridSearchCV(SVC(), {"C": [1, 9]}), X, Y, groups=np.arange(48) // 24)
+    assert len(result.best_params) == len(result.by_group) == 2
+
+
 def test_there_may_be_more_folds_than_any_class_has_samples():
     assert evaluate(SVC(), X, Y, cv=20).table["fold"].nunique() == 20
 

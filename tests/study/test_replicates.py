@@ -61,7 +61,7 @@ def test_lanes_with_random_labels_score_at_chance_and_are_named():
     results = [evaluate(SVC(kernel="linear"), X, y) for y in labellings]
     assert abs(np.mean([result.accuracy for result in results]) - 0.5) < 0.1
     assert results[0].replicates[0] == ["lane0", "lane30"]
-    assert "'lane0' = 'lane30'" in str(results[0])
+    assert "'lane0 = lane30'" in str(results[0])
     assert results[0].by_group is None
     assert (results[0].table.groupby(results[0].held_out.rows % 30)["fold"].nunique() == 1).all()
 
@@ -123,3 +123,8 @@ def test_gkm_cross_validation_keeps_both_strands_in_one_fold(tmp_path, monkeypat
     table = pd.read_table("out.cvpred.txt", header=None)
     assert (table.groupby(0)[3].nunique() == 1).all()
     assert "reverse complement" in outcome.stderr
+
+
+def test_classes_that_are_only_copies_of_one_sample_are_refused_as_that():
+    with pytest.raises(ValueError, match=r"20 samples are replicates.*only one class"):
+        evaluate(SVC(kernel=Spectrum(3)), random_dna(2) * 10, [0, 1] * 10)

@@ -78,6 +78,8 @@ def test_a_model_that_cannot_be_validated_is_refused():
         evaluate(SVC(), X, Y, cv="prefit")
     with pytest.raises(ValueError, match=r"They are '0', '1', and its classes are 'Basal', 'Luminal'"):
         evaluate(SVC().fit(X, Y), X, CODES, cv="prefit")
+    with pytest.raises(ValueError, match="not the model's classes"):
+        evaluate(SVC().fit(X, CODES), X, ["other", *CODES[1:].astype(str)], cv="prefit")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -53,20 +53,21 @@ class Cohort:
         if self.classes is None:
             return self
         known = np.unique(np.concatenate([model.classes_ for model in models]))
-        if known.dtype.kind in "biuf" and self.classes.dtype.kind in "biuf":
+        are_numbers = [values.dtype.kind in "biuf" for values in (known, self.classes)]
+        if all(are_numbers):
             places = pd.Index(known.astype(float)).get_indexer(self.classes.astype(float))
         else:
             places = positions(self.classes, known, str.casefold, may_share=True)
-        if np.all(places < 0):
+        is_new = places < 0
+        mixes_text_and_numbers = is_new.any() and any(are_numbers) and not all(are_numbers)
+        if is_new.all() or mixes_text_and_numbers:
             raise ValueError(
-                f"None of the labels is a class that the model knows. They are {listed(self.classes)}, and its classes "
-                f"are {listed(known)}. Rename the labels, or choose another column."
+                f"The labels are not the model's classes. They are {listed(self.classes)}, and its classes are "
+                f"{listed(known)}. Rename the labels, or choose another column."
             )
         respelt = known[places]
-        if np.any(places < 0):
-            respelt = np.where(places >= 0, respelt, self.classes.astype(np.result_type(known, self.classes)))
-            if respelt.dtype == object and len(set(map(type, respelt))) > 1:
-                raise ValueError(f"The labels {listed(self.classes)} are not of the model's kind: {listed(known)}.")
+        if is_new.any():
+            respelt = np.where(is_new, self.classes, respelt)
         return replace(self, y=respelt[self.codes], classes=np.union1d(known, respelt))
 
     @cached_property

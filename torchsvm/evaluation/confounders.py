@@ -55,6 +55,8 @@ def _levels(column: pd.Series) -> NDArray[np.int64]:
     if is_numeric_target(column):
         n_bins = int(np.clip(len(column) // 10, 2, _MOST_BINS))
         column = pd.qcut(column.rank(), n_bins, labels=False, duplicates="drop")
+    elif column.dtype == object:
+        column = column.astype(str)
     return pd.factorize(column)[0]
 
 

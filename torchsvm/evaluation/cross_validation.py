@@ -118,6 +118,8 @@ def evaluate(
         has_classes = cohort.classes is not None
         folds = Folds(cv, repeats, cohort.codes, cohort.groups, has_classes=has_classes, seed=random_state)
         procedure = CrossValidation(cohort, folds, permutations, random_state, n_jobs, devices, verbose)
+        if notes and any(np.ptp(cohort.codes[train]) == 0 for train, _ in procedure.splits):
+            raise ValueError(f"{notes[0]} That leaves a fold with only one class or value to train on.")
         procedure.warn_of_rare_classes()
         if replicates and splits_a_group(procedure.splits, replicates.groups):
             faults.append(f"{replicates.described(cohort.ids)} Your groups or splits part them, which inflates scores.")

@@ -26,6 +26,8 @@ class Folds:
             raise ValueError(
                 f"repeats={repeats!r} must be at least 1, and above 1 it needs cv to be a number of folds."
             )
+        if groups is not None and groups.max() == 0:
+            raise ValueError("groups must name at least two groups, so that one can be held out.")
         self.groups: NDArray | None = groups
         self.splitters: list[QuickSplitter]
         if not isinstance(cv, Integral):
@@ -65,18 +67,16 @@ class GroupFolds(model_selection.GroupKFold):
         self.seed = seed
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        if groups is None:
+        if groups is None or len(np.unique(groups)) == 1:
             return self.n_splits
         return min(self.n_splits, len(np.unique(groups)))
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[NDArray, NDArray]]:
-        """Without `groups`, each sample is one."""
-        if groups is None:
+        """Without `groups` each sample is one. So it is inside a search whose samples are all of one group."""
+        if groups is None or len(np.unique(groups)) == 1:
             groups = np.arange(len(y))
         groups = np.unique_inverse(np.asarray(groups)).inverse_indices
         n_groups = int(groups.max()) + 1
-        if n_groups < 2:
-            raise ValueError("groups must name at least two groups, so that one can be held out.")
         labels = np.zeros(len(groups), np.int64)
         if self.is_stratified:
             labels = np.unique_inverse(np.asarray(y)).inverse_indices

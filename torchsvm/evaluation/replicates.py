@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from torchsvm.features import Samples, to_numpy
+from torchsvm.features.names import listed
 from torchsvm.runtime import CPU, own_settings, spans
 
 _LEAST_WIDTH = 100  # In fewer dimensions, strangers too can be close, or equal.
@@ -59,9 +60,7 @@ class Replicates:
     def described(self, ids: pd.Index) -> str:
         """A sentence that counts them, and names the first few."""
         sets = self.named(ids)
-        examples = "; ".join(" = ".join(repr(str(name)[:60]) for name in names[:4]) for names in sets[:5])
-        if len(sets) > 5:
-            examples += f"; and {len(sets) - 5:,} more"
+        examples = listed(" = ".join(map(str, names)) for names in sets)
         return f"{sum(map(len, sets)):,} samples are replicates, in {len(sets):,} set(s) of {self.kind}: {examples}."
 
 

@@ -236,7 +236,10 @@ class Evaluation:
             scores = held_out.predicted == held_out.truth
         grouped = pd.DataFrame({"row": held_out.rows, name: scores}).groupby(held_out.groups)
         table = pd.DataFrame({"samples": grouped["row"].nunique(), name: grouped[name].mean()})
-        return table.set_axis(self.group_names[table.index]).sort_index()
+        table.index = self.group_names[table.index]
+        if table.index.inferred_type.startswith("mixed"):
+            return table
+        return table.sort_index()
 
     def to_dict(self) -> dict[str, Any]:
         """The scores as plain values.
