@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.feature_selection import SelectKBest
@@ -64,6 +65,27 @@ class Nested:
         return self
 
 
+class PermutedStudy:
+    """The default expression model in five folds, with permutations."""
+
+    def __init__(self, *, device: str) -> None:
+        self.device = device
+
+    def fit(self, X: NDArray, y: NDArray) -> Self:
+        import torchsvm
+
+        model = torchsvm.ExpressionClassifier(device=self.device)
+        self.best_score_ = torchsvm.evaluate(model, X, y, permutations=PERMUTATIONS).balanced_accuracy
+        return self
+
+
+def breast_her2() -> TrainTest:
+    her2 = pd.read_csv(data.located("cohorts/breast-expo.csv"), index_col=0)["her2"].dropna()
+    X = pd.read_table(data.located("cohorts/breast-expo.tsv.gz"), index_col=0)[her2.index].to_numpy().T
+    y = her2.to_numpy(str)
+    return TrainTest(X, y, X[:0], y[:0])
+
+
 def best_score(model: Any, split: TrainTest) -> dict[str, float]:
     if hasattr(model, "best_score_"):
         return {"score": model.best_score_}
@@ -96,5 +118,6 @@ JOBS = [
     Job("search/fashion", partial(data.fashion_mnist, 10_000), _OURS, (_INTELEX,), best_score, 8),
     Job("search/logistic", _wide, ours("logistic_search"), (_PATH,), best_score, 8),
     Job("search/permutations", logged_golub, ours("Nested"), (_PIPELINE,), best_score, 200),
+    Job("search/her2", breast_her2, ours("PermutedStudy"), (), best_score, seconds=120),
     Job("gpu/search", partial(make_expression, 10_000, 1000, 2), _ON_GPU, (), best_score, seconds=4),
 ]
