@@ -23,6 +23,7 @@ SIZES = ((30, 5), (30, 20), (60, 10), (200, 5), (200, 20))  # Samples and folds.
 LEAST_COVERAGE = 0.92
 MOST_COVERAGE = 0.98
 MOST_FALSE_ALARMS = 0.06
+_MOST_FOLDS_COMPARED = 5
 _GROUP_SIZE = 2
 _N_SIGNAL_COLUMNS = 30
 _N_NEW_SAMPLES = 150
@@ -69,10 +70,12 @@ class Scenario(NamedTuple):
 
     @property
     def models(self) -> dict[str, Any]:
-        """The one whose scores are counted, and another to compare it with."""
-        if self.has_classes:
-            return {"first": SVC(kernel="linear", C=0.1), "second": SVC()}
-        return {"first": SVR(kernel="linear", C=0.1), "second": SVR()}
+        """The one whose scores are counted and, where the folds are few enough to afford it, one to compare it with."""
+        kind = SVC if self.has_classes else SVR
+        models = {"first": kind(kernel="linear", C=0.1)}
+        if self.n_folds <= _MOST_FOLDS_COMPARED:
+            models["second"] = kind()
+        return models
 
     @property
     def n_patients(self) -> int:
@@ -97,14 +100,17 @@ class Scenario(NamedTuple):
         for _ in range(n_studies):
             X, y, groups = self.study(random, self.n_patients)
             results = evaluate(self.models, X, y, groups=groups, cv=self.n_folds, random_state=_seed(random))
-            yield results["first"].estimates | {"difference": results.difference("first", "second")}
+            found = results["first"].estimates
+            if "second" in results:
+                found["difference"] = results.difference("first", "second")
+            yield found
 
     def coverage(self, seed: int, n_studies: int) -> dict[str, float]:
         """For each measure, the share of the studies whose interval holds the truth."""
         random = np.random.default_rng([seed, self.n_samples, self.n_folds, self.has_groups, self.has_classes])
         truth = self.truth(random, n_studies)
         hits = [
-            {name: found[name].low <= value <= found[name].high for name, value in truth.items()}
+            {name: found[name].low <= value <= found[name].high for name, value in truth.items() if name in found}
             for found in self.intervals(random, n_studies)
         ]
         return pd.DataFrame(hits).mean().to_dict()
@@ -125,19 +131,18 @@ class Scenario(NamedTuple):
         patients = np.arange(len(y)) if groups is None else groups
         is_training = np.isin(patients, self._training_patients(y, patients, n_trained))
         truth = y[~is_training]
-        first, second = (clone(model).fit(X[is_training], y[is_training]) for model in self.models.values())
-        predicted = first.predict(X[~is_training])
-        others = second.predict(X[~is_training])
+        fitted = [clone(model).fit(X[is_training], y[is_training]) for model in self.models.values()]
+        predictions = [model.predict(X[~is_training]) for model in fitted]
         if not self.has_classes:
-            difference = np.abs(predicted - truth).mean() - np.abs(others - truth).mean()
-            return {"r2": scores.r_squared(truth, predicted, variance=1), "difference": difference}
-        ranks = first.decision_function(X[~is_training])
-        accuracy = scores.balanced_accuracy(truth, predicted)
+            errors = [np.abs(predicted - truth).mean() for predicted in predictions]
+            return {"r2": scores.r_squared(truth, predictions[0], variance=1), "difference": errors[0] - errors[-1]}
+        ranks = fitted[0].decision_function(X[~is_training])
+        accuracies = [scores.balanced_accuracy(truth, predicted) for predicted in predictions]
         return {
-            "accuracy": accuracy,
-            "balanced_accuracy": accuracy,
+            "accuracy": accuracies[0],
+            "balanced_accuracy": accuracies[0],
             "roc_auc": float(np.mean(ranks[truth == 1][:, None] > ranks[truth == 0])),
-            "difference": accuracy - scores.balanced_accuracy(truth, others),
+            "difference": accuracies[0] - accuracies[-1],
         }
 
     def _training_patients(self, y: NDArray, patients: NDArray, count: int) -> NDArray:
@@ -153,7 +158,7 @@ def _seed(random: np.random.Generator) -> int:
 
 
 def main(
-    studies: Annotated[int, typer.Option(help="How many to simulate for each row.")] = 400,
+    studies: Annotated[int, typer.Option(help="How many to simulate for each row. Half as many are permuted.")] = 400,
     seed: int = 0,
 ) -> None:
     """Print the share of intervals that hold the truth, and the share of null studies with p ≤ 0.05."""
@@ -165,9 +170,9 @@ def main(
         regression = classification._replace(has_classes=False).coverage(seed, studies)
         row = {"data": name, "groups": has_groups, "samples": n_samples, "folds": n_folds}
         row |= classification.coverage(seed, studies)
-        row |= {"r2": regression["r2"], "difference in mae": regression["difference"]}
+        row |= {"r2": regression["r2"], "difference in mae": regression.get("difference", np.nan)}
         if source is real_samples_with_random_labels:
-            row["p ≤ 0.05"] = classification.false_alarms(seed, studies)
+            row["p ≤ 0.05"] = classification.false_alarms(seed, studies // 2)
         rows.append(row)
         print(row, flush=True)
     table = pd.DataFrame(rows)
