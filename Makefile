@@ -1,9 +1,10 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 RESULTS ?= results/gpu-check.json
 
-.PHONY: demo test test-oldest lint bench gpu-check
+.PHONY: demo test test-oldest test-newest lint bench gpu-check
 
 demo: .venv/.base
 	$(BIN)/torchsvm demo
@@ -16,6 +17,12 @@ test-oldest:
 	$(PYTHON) scripts/oldest_versions.py > .venv-oldest/pins.txt
 	.venv-oldest/bin/python -m pip install --quiet --constraint .venv-oldest/pins.txt --editable '.[dev]'
 	OMP_WAIT_POLICY=passive .venv-oldest/bin/python -m pytest -q --numprocesses 2 $(ARGS)
+
+# What a fresh install gets today. Only torch is pinned.
+test-newest:
+	$(NEWEST_PYTHON) -m venv .venv-newest
+	.venv-newest/bin/python -m pip install --quiet --upgrade --upgrade-strategy eager --constraint constraints.txt --editable '.[dev]'
+	OMP_WAIT_POLICY=passive .venv-newest/bin/python -m pytest -q --numprocesses 2 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
