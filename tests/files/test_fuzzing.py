@@ -8,7 +8,7 @@ import torchsvm
 from tests.files import fuzzing
 from tests.files.released import cases
 from tests.support.reference import run_python
-from torchsvm.io import layout, limits
+from torchsvm.io import limits
 
 
 @pytest.mark.parametrize("name", fuzzing.FILES)
@@ -91,7 +91,7 @@ def test_a_small_file_that_unpacks_without_end_is_refused(read, monkeypatch):
 
 
 def test_too_many_columns_are_refused(monkeypatch):
-    monkeypatch.setattr(layout, "MOST_COLUMNS", 7)
+    monkeypatch.setattr(limits, "MOST_COLUMNS", 7)
     Path("table.tsv").write_bytes(fuzzing.FILES["table.tsv"][0])
     with pytest.raises(ValueError, match="over 7 columns"):
         torchsvm.read("table.tsv")

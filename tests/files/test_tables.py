@@ -144,13 +144,11 @@ def test_a_comma_that_could_be_either_is_asked_about():
 @pytest.mark.parametrize(
     ("text", "labels", "message"),
     [
-        (CLEAN.replace("6.25", "#DIV/0!"), LABELS, r"row 'NA', column 'S3' holds '#DIV/0!'"),
+        (CLEAN.replace("6.25", "high"), LABELS, r"row 'NA', column 'S3' holds 'high'"),
         (CLEAN[:-4], LABELS, "'MYC' has 3 cells, where the others have 4"),
         (CLEAN.split("\n", 1)[1], None, "no header"),
         ("gene\ta\tb\n", None, "no rows"),
         ("\n\n", None, "is empty"),
-        (CLEAN.encode("utf-16"), None, "not UTF-8"),
-        (CLEAN.replace("MYC", "MYÇ").encode("latin-1"), None, "not UTF-8"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "cannot be read"),
         (CLEAN, "id,kind\nx,a\ny,b\n", "No id in labels.csv is a sample's"),
         (CLEAN, LABELS + "S3,a\n", "different rows for the same id: 'S3'"),

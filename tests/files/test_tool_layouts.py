@@ -105,7 +105,7 @@ def test_a_gct_files_annotations_are_no_values_even_if_they_are_numbers():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("3 2 1\n# normal tumour\n1 0 0", {"label": LABELS}),
+        ("3 2 1\n# tumour normal\n0 1 1", {"label": LABELS}),
         ("3 2 1\n#normal tumour\ntumour normal normal", {"label": LABELS}),
         ("3 2 1\n# tumour normal\nT N N", {"label": LABELS}),
         ("3 2 1\n1 0 0", {"label": [1, 0, 0]}),
@@ -182,7 +182,7 @@ def test_htseq_counts_that_were_joined_into_a_table_lose_their_summaries():
 
 def test_counts_of_different_genes_are_not_joined():
     first = write("a.txt", gene_rows(values=COUNTS[:, :1]))
-    second = write("b.txt", gene_rows(values=COUNTS[:, :1], genes=GENES[::-1]))
+    second = write("b.txt", gene_rows(values=COUNTS[:, :1], genes=[*GENES[:3], "CD4"]))
     with pytest.raises(ValueError, match="do not list the same genes"):
         read([first, second])
 

@@ -9,7 +9,7 @@ import typer
 import torchsvm
 from torchsvm.cli import gkm
 from torchsvm.cli.bench import bench
-from torchsvm.cli.console import printable
+from torchsvm.cli.console import printable, use_utf8
 from torchsvm.cli.demo import demo
 from torchsvm.cli.evaluate import evaluate
 from torchsvm.cli.explain import explain
@@ -43,6 +43,7 @@ def _options(
 
 
 def main() -> None:
+    use_utf8()
     warnings.formatwarning = lambda message, *_, **__: printable(f"Warning: {message}\n")
     try:
         app(prog_name="torchsvm")

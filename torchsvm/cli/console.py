@@ -1,5 +1,6 @@
 """Results go to standard output, and notes to standard error."""
 
+import io
 import json
 import math
 import sys
@@ -10,6 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import typer
+
+
+def use_utf8() -> None:
+    """Windows gives redirected output a national code page, which cannot spell most names."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def say(notes: Iterable[str]) -> None:

@@ -8,7 +8,10 @@ import typer
 
 from torchsvm.cli.options import option
 
-_DATA = "An expression matrix: a table, GCT, RES, GEO series matrix, h5ad, svmlight, or a 10x or counts folder."
+_DATA = (
+    "An expression matrix: a table, GCT, a file of GEO's, h5ad, loom, 10x or svmlight; or a folder with the output of "
+    "salmon, kallisto, RSEM, STAR or the like for each sample. It may be compressed."
+)
 _NETWORK = "Edges between the samples, such as proteins: a list, STRING or BioGRID. DATA may then hold only labels."
 Data = Annotated[Path, typer.Argument(metavar="DATA", help=_DATA)]
 
@@ -20,8 +23,11 @@ class Reading:
     )
     decimal: Annotated[str | None, option("Reading", "The decimal mark, where 1,234 could be either.")] = None
     sheet: Annotated[str | None, option("Reading", "Which sheet of a spreadsheet.")] = None
-    layer: Annotated[str | None, option("Reading", "Which layer of an h5ad file, or raw.")] = None
+    layer: Annotated[str | None, option("Reading", "Which layer of an h5ad or loom file, or raw.")] = None
     strand: Annotated[str | None, option("Reading", "Which of STAR's counts: unstranded, forward or reverse.")] = None
+    quantity: Annotated[str | None, option("Reading", "Which of a quantifier's columns: counts or tpm.")] = None
+    transcripts: Annotated[Path | None, option("Reading", "A table of transcripts and genes, to sum by.")] = None
+    cls: Annotated[str | None, option("Reading", "Whose reading of a CLS file: genepattern or gsea.")] = None
     ignore: Annotated[
         list[str] | None, option("Reading", "A row or column of numbers that is no gene. Repeatable.")
     ] = None

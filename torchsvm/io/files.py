@@ -1,48 +1,67 @@
-"""Opens text files, plain or compressed."""
+"""Opens text files, however they are encoded and packed, and writes files that appear whole or not at all."""
 
-import shutil
+import secrets
+import stat
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from io import BufferedReader, TextIOWrapper
+from contextlib import ExitStack, contextmanager
+from io import BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import IO
 
-from torchsvm.io.limits import Guarded
+from torchsvm.features.names import listed
+from torchsvm.io.kinds import refuse_known_kinds
+from torchsvm.io.packing import File, files_behind
 
 PathName = str | PathLike[str]
+
+# A table has too few words to tell one national code page from another, so the only candidate is the commonest.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+def as_utf8(name: object, content: bytes, errors: str = "strict") -> bytes:
+    """A text file's content in UTF-8, without any byte-order mark."""
+    import chardet
+
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise ValueError(f"{name} seems to be binary data, of no format that torchsvm reads. Save it as a table.")
+    try:
+        return content.decode(encoding, errors).encode()
+    except UnicodeError as error:
+        raise ValueError(f"{name} is in an encoding that is not read ({error!s:.100}). Save it as UTF-8.") from error
+
+
+def read_text(file: File) -> bytes:
+    """All of a text file, in UTF-8."""
+    refuse_known_kinds(file, file.head())
+    return as_utf8(file, file.content())
+
+
+@contextmanager
+def only_file(path: PathName) -> Iterator[File]:
+    """The file at a path, or the one file of an archive."""
+    if Path(path).is_dir():
+        raise ValueError(f"{path} cannot be read: it is a folder.")
+    with ExitStack() as stack:
+        files = files_behind(Path(path), stack)
+        if len(files) > 1:
+            names = listed(file.path.name for file in files)
+            raise ValueError(f"{path} holds several files: {names}. Unpack it, and name one.")
+        yield files[0]
 
 
 @contextmanager
 def reading(path: PathName) -> Iterator[IO[str]]:
-    """Open a file as UTF-8 text, without any byte-order mark."""
-    with reading_bytes(path) as file:
-        yield TextIOWrapper(file, encoding="utf-8-sig")
-
-
-@contextmanager
-def reading_bytes(path: PathName, *, is_kept: bool = True) -> Iterator[IO[bytes]]:
-    """Open a file as bytes. An error in reading or decoding it becomes a ValueError that names the file.
-
-    The file's total size is limited, unless `is_kept` is false, which says that the caller will not hold its lines.
-    """
-    from xopen import xopen
-
-    try:
-        with xopen(path, "rb", threads=0) as file:
-            source = Guarded(file, str(path), Path(path).stat().st_size, is_kept=is_kept)
-            yield BufferedReader(source, 1 << 20)  # A matrix's lines outgrow the usual buffer.
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
-    except (EOFError, OSError, RuntimeError) as error:
-        raise ValueError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from error
+    """Open a text file. An error in reading it becomes a ValueError that names it."""
+    with only_file(path) as file:
+        yield TextIOWrapper(BytesIO(read_text(file)), encoding="utf-8")
 
 
 @contextmanager
 def replacing(path: PathName) -> Iterator[Path]:
-    """Give a temporary path to write, and rename it to `path` on success, so that no partial file is left.
+    """Give a temporary path to write and close, and rename it to `path` on success, so that no partial file is left.
 
     A pipe or a device cannot be replaced, so it is written directly.
     """
@@ -52,15 +71,35 @@ def replacing(path: PathName) -> Iterator[Path]:
     if path.is_relative_to("/dev") or (path.exists() and not path.is_file()):
         yield path
         return
-    path = path.resolve()
-    if not path.parent.is_dir():
+    target = path.resolve()
+    if not target.parent.is_dir():
         raise ValueError(f"{path} cannot be written: its folder does not exist.")
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as folder:
-        draft = Path(folder) / path.name
+    # Not in a temporary folder: on Windows a file keeps the private permissions that it inherited from one.
+    draft = target.with_name(f".partial-{secrets.token_hex(8)}{target.suffix}")
+    try:
+        with _blaming(path):
+            is_new = not target.exists()
+            draft.touch(0o666 if is_new else 0o600, exist_ok=False)
+            mode = stat.S_IMODE((draft if is_new else target).stat().st_mode)  # A file that was private stays so.
         yield draft
-        if path.exists():  # A file that was private stays so.
-            shutil.copymode(path, draft)
-        draft.replace(path)
+        with _blaming(path):
+            draft.replace(target)
+            if stat.S_IMODE(target.stat().st_mode) != mode:  # Some shared drives refuse any change of mode.
+                target.chmod(mode)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Make an OSError name the file that was asked for, and not its draft."""
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror
+        if isinstance(error, PermissionError) and sys.platform == "win32":
+            reason = f"{reason}. It may be read-only, or open in another program"
+        raise OSError(error.errno, reason, str(path)) from error
 
 
 @contextmanager

@@ -1,52 +1,82 @@
 """Finds the table in a delimited file or a spreadsheet: its separator, its header and its rows."""
 
-import codecs
 import csv
-import datetime
-import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from io import BytesIO
+from typing import Self, TypeVar
 
-from torchsvm.io.files import PathName, reading_bytes
-from torchsvm.io.limits import MOST_COLUMNS
+from torchsvm.io.files import PathName, as_utf8, only_file, read_text
+from torchsvm.io.kinds import refuse_known_kinds
+from torchsvm.io.limits import check_columns
+from torchsvm.io.packing import HEAD_BYTES, File
+from torchsvm.io.spreadsheets import is_spreadsheet, read_sheet
 
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+FORMULA_ERRORS = ("#N/A", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
 _SEPARATORS = "\t;,| "  # A tab or a semicolon outranks a comma, which may be a decimal one.
 _HAS_CONTENT = re.compile(rb'[^\s,;|"]')
+_FORMULA_ERRORS = tuple(error.encode() for error in FORMULA_ERRORS)
 _LINES_TO_LOOK_AT = 24
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_Item = TypeVar("_Item")
 
 
-def read_lines(path: PathName, sheet: str | None = None) -> list[bytes]:
-    """Every line that holds anything. A spreadsheet's rows come as if it had been saved with tabs."""
-    if Path(path).suffix.lower() in SPREADSHEETS:
-        lines = _spreadsheet(path, sheet)
+def read_lines(path: PathName) -> list[bytes]:
+    """The lines of the file at a path, or of the one file of an archive."""
+    with only_file(path) as file:
+        return lines_of(file)
+
+
+def lines_of(file: File, sheet: str | None = None) -> list[bytes]:
+    """Every line that holds anything, in UTF-8. A spreadsheet's rows come as if it had been saved with tabs."""
+    if is_spreadsheet(file.head()):
+        lines = _split(read_sheet(file, sheet))
     else:
-        with reading_bytes(path) as file:
-            first = file.readline().removeprefix(codecs.BOM_UTF8)
-            first.decode()  # Refuses a binary file before the rest is read.
-            # Where lines end in a bare carriage return, the "first line" is the whole file.
-            lines = first.splitlines() + [line.rstrip(b"\r\n") for line in file]
-    lines = [line for line in lines if _HAS_CONTENT.search(line)]
+        lines = _split(read_text(file))
     if not lines:
-        raise ValueError(f"{path} is empty.")
+        raise ValueError(f"{file} is empty.")
     return lines
+
+
+def first_lines(file: File) -> list[bytes]:
+    """The lines at the start of a file, which take little time to read however large it is."""
+    head = file.head()
+    if is_spreadsheet(head):
+        return lines_of(file)
+    refuse_known_kinds(file, head)
+    lines = _split(as_utf8(file, head, errors="ignore"))
+    if len(head) >= HEAD_BYTES:  # The last line may go on.
+        lines = lines[:-1]
+    if len(lines) < _LINES_TO_LOOK_AT:
+        return lines_of(file)
+    return lines
+
+
+def evenly_spaced(items: Sequence[_Item]) -> list[_Item]:
+    """A few of them, the last first."""
+    step = max(len(items) // _LINES_TO_LOOK_AT, 1)
+    return list(items[::-step])
+
+
+def _split(text: bytes) -> list[bytes]:
+    stream = BytesIO(text)  # It finds the ends of long lines several times as fast as `splitlines`.
+    # Where lines end in a bare carriage return, the "first line" is the whole file.
+    lines = stream.readline().splitlines() + [line.rstrip(b"\r\n") for line in stream]
+    return list(filter(_HAS_CONTENT.search, lines))
 
 
 @dataclass
 class Layout:
     """A table whose header has been split into cells, and whose body is still a list of unparsed lines."""
 
-    path: PathName
+    path: object  # What messages call the file.
     separator: str
     header: list[str]
     body: list[bytes]
 
     @classmethod
-    def of(cls, path: PathName, lines: list[bytes]) -> Self:
+    def of(cls, path: object, lines: list[bytes]) -> Self:
         """Find the separator and the header, skipping titles and comments."""
         content = [line for line in lines if not _is_comment(line)] or lines
         layout = cls(path, "\t", [], content)
@@ -74,13 +104,10 @@ class Layout:
 
     def cells(self, line: bytes) -> list[str]:
         """Split a line into cells, without their quotes or surrounding blanks."""
-        if len(line) > MOST_COLUMNS and line.count(self.separator.encode()) > MOST_COLUMNS:
-            raise ValueError(f"{self.path} has over {MOST_COLUMNS:,} columns, which is the limit.")
+        check_columns(self.path, line.count(self.separator.encode()))
         try:
             text = line.decode().strip(" ")
             return list(map(str.strip, next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))))
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{self.path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
         except csv.Error as error:
             raise ValueError(f"{self.path} is not a table: {error}.") from error
 
@@ -91,7 +118,7 @@ class Layout:
         if len(cells) < width or any(cells[width:]):
             raise ValueError(
                 f"In {self.path}, the row that starts with {cells[0][:40]!r} has {len(cells):,} cells, where the "
-                f"others have {width:,}. The file may be cut short, or a cell may hold the separator."
+                f"others have {width:,}. {self._cause_of_width(line, len(cells))}"
             )
         return cells[:width]
 
@@ -101,9 +128,19 @@ class Layout:
         return [self.row(line + padding) for line in self.body]
 
     def some_lines(self) -> list[bytes]:
-        """An evenly spaced sample of the body's lines, the last first."""
-        step = max(len(self.body) // _LINES_TO_LOOK_AT, 1)
-        return self.body[::-step]
+        return evenly_spaced(self.body)
+
+    def some_rows(self) -> list[list[str]]:
+        if not self.body:
+            raise ValueError(f"{self.path} has a header, but no rows.")
+        return [self.row(line) for line in self.some_lines()]
+
+    def _cause_of_width(self, line: bytes, n_cells: int) -> str:
+        if n_cells > len(self.header):
+            return "A cell may hold the separator."
+        if line == self.body[-1]:
+            return "It is the last, so the file may be cut short."
+        return "Give it a cell in each column, and leave those of missing values empty."
 
     def _could_be_header(self, line: bytes, width: int) -> bool:
         """Whether the line is wide enough, has most of its cells filled, and is not a sentence with commas."""
@@ -132,36 +169,5 @@ class Layout:
 
 
 def _is_comment(line: bytes) -> bool:
-    return line.startswith((b"#", b'"#'))
-
-
-def _spreadsheet(path: PathName, sheet: str | None) -> list[bytes]:
-    """The named sheet, or else the only one that holds a table, as tab-separated lines."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_path(path)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False)
-            for name in book.sheet_names
-            if sheet in (None, name)
-        }
-    except (CalamineError, OSError) as error:
-        raise ValueError(f"{path} cannot be read as a spreadsheet: {error}.") from error
-    filled = [grid for grid in sheets.values() if grid.height > 1 and grid.width > 1]
-    if len(filled) != 1:
-        raise ValueError(f"Name the sheet of {path} that holds the table (--sheet). It has {book.sheet_names}.")
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t")
-    writer.writerows([_as_typed(cell) for cell in row] for row in filled[0].to_python())
-    return text.getvalue().encode().splitlines()
-
-
-def _as_typed(cell: Any) -> Any:
-    if isinstance(cell, datetime.date):  # As the spreadsheet shows a gene that it took for a date.
-        return f"{cell.day}-{_MONTHS[cell.month - 1]}"
-    if isinstance(cell, float) and cell.is_integer():
-        return int(cell)
-    if isinstance(cell, str):
-        return cell.replace("\n", " ")
-    return cell
+    """A row whose id is a spreadsheet's #N/A is none."""
+    return line.startswith((b"#", b'"#')) and not line.lstrip(b'"').startswith(_FORMULA_ERRORS)

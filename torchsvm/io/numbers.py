@@ -10,11 +10,15 @@ import pyarrow
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from torchsvm.io.layout import Layout
+from torchsvm.features.names import listed
+from torchsvm.io.layout import FORMULA_ERRORS, Layout
 from torchsvm.runtime import spans
 
-MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "None", "-", ".", "?")
-_MISSING = {spelling for word in MISSING for spelling in (word, word.lower(), word.upper())}
+_MARKS = ("", "NA", "N/A", "<NA>", "NaN", "NULL", "None", "-", "--", "'--", ".", "?", *FORMULA_ERRORS)
+# The words of TCGA's and GDC's clinical tables.
+_REASONS = ("Not Available", "Not Applicable", "Not Evaluated", "Not Reported", "Unknown", "Discrepancy", "Pending")
+_WORDS = (*_MARKS, *(f"[{reason}]" for reason in _REASONS), "Not Reported", "Not Available")
+_MISSING = {spelling for word in _WORDS for spelling in (word, word.lower(), word.upper(), word.capitalize())}
 _NUMBER = re.compile(r"[-+\u2212]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 _ALL_PLAIN = re.compile(r"(?:-?[0-9][0-9.]*+(?:\n|\Z))*+")
 _IN_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -43,25 +47,41 @@ def holds_numbers(cells: Collection[str]) -> bool:
     return 2 * sum(map(is_number, present)) >= len(present)
 
 
-def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool], decimal: str | None) -> Body:
-    """Parse the body in chunks of rows: with Arrow, and cell by cell for any chunk that Arrow refuses.
+def read_columns(layout: Layout, id_column: int, columns: list[int], decimal: str | None) -> tuple[NDArray, NDArray]:
+    """The ids (rows,) and the values (rows, columns) of a table whose format says which columns hold them."""
+    body = read_body(layout, layout.some_rows(), columns, [id_column], decimal)
+    ids = body.text[:, 0]
+    for row, cells in body.worded_rows.items():
+        raise ValueError(f"In {layout.path}, row {ids[row][:40]!r} holds {listed(cells, 3)} in place of numbers.")
+    return ids, body.values
 
-    `is_numeric` has an entry for each column. Unless `decimal` gives the decimal mark, it is guessed from `some_rows`.
+
+def read_text_columns(layout: Layout, columns: list[int]) -> NDArray[np.object_]:
+    """(rows, columns)"""
+    return read_body(layout, layout.some_rows(), [], columns, None).text
+
+
+def read_body(
+    layout: Layout, some_rows: list[list[str]], numeric: list[int], textual: list[int], decimal: str | None
+) -> Body:
+    """Parse these columns in chunks of rows: with Arrow, and cell by cell for any chunk that Arrow refuses.
+
+    Unless `decimal` gives the decimal mark, it is guessed from `some_rows`.
     """
-    numeric = np.flatnonzero(is_numeric).tolist()
-    textual = np.flatnonzero(np.logical_not(is_numeric)).tolist()
     n_rows = len(layout.body)
     sampled_cells = [row[j] for row in some_rows for j in numeric]
     values = np.empty((len(numeric), n_rows)).T  # Column-major, as Arrow's are.
     text = np.empty((n_rows, len(textual)), object)
     mark = decimal or _decimal_mark(layout, sampled_cells)
-    names = [str(j) for j in range(len(is_numeric))]
+    names = [str(j) for j in range(len(layout.header))]
     types = {names[j]: pyarrow.float64() for j in numeric} | {names[j]: pyarrow.string() for j in textual}
     chunks = list(spans(n_rows, _BYTES_AT_ONCE // len(layout.body[-1])))
     options = {
         "read_options": csv.ReadOptions(column_names=names, use_threads=len(chunks) == 1, block_size=1 << 30),
         "parse_options": csv.ParseOptions(delimiter=layout.separator),
-        "convert_options": csv.ConvertOptions(column_types=types, null_values=[*_MISSING], decimal_point=mark or "."),
+        "convert_options": csv.ConvertOptions(
+            column_types=types, include_columns=list(types), null_values=[*_MISSING], decimal_point=mark or "."
+        ),
     }
 
     def read_with_arrow(rows: slice) -> bool:
@@ -72,10 +92,11 @@ def read_body(layout: Layout, some_rows: list[list[str]], is_numeric: list[bool]
             return False
         if len(table) != rows.stop - rows.start:
             return False
-        [batch] = table.select(numeric).combine_chunks().to_batches()
-        values[rows] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        if numeric:
+            [batch] = table.select(range(len(numeric))).combine_chunks().to_batches()
+            values[rows] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
         for k, j in enumerate(textual):
-            text[rows, k] = [cell.strip() for cell in table[j].to_pylist()]
+            text[rows, k] = [cell.strip() for cell in table[names[j]].to_pylist()]
         return True
 
     with ThreadPoolExecutor(pyarrow.cpu_count()) as pool:

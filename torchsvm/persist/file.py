@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save as serialise
 from zlib_ng import zlib_ng
 
 import torchsvm
@@ -31,12 +31,14 @@ def save(model: Any, path: PathName) -> None:
         Any of torchsvm's estimators, searches and kernels, or a class that has a name from `saved_as`. A `Pipeline` may
         also hold scikit-learn's `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler` and `SelectKBest`.
     path : str or path-like
-        The file to write. One that is already there is replaced.
+        The file to write. One that is already there is replaced. A pipe or a device is written to.
 
     Raises
     ------
     ValueError
         If the model holds code, such as a kernel or a scorer that is a plain function, or a class with no saved name.
+    OSError
+        If the file cannot be written, as on a full disk.
 
     Examples
     --------
@@ -51,7 +53,8 @@ def save(model: Any, path: PathName) -> None:
     arrays = {**encoder.arrays, "tree": np.frombuffer(tree, np.uint8)}
     metadata = {"format": FORMAT, "version": str(VERSION), "writer": torchsvm.__version__, "crc32": _checksum(arrays)}
     with replacing(path) as draft:
-        save_file(arrays, draft, metadata)
+        # safetensors' own writer would replace a pipe, ignore the umask, and hide an OSError in an error of its own.
+        draft.write_bytes(serialise(arrays, metadata))
 
 
 def load(path: PathName) -> Any:

@@ -97,7 +97,7 @@ def _threshold() -> float:
     """The least work for which "auto" takes the GPU: as measured on this hardware, or else the default."""
     try:
         return float(_threshold_file().read_text())
-    except (OSError, ValueError):
+    except (OSError, ValueError, RuntimeError):  # The last is for a user with no home.
         return thresholds.LEAST_WORK_FOR_CUDA
 
 

@@ -1,16 +1,36 @@
 """Runs a compiled loop on as many threads as torch has. Each thread is a lane that takes its share of the work."""
 
+import os
+import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
 
 import numba
 import torch
 from torch import Tensor
 
-# No "nnan" or "ninf": an infinite bound is a hard margin.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"})
-threaded = numba.njit(cache=True, parallel=True)
 
+def _jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Numba's decorator, which keeps the compiled code on disk if there is anywhere to write it."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # A read-only install, with no home. The cache holds code, so a shared /tmp will not do.
+            return numba.njit(**options)(function)
+
+    return decorate
+
+
+# No "nnan" or "ninf": an infinite bound is a hard margin.
+compiled = _jit(nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"})
+threaded = _jit(parallel=True)
+
+# torch brings its own OpenMP to macOS. Numba's threading layer may load another, and two of them abort the process.
+_USES_PYTHONS_THREADS = sys.platform == "darwin"
 _LEAST_WORK_FOR_THREADS = 200_000
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()  # Numba's fallback thread pool aborts on concurrent launches.
 
@@ -27,6 +47,9 @@ def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int,
     if n_lanes == 1 or work < _LEAST_WORK_FOR_THREADS:
         lane(0, 1, *arrays)
         return
+    if _USES_PYTHONS_THREADS:  # The lanes free the GIL.
+        list(_pool(os.getpid()).map(lambda number: lane(number, n_lanes, *arrays), range(n_lanes)))
+        return
     with _ONE_LAUNCH_AT_A_TIME:
         numba_threads = numba.get_num_threads()
         numba.set_num_threads(n_lanes)
@@ -36,3 +59,9 @@ def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int,
             numba.set_num_threads(numba_threads)
             if torch.get_num_threads() != torch_threads:  # Numba's start-up resets the OpenMP setting they share.
                 torch.set_num_threads(torch_threads)
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)

@@ -19,6 +19,7 @@ class Matrix:
     columns: pd.DataFrame
     samples: str | None = None  # "rows" or "columns", where the format or the header settles it.
     notes: list[str] = field(default_factory=list)
+    is_summed: bool = False  # Whether its transcripts have been summed to genes.
 
     def keep_rows(self, is_kept: Any, reason: str) -> None:
         """Drop the rows that the mask leaves out, and note which they were and why."""

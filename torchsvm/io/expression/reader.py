@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +12,25 @@ import pandas as pd
 from scipy import sparse
 
 from torchsvm.features.names import listed
-from torchsvm.io.expression import counts, microarrays, single_cells, svmlight
+from torchsvm.io.expression import formats
+from torchsvm.io.expression.cls import READINGS
+from torchsvm.io.expression.headings import annotation_names
 from torchsvm.io.expression.labels import Labels, find_ids, typed
 from torchsvm.io.expression.matrix import Matrix, named
-from torchsvm.io.expression.tables import annotation_names, read_table, with_sample_names
-from torchsvm.io.files import PathName, reading_bytes
-from torchsvm.io.layout import Layout, read_lines
+from torchsvm.io.expression.source import Options, Source
+from torchsvm.io.expression.tools import STRANDS
+from torchsvm.io.expression.transcripts import Transcripts
+from torchsvm.io.files import PathName
+from torchsvm.io.packing import files_behind
 
-_HDF5 = b"\x89HDF"
-_FEATURE_COUNTS_HEADER = ["geneid", "chr", "start", "end", "strand", "length"]
+_CHOICES = {
+    "samples": ("rows", "columns"),
+    "decimal": (".", ","),
+    "strand": STRANDS,
+    "quantity": ("counts", "tpm"),
+    "cls": READINGS,
+}
 _GENE_AS_DATE = r"(?i)\d+-(mar|sep|oct|dec|feb|nov|apr)|(mar|sep|oct|dec)-\d+"
-
-
-@dataclass(frozen=True)
-class _Options:
-    annotations: Sequence[str]
-    genes: Sequence[str]
-    decimal: str | None
-    sheet: str | None
-    layer: str | None
-    strand: str | None
 
 
 def read(
@@ -45,16 +44,21 @@ def read(
     sheet: str | None = None,
     layer: str | None = None,
     strand: str | None = None,
+    quantity: str | None = None,
+    transcripts: Any = None,
+    cls: str | None = None,
 ) -> Any:
     r"""Read an expression matrix, and its samples' labels, as an AnnData of samples by genes.
 
-    It recognises delimited text, spreadsheets, GCT and RES files, GEO series matrices, the counts of featureCounts,
-    HTSeq and STAR, 10x folders and HDF5 files, h5ad, and svmlight. The whole matrix is held in memory.
+    By their content, it recognises delimited text, spreadsheets and Parquet; GCT, gctx and RES; GEO's series matrices
+    and SOFT; the output of salmon, kallisto, RSEM, GDC, featureCounts, HTSeq and STAR; Matrix Market folders, 10x and
+    CellBender HDF5 files, h5ad and loom; and svmlight. The whole matrix is held in memory.
 
     Parameters
     ----------
     path : str, path-like or a list of them
-        A file, plain or compressed; a 10x folder; or a folder or a list of files with one sample's counts each.
+        A file, plain or compressed; a Matrix Market folder; or a folder or a list with a quantifier's output for each
+        sample. A zip or tar archive stands for the file or the folder that it holds.
     labels : str, path-like, DataFrame or Series, default=None
         A table of the samples, or a CLS file. It is joined into `.obs` by id, and samples that it lacks are dropped
         with a warning. Only a CLS file, which has no ids, is joined by position.
@@ -71,9 +75,17 @@ def read(
     sheet : str, default=None
         Which of a spreadsheet's sheets to read. None is the only one that holds a table.
     layer : str, default=None
-        Which of an h5ad file's layers to read, or "raw". None is `.X`.
+        Which of an h5ad or loom file's layers to read, or "raw". None is `.X`.
     strand : {"unstranded", "forward", "reverse"}, default=None
-        Which of STAR's three counts to read. None is the one that fits the reads.
+        Which of STAR's or GDC's three counts to read. None is the one that fits STAR's reads, and GDC's unstranded.
+    quantity : {"counts", "tpm"}, default=None
+        Which column of salmon's, kallisto's, RSEM's or GDC's to read. None is the counts.
+    transcripts : str, path-like, DataFrame, Series or dict, default=None
+        A table of transcripts and their genes, such as tximport's tx2gene. The values are summed to those genes.
+        Versions are overlooked, and a transcript that it lacks stays as it is.
+    cls : {"genepattern", "gsea"}, default=None
+        Whose reading of a CLS file to follow, where they differ: GenePattern numbers the classes' names from 0, and
+        GSEA gives them out in order of appearance. None is an error for such a file.
 
     Returns
     -------
@@ -98,8 +110,7 @@ def read(
     """
     import anndata
 
-    if samples not in (None, "rows", "columns") or decimal not in (None, ".", ","):
-        raise ValueError(f"samples={samples!r} must be 'rows' or 'columns', and decimal={decimal!r} '.' or ','.")
+    _check_choices(samples=samples, decimal=decimal, strand=strand, quantity=quantity, cls=cls)
     if isinstance(annotations, str):
         annotations = [annotations]
     if isinstance(path, str | os.PathLike):
@@ -110,8 +121,10 @@ def read(
         name = str(paths[0])
     else:
         name = f"{len(paths)} files"
-    matrix = _read_matrix(paths, _Options(annotations, list(genes), decimal, sheet, layer, strand))
-    label_table = None if labels is None else Labels(labels)
+    transcript_table = None if transcripts is None else Transcripts(transcripts)
+    options = Options(annotations, list(genes), decimal, sheet, layer, strand, quantity, transcript_table)
+    matrix = _read_matrix(name, paths, options, other_inputs=[labels, transcripts])
+    label_table = None if labels is None else Labels(labels, cls)
 
     if matrix.format == "table":
         matrix.samples = samples or _orientation(name, matrix, label_table, genes, annotations)
@@ -122,6 +135,8 @@ def read(
         matrix.rows, matrix.columns = matrix.columns, matrix.rows
     if matrix.format == "table":
         _move_annotations(matrix, annotations)
+    if transcript_table is not None and not matrix.is_summed:
+        transcript_table.sum_to_genes(matrix)
     is_joined_by_position = label_table is not None and label_table.is_by_position
     if not sparse.issparse(matrix.values) and not is_joined_by_position:
         _drop_empty_samples(matrix)
@@ -152,61 +167,31 @@ def read(
         values = sparse.csr_matrix(values)
     else:
         values = np.ascontiguousarray(values)
-    if matrix.format != "h5ad file" or label_table is not None:  # An h5ad file's own columns have types already.
+    has_types = matrix.format == formats.h5ad.FORMAT and label_table is None
+    if not has_types:
         obs = typed(obs)
     obs = _with_unique_ids(obs, "samples", notes)
     var = _with_unique_ids(var, "genes", notes)
     return anndata.AnnData(values, obs, var, {"notes": notes})
 
 
-def _read_matrix(paths: list[Path], options: _Options) -> Matrix:
-    """Choose the reader for several files, a folder, an HDF5 file or text."""
+def _check_choices(**given: str | None) -> None:
+    for option, value in given.items():
+        if value not in (None, *_CHOICES[option]):
+            raise ValueError(f"{option}={value!r} must be one of {listed(_CHOICES[option])}.")
+
+
+def _read_matrix(name: str, paths: list[Path], options: Options, other_inputs: list[Any]) -> Matrix:
+    """Read the files behind the paths. A folder may also hold `other_inputs`, which are no samples."""
     if not paths:
         raise ValueError("There is no file to read.")
-    if len(paths) > 1:
-        return counts.read_counts(paths, options.strand)
-    [path] = paths
-    if mtx := single_cells.find_mtx(path):
-        return single_cells.read_mtx(mtx)
-    if path.is_dir():
-        files = sorted(path.glob("**/*ReadsPerGene.out.tab*"))  # STAR's, which may have a subfolder each.
-        if not files:
-            files = sorted(entry for entry in path.glob("[!.]*") if entry.is_file())
-        if not files:
-            raise ValueError(f"{path} holds neither a 10x matrix nor files of counts.")
-        return counts.read_counts(files, options.strand)
-    if path.is_file():
-        with reading_bytes(path, is_kept=False) as file:
-            is_hdf5 = file.read(len(_HDF5)) == _HDF5
-        if is_hdf5:
-            return single_cells.read_hdf5(path, options.layer)
-    return _read_text(path, read_lines(path, options.sheet), options)
-
-
-def _read_text(path: Path, lines: list[bytes], options: _Options) -> Matrix:
-    """Recognise a text format by its first lines, and read it."""
-    if lines[0].startswith((b"#1.2", b"#1.3")):
-        return microarrays.read_gct(path, lines, options.decimal)
-    if lines[0].lower().lstrip(b'"').startswith((b"!series", b"!sample")):
-        return microarrays.read_series_matrix(path, lines, options.decimal)
-    if microarrays.is_res(lines):
-        return microarrays.read_res(path, lines, options.decimal)
-    if svmlight.is_svmlight(lines):
-        return svmlight.read_svmlight(path, lines, options.genes)
-    if lines[0].startswith(b">"):
-        raise ValueError(f"{path} holds sequences, and no expression. `torchsvm gkm` and `read_fasta` take those.")
-    if ".cls" in path.suffixes:
-        raise ValueError(f"{path} holds labels, and no values. Give it as the labels of a GCT or RES file.")
-    layout = Layout.of(path, lines)
-    if counts.is_one_sample(layout):
-        return counts.read_counts([path], options.strand)
-    if any(mark in lines[0].lower() for mark in (b"node1\tnode2", b"interactor a")):
-        raise ValueError(f"{path} lists the edges of a network, and is no expression matrix.")
-    matrix = read_table(layout, options.annotations, options.decimal)
-    counts.drop_summaries(matrix)
-    if [name.lower() for name in layout.header[:6]] == _FEATURE_COUNTS_HEADER:
-        return with_sample_names(matrix)
-    return matrix
+    other_paths = {Path(path).absolute() for path in other_inputs if isinstance(path, str | os.PathLike)}
+    with ExitStack() as stack:
+        files = [file for path in paths for file in files_behind(path, stack)]
+        files = [file for file in files if Path(file.path).absolute() not in other_paths] or files
+        given = set(paths)
+        named_files = {file for file in files if file.path in given}
+        return formats.read_matrix(Source(name, files, options, named_files))
 
 
 def _orientation(
@@ -300,4 +285,4 @@ def _with_unique_ids(table: pd.DataFrame, kind: str, notes: list[str]) -> pd.Dat
         if repeated.str.fullmatch(_GENE_AS_DATE).any():
             note += " A spreadsheet seems to have turned names such as MARCH1 and MARC1 into dates."
         notes.append(note)
-    return table.set_axis(ids.rename(None))
+    return table.set_axis(pd.Index(ids, dtype=object).rename(None))

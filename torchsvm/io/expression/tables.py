@@ -1,59 +1,54 @@
-"""Delimited text and spreadsheets, either way round."""
+"""Splits a table into its ids, its annotations and its values, whichever way round it is."""
 
 import re
 from collections.abc import Collection, Iterable
-from itertools import compress
-from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from torchsvm.features.names import listed
+from torchsvm.io.expression import headings
+from torchsvm.io.expression.headings import annotation_names, is_about_genes, is_about_samples, look_like, plain
 from torchsvm.io.expression.matrix import Matrix, named
 from torchsvm.io.layout import Layout
-from torchsvm.io.numbers import holds_numbers, is_missing, is_number, read_body
+from torchsvm.io.numbers import Body, holds_numbers, is_missing, is_number, read_body
 
-LABEL_NAMES = ("label", "labels", "class", "target", "y")
-_PUNCTUATION = re.compile(r"[\W_]")
-# Headers, as `plain` leaves them, of columns that identify or describe genes, samples, or either.
-_OF_GENES = re.compile(
-    r"(ensembl|entrez|hgnc)?genes?(ids?|names?|symbols?|accession(number)?|description)?|entrez(id)?|\w*symbol"
-    r"|probe(set)?(id)?|idref|features?(id)?|(transcript|image)id|accession|(gene)?(length|width)"
-)
-_OF_SAMPLES = re.compile(r"(sample|patient|cell|subject)s?(ids?|names?|barcodes?)?|barcodes?")
-_OF_EITHER = re.compile(r"id|chr(om(osome)?)?|start|end|strand|description")
-_GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|.+_[as]t|ILMN_\d+", re.IGNORECASE)
+_OTHER_CORNERS = re.compile(r"|names?|index|(v|x|column|unnamed)\d*")  # As `plain` leaves them.
+_XENAS_CORNERS = ("sample", "samples", "sampleid")
+
+
+class Columns(NamedTuple):
+    """Positions in a table's header."""
+
+    numeric: list[int]
+    textual: list[int]
+    ids: int | None  # One of `textual`.
 
 
 def read_table(layout: Layout, annotations: Collection[str], decimal: str | None, *, n_leading: int = 0) -> Matrix:
-    """Split a table into its ids, its annotations and its values.
-
-    Columns of words are not values, and nor are the first `n_leading`, or those named in `annotations`.
-    """
-    header = layout.header
-    some_rows = [layout.row(line) for line in layout.some_lines()]
-    if not some_rows:
-        raise ValueError(f"{layout.path} has a header, but no rows.")
-    is_numeric, id_column = _classify_columns(header, some_rows, annotations, n_leading)
-    names = list(compress(header, is_numeric))
-    if not names:
+    """Columns of words are not values, and nor are the first `n_leading`, or those named in `annotations`."""
+    some_rows = layout.some_rows()
+    columns = classify_columns(layout.path, layout.header, some_rows, annotations, n_leading)
+    if _is_first_row(layout.header, some_rows, columns):
         raise ValueError(
-            f"{layout.path} has no column of numbers, only {listed(filter(None, header))}. If it describes the "
-            "samples, give it as the labels (--labels)."
+            f"{layout.path} has no header: its first line holds values. Add one that names the columns. If those "
+            "numbers are names, head the first column 'gene' or 'sample'."
         )
-    if all(map(is_number, names)) and _are_values(names):
-        raise ValueError(f"{layout.path} has no header: its first line holds values. Add one that names the columns.")
+    body = read_body(layout, some_rows, columns.numeric, columns.textual, decimal)
+    return as_matrix(layout.header, columns, body)
 
-    body = read_body(layout, some_rows, is_numeric, decimal)
-    text = pd.DataFrame(body.text, columns=[j for j in range(len(header)) if not is_numeric[j]])
+
+def as_matrix(header: list[str], columns: Columns, body: Body) -> Matrix:
+    id_column = columns.ids
+    text = pd.DataFrame(body.text, columns=columns.textual, dtype=object)
     if id_column is None:
         ids = range(1, len(text) + 1)
     else:
         ids = text[id_column].replace("", "NA")
     rows = _row_annotations(text.drop(columns=[id_column], errors="ignore"), header, ids)
-    matrix = Matrix("table", body.values, rows, named(names))
-    matrix.samples = _samples_by_header([header[j] for j in text.columns], matrix)
+    matrix = Matrix("table", body.values, rows, named(header[j] for j in columns.numeric))
+    matrix.samples = _samples_by_header([header[j] for j in text.columns if header[j]], matrix)
     if id_column is None:
         matrix.notes.append("The rows have no ids, so they are numbered from 1.")
 
@@ -72,37 +67,20 @@ def read_table(layout: Layout, annotations: Collection[str], decimal: str | None
     return matrix
 
 
-def annotation_names(annotations: Iterable[str]) -> set[str]:
-    """The case-folded names of the rows or columns that describe samples: these, and the usual names for labels."""
-    return {name.casefold() for name in (*annotations, *LABEL_NAMES)}
-
-
-def with_sample_names(matrix: Matrix) -> Matrix:
-    """Shorten featureCounts' names for the samples, which are the paths of their alignments."""
-    stems = pd.Index([re.sub(r"(?i)\.[bs]am$", "", PurePath(path).name) for path in matrix.columns.index])
-    if stems.is_unique:
-        matrix.columns = named(stems, file=matrix.columns.index.to_numpy())
-    matrix.format = "featureCounts table"
-    matrix.samples = "columns"
-    return matrix
-
-
-def is_about_genes(name: str) -> bool:
-    return _says(name, _OF_GENES)
-
-
-def is_about_samples(name: str) -> bool:
-    return _says(name, _OF_SAMPLES) or name.lower() == "id"
-
-
-def plain(name: str) -> str:
-    """A header as it is matched: in lower case, with its spaces and punctuation taken out."""
-    return _PUNCTUATION.sub("", name.lower())
-
-
-def _says(name: str, *kinds: re.Pattern) -> bool:
-    key = plain(name)
-    return any(kind.fullmatch(key) for kind in kinds)
+def _is_first_row(header: list[str], some_rows: list[list[str]], columns: Columns) -> bool:
+    """Whether what was taken for the header is a gene and its values. Samples may also go by numbers."""
+    names = [header[j] for j in columns.numeric if not is_missing(header[j])]
+    if not names or not all(map(is_number, names)):
+        return False
+    if _are_values(names):
+        return True
+    corner = header[columns.ids or 0]
+    if headings.is_descriptive(corner) or _OTHER_CORNERS.fullmatch(plain(corner)):
+        return False
+    # Whole numbers, after a word that may be a heading or a gene.
+    is_numbering = names == [str(number) for number in range(1, len(names) + 1)]
+    is_over_fractions = any("." in row[j] for row in some_rows for j in columns.numeric)
+    return any(map(str.isdigit, corner)) or not (is_numbering or is_over_fractions)
 
 
 def _are_values(cells: Collection[str]) -> bool:
@@ -113,16 +91,18 @@ def _are_values(cells: Collection[str]) -> bool:
     return len(set(present)) < 0.8 * len(present) and "0" in present
 
 
-def _classify_columns(
-    header: list[str], some_rows: list[list[str]], annotations: Collection[str], n_leading: int
-) -> tuple[list[bool], int | None]:
-    """Whether each column holds values, and which holds the rows' ids, if any does."""
+def classify_columns(
+    path: object, header: list[str], some_rows: list[list[str]], annotations: Collection[str], n_leading: int = 0
+) -> Columns:
+    """Which columns hold values, and which holds the rows' ids, if any does."""
+    if not some_rows:
+        raise ValueError(f"{path} has a header, but no rows.")
     columns = list(zip(*some_rows, strict=True))
     filled = [j for j, name in enumerate(header) if name or any(columns[j])]
     set_aside = annotation_names(annotations)
     is_numeric = [False] * len(header)
     for j in filled[n_leading:]:
-        is_annotation = header[j].casefold() in set_aside or _says(header[j], _OF_GENES, _OF_SAMPLES, _OF_EITHER)
+        is_annotation = header[j].casefold() in set_aside or headings.is_descriptive(header[j])
         is_numeric[j] = not is_annotation and holds_numbers(columns[j])
     candidates = [j for j in filled if header[j].casefold() not in set_aside]
     id_column = _id_column(header, columns, is_numeric, candidates)
@@ -131,7 +111,14 @@ def _classify_columns(
         first = filled[0]
         if _numbers_the_rows(header[first], columns[first]):
             is_numeric[first] = False
-    return is_numeric, id_column
+    if not any(is_numeric):
+        raise ValueError(
+            f"{path} has no column of numbers, only {listed(filter(None, header))}. If it describes the samples, give "
+            "it as the labels (--labels)."
+        )
+    numeric = np.flatnonzero(is_numeric).tolist()
+    textual = np.flatnonzero(np.logical_not(is_numeric)).tolist()
+    return Columns(numeric, textual, id_column)
 
 
 def _id_column(
@@ -145,7 +132,7 @@ def _id_column(
         return "descr" in header[j].lower()
 
     def is_headed_as_ids(j: int) -> bool:
-        return _says(header[j], _OF_GENES, _OF_SAMPLES)
+        return is_about_genes(header[j]) or is_about_samples(header[j])
 
     def could_name_rows(j: int) -> bool:
         return not is_numeric[j] and not is_description(j)
@@ -192,16 +179,18 @@ def _row_annotations(text: pd.DataFrame, header: list[str], ids: Iterable[Any]) 
 
 def _samples_by_header(text_headers: list[str], matrix: Matrix) -> str | None:
     """Where the samples are, by the look of the ids or else by the headers of the columns of text. None if unclear."""
-    genes_in_rows = _are_gene_ids(matrix.rows.index)
-    genes_in_columns = _are_gene_ids(matrix.columns.index)
+    rows = matrix.rows.index
+    columns = matrix.columns.index
+    genes_in_rows = look_like(headings.GENE_ID, rows)
+    genes_in_columns = look_like(headings.GENE_ID, columns)
     if genes_in_rows == genes_in_columns:
-        genes_in_rows = any(_says(name, _OF_GENES) for name in text_headers)
-        genes_in_columns = any(_says(name, _OF_SAMPLES) for name in text_headers)
+        if len(text_headers) == 1 and plain(text_headers[0]) in _XENAS_CORNERS:
+            # Xena's matrices have this word over their genes, to say what the rest of the header is.
+            genes_in_rows = look_like(headings.SAMPLE_ID, columns) or look_like(headings.NUMBERED_GENE, rows)
+            genes_in_columns = look_like(headings.SAMPLE_ID, rows) or look_like(headings.NUMBERED_GENE, columns)
+        else:
+            genes_in_rows = any(map(is_about_genes, text_headers))
+            genes_in_columns = any(map(is_about_samples, text_headers))
     if genes_in_rows == genes_in_columns:
         return None
     return "columns" if genes_in_rows else "rows"
-
-
-def _are_gene_ids(ids: pd.Index) -> bool:
-    """Whether most of the first 200 are Ensembl's, Affymetrix's or Illumina's."""
-    return bool(np.mean([bool(_GENE_ID.fullmatch(name)) for name in ids[:200]]) > 0.5)

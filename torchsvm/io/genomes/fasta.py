@@ -53,7 +53,7 @@ def read_fasta(path: PathName) -> Records:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     with reading(path) as file:
-        lines = (line for line in map(str.strip, file) if line and not line.startswith((";", "#")))
+        lines = _lines_with_content(path, file)
         after_title = dropwhile(lambda line: not (line.startswith(">") or _is_dna(line)), lines)
         first = next(after_title, None)
         if first is None:
@@ -64,6 +64,21 @@ def read_fasta(path: PathName) -> Records:
     ids = [(header.split() or [""])[0] for header, _ in records]
     sequences = [sequence for _, sequence in records]
     return Records(ids, sequences)
+
+
+def _lines_with_content(path: PathName, lines: Iterator[str]) -> Iterator[str]:
+    has_begun = False
+    for number, line in enumerate(map(str.strip, lines), 1):
+        if not line or line.startswith((";", "#")):
+            continue
+        if line.startswith(">"):
+            has_begun = True
+        elif has_begun and ">" in line:
+            raise ValueError(
+                f"Line {number} of {path} has a '>' inside a sequence, as when files are joined and the first lacks "
+                "its last line break. Start a new line there."
+            )
+        yield line
 
 
 def read_valued(path: PathName) -> tuple[Records, NDArray[np.float64]]:

@@ -61,8 +61,6 @@ def read_lsgkm(path: PathName) -> SVC | SVR:
             header = _header(lines)
             coefficients, sequences = _support(lines, int(header["total_sv"]))
             return _model(header, coefficients, sequences)
-        except UnicodeDecodeError:  # It is a ValueError too, but `reading` has a better message for it.
-            raise
         except ValueError as error:
             raise ValueError(f"{path} is not a usable LS-GKM model: {error!s:.200}") from error
 

@@ -1,18 +1,18 @@
-"""Reads a network: a plain list of edges, or the tables of STRING and BioGRID."""
+"""Reads a network: a plain list of edges, SIF, or the tables of STRING and BioGRID."""
 
 import io
 import re
 from collections.abc import Callable, Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.errors import ParserError
 
-from torchsvm.io.expression.tables import plain
-from torchsvm.io.files import PathName
-from torchsvm.io.layout import Layout, read_lines
+from torchsvm.io.expression.headings import plain
+from torchsvm.io.files import PathName, only_file
+from torchsvm.io.layout import Layout, lines_of
+from torchsvm.io.networks.sif import as_sif
 from torchsvm.io.numbers import is_missing, is_number
 
 # The columns of an edge's two ends, as `plain` leaves their names. The first pair that a file has is the usual one.
@@ -26,16 +26,22 @@ _ENDS = (
     ("source", "target"),
     ("from", "to"),
 )
+# The words, as `plain` leaves them, that other headers put over the ends.
+_KIND_OF_NODE = re.compile(
+    r"(tf|transcriptionfactor|regulator|target|source|from|to|gene|protein|node|bait|prey|ligand|receptor|mirna|drug"
+    r"|kinase|substrate|parent|child|interactor|partner|symbol|id|name)+"
+)
 _WEIGHTS = ("weight", "combinedscore", "score", "confidence")
 _COMMENTED_HEADER = re.compile(rb'(?i)"?#\s*(node1|biogrid interaction id|source|from|protein1|gene1)"?\s*[\t,; ]')
 _LINES_OF_PREAMBLE = 100
+_LINES_OF_A_TITLE = 5
 
 
 def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame:
     r"""Read a network's edges, for the kernels `Diffusion` and `RegularizedLaplacian`.
 
     It takes a plain list of edges with or without weights, STRING's exports and bulk files, BioGRID's TAB 2 and TAB 3
-    files, and SIF with one edge a line. An edge that lacks a node is dropped.
+    files, and SIF. An edge that lacks a node is dropped.
 
     Parameters
     ----------
@@ -53,8 +59,7 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> from torchsvm import read_network
+    >>>     >>> from torchsvm import read_network
     >>> _ = Path("edges.txt").write_text("TP53 MDM2 0.9\nTP53 ATM 0.7\n")
     >>> edges = read_network("edges.txt")
     >>> edges
@@ -64,7 +69,35 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
     >>> edges.attrs["notes"]
     ['Read edges.txt: 2 edges with weights, between 3 nodes.']
     """
-    layout, pairs, weight_column = _columns(path)
+    with only_file(path) as file:
+        lines = _from_header(lines_of(file))
+    sif = None
+    if not any(map(_names_ends, lines[:_LINES_OF_A_TITLE])):
+        sif = as_sif(path, lines, is_named_sif=".sif" in map(str.lower, file.path.suffixes))
+    if sif is None:
+        edges = _edges_of_table(path, lines, nodes)
+    else:
+        edges = pd.DataFrame([(row[0], node) for row in sif for node in row[2:]], columns=["source", "target"])
+    weighting = "weights"
+    if "weight" not in edges:
+        edges["weight"] = 1.0
+        weighting = "no weights"
+
+    lacks_node = edges[["source", "target"]].isin(["", "-"]).any(axis=1)
+    if lacks_node.all():
+        raise ValueError(f"{path} holds no edge with a node at both ends.")
+    edges = edges[~lacks_node].reset_index(drop=True)
+    n_nodes = len(pd.unique(pd.concat([edges["source"], edges["target"]])))
+    notes = [f"Read {path}: {len(edges):,} edges with {weighting}, between {n_nodes:,} nodes."]
+    if lacks_node.any():
+        notes.append(f"Dropped {lacks_node.sum():,} edges that lack a node.")
+    edges.attrs["notes"] = notes
+    return edges
+
+
+def _edges_of_table(path: PathName, lines: list[bytes], nodes: Collection[str]) -> pd.DataFrame:
+    """The sources and targets, and the weights if there are any."""
+    layout, pairs, weight_column = _columns(path, lines)
     if not len(nodes):
         pairs = pairs[:1]
     needed = {column for pair in pairs for column in pair}
@@ -79,34 +112,21 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
 
     source, target = max(pairs, key=count_wanted)
     edges = pd.DataFrame({"source": table[source], "target": table[target]})
-    if weight_column is None:
-        edges["weight"] = 1.0
-        weighting = "no weights"
-    else:
+    if weight_column is not None:
         edges["weight"] = _weights(layout, table[weight_column], edges)
-        weighting = "weights"
-
-    lacks_node = edges[["source", "target"]].isin(["", "-"]).any(axis=1)
-    if lacks_node.all():
-        raise ValueError(f"{path} holds no edge with a node at both ends.")
-    edges = edges[~lacks_node].reset_index(drop=True)
-    n_nodes = len(pd.unique(pd.concat([edges["source"], edges["target"]])))
-    notes = [f"Read {path}: {len(edges):,} edges with {weighting}, between {n_nodes:,} nodes."]
-    if lacks_node.any():
-        notes.append(f"Dropped {lacks_node.sum():,} edges that lack a node.")
-    edges.attrs["notes"] = notes
     return edges
 
 
-def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]:
+def _names_ends(line: bytes) -> bool:
+    """Whether a line is a header that says which columns hold the edges."""
+    keys = set(map(plain, re.split(r"[\t,; ]", line.decode())))
+    return any(first in keys and second in keys for first, second in _ENDS)
+
+
+def _columns(path: PathName, lines: list[bytes]) -> tuple[Layout, list[tuple[int, int]], int | None]:
     """The table, the pairs of columns that could be the edges' ends, and the column of weights."""
-    lines = _from_header(read_lines(path))
     layout = Layout.of(path, lines)
     keys = list(map(plain, layout.header))
-    if ".sif" in Path(path).suffixes and len(keys) == 3:  # Each line is a node, a relation and a node.
-        taken_for_header = lines[-len(layout.body) - 1]
-        layout.body.insert(0, taken_for_header)
-        return layout, [(0, 2)], None
     rows = [layout.cells(line) for line in layout.some_lines()]
     numeric = set()  # The columns in which a number was seen.
     for row in rows:
@@ -116,7 +136,7 @@ def _columns(path: PathName) -> tuple[Layout, list[tuple[int, int]], int | None]
         start = _first_of_unnamed_ends(path, keys, numeric)
         pairs = [(start, start + 1)]
         has_header = start > 0 or _names_weights(keys) or _stands_over_numbers(layout.header, rows, numeric)
-        if not has_header:
+        if not (has_header or _are_kinds_of_node(keys[:2], rows)):
             first_edge = layout.header
             layout.body.insert(0, layout.separator.join(f'"{cell}"' for cell in first_edge).encode())
             if len(first_edge) > 2 and is_number(first_edge[2]):
@@ -134,6 +154,17 @@ def _from_header(lines: list[bytes]) -> list[bytes]:
 
 def _names_weights(keys: list[str]) -> bool:
     return any(key in _WEIGHTS for key in keys)
+
+
+def _are_kinds_of_node(keys: list[str], rows: list[list[str]]) -> bool:
+    """Whether two cells, such as "TF" and "Target" or "V1" and "V2", are headings, and not nodes with such names."""
+    first, second = keys
+    nodes = [plain(cell) for row in rows for cell in row[:2]]
+    stem = first[:-1]
+    if stem == second[:-1] and first[-1:] + second[-1:] in ("12", "ab"):
+        is_heading = stem in ("v", "x", "column") or _KIND_OF_NODE.fullmatch(stem) is not None
+        return is_heading and not any(node.startswith(stem) and node[len(stem) :].isdigit() for node in nodes)
+    return all(map(_KIND_OF_NODE.fullmatch, keys)) and second not in nodes
 
 
 def _first_of_unnamed_ends(path: PathName, keys: list[str], numeric: set[int]) -> int:
@@ -175,8 +206,6 @@ def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
     options = {"sep": layout.separator, "skipinitialspace": True, "dtype": object, "na_filter": False}
     try:
         table = pd.read_csv(io.BytesIO(b"\n".join(layout.body)), header=None, usecols=columns, **options)
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{layout.path} is not UTF-8 text. Save it as that, plain or gzipped.") from error
     except (ParserError, ValueError) as error:
         raise ValueError(f"{layout.path} is not a table of edges: {error}") from error
     return table.fillna("").apply(lambda column: _map_distinct(column, str.strip))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from torchsvm.io.expression.headings import annotation_names
 from torchsvm.io.expression.labels import Labels, typed
-from torchsvm.io.expression.tables import annotation_names
 from torchsvm.io.layout import Layout, read_lines
 from torchsvm.io.numbers import is_number
 
