@@ -45,6 +45,18 @@ class Reader:
         return self
 
 
+class SalmonLoop:
+    """What a careful user of pandas writes: two columns of each file, joined once at the end."""
+
+    def fit(self, X: Path, y: Any) -> Self:
+        columns = [
+            pd.read_csv(path, sep="\t", usecols=["Name", "NumReads"], index_col="Name")["NumReads"]
+            for path in sorted(X.glob("*/quant.sf"))
+        ]
+        self.values = pd.concat(columns, axis=1).to_numpy()
+        return self
+
+
 @cache
 def _folder() -> tempfile.TemporaryDirectory:
     return tempfile.TemporaryDirectory()
@@ -60,6 +72,27 @@ def text_matrix() -> TrainTest:
         file.write("gene" + "".join(f"\tS{i}" for i in range(2000)) + "\n")
         file.writelines(f"G{g}" + "\t%.4f" * 2000 % tuple(row.tolist()) + "\n" for g, row in enumerate(values))
     return _only(path)
+
+
+def salmon_folder(n_samples: int = 500, n_transcripts: int = 200_000) -> TrainTest:
+    """Five different files, and hard links to them, so that 5 GB of text take 50 MB of disk."""
+    random = np.random.default_rng(0)
+    study = Path(_folder().name, "salmon")
+    lengths = random.integers(200, 9000, n_transcripts)
+    names = [f"ENST{number:011}.{number % 9 + 1}" for number in range(n_transcripts)]
+    table = pd.DataFrame({"Name": names, "Length": lengths})
+    paths = [study / f"S{sample:03}" / "quant.sf" for sample in range(n_samples)]
+    for sample, path in enumerate(paths):
+        path.parent.mkdir(parents=True)
+        if sample >= 5:
+            path.hardlink_to(paths[sample % 5])
+            continue
+        reads = random.lognormal(2, 2.5, n_transcripts) * (random.random(n_transcripts) < 0.5)
+        table["EffectiveLength"] = (lengths - random.uniform(100, 190, n_transcripts)).round(3)
+        table["TPM"] = (1e6 * (reads / lengths) / (reads / lengths).sum()).round(6)
+        table["NumReads"] = reads.round(3)
+        table.to_csv(path, sep="\t", index=False)
+    return _only(study)
 
 
 def golub_training() -> TrainTest:
@@ -94,10 +127,13 @@ def mean_value(reader: Reader, split: TrainTest) -> dict[str, float]:
 
 _COMMAND = Contender("torchsvm", "bench.files.Command", {"device": "cpu"})
 _READER = Contender("torchsvm", "bench.files.Reader", {"device": "cpu"})
+_SALMON_LOOP = Contender("pandas", "bench.files.SalmonLoop")
 
 JOBS = [
     Job("files/help", lambda: _only(["--help"]), _COMMAND, (), lambda *_: {}, seconds=0.3),
     Job("files/train-golub", golub_training, _COMMAND, (), peak, seconds=8),
     Job("files/read", text_matrix, _READER, (Contender("pandas", "bench.files.Reader"),), mean_value, 2),
+    # The result takes 763 MB, and the libraries about 400.
+    Job("files/salmon", salmon_folder, _READER, (_SALMON_LOOP,), mean_value, 2, megabytes=1500),
     Job("files/train-cells", atlas_training, _COMMAND, (), peak_and_accuracy, seconds=180, megabytes=6144),
 ]

@@ -24,6 +24,8 @@ GENES = ["TP53", "MYC", "EGFR", "ACTB", "1-Mar", "CD4"]
 VALUES = np.random.default_rng(0).gamma(2, 40, (6, 8)).round(1)
 IDS, CLASSES = [f"S{j}" for j in range(8)], ["ALL", "AML"] * 4
 DNA = make_sequences(6, 14).X
+SALMON_HEADER = ["Name", "Length", "EffectiveLength", "TPM", "NumReads"]
+GDC_HEADER = ["gene_id", "gene_name", "gene_type", "unstranded", "stranded_first", "stranded_second", "tpm_unstranded"]
 TOKENS = [
     *(b"", b"\t", b",", b";", b" ", b'"', b"\n", b"\r", b"\r\n", b"#", b"!", b">", b":", b"\0", b"\xff"),
     *(b"-1", b"0", b"1", b"64", b"1e999", b"1e300", b"-inf", b"nan", b"NA", b"9" * 30, b"9" * 5000, b"1,5", b"1_0"),
@@ -51,6 +53,31 @@ def read_expression(path, labels=None):
 def read_labels(path):
     Path("matrix.tsv").write_bytes(FILES["table.tsv"][0])
     read_expression("matrix.tsv", path)
+
+
+def read_beside_a_whole_one(path):
+    """As the first of several files, and as a later one, which is read another way."""
+    whole = Path("whole", path.removesuffix(".gz"))
+    whole.parent.mkdir(exist_ok=True)
+    whole.write_bytes(FILES[whole.name][0])
+    read_expression([whole, path])
+    read_expression([path, whole])
+    read_expression(path)
+
+
+def read_transcripts(path):
+    Path("matrix.tsv").write_bytes(FILES["table.tsv"][0])
+    np.testing.assert_allclose(torchsvm.read("matrix.tsv", transcripts=path).X.sum(1), VALUES.sum(0))
+
+
+def read_cells(path):
+    """The file takes the place of its namesake in a whole folder."""
+    folder = Path(f"{path}-folder")
+    folder.mkdir(exist_ok=True)
+    for name in ("matrix.mtx", "features.tsv", "barcodes.tsv"):
+        (folder / name).write_bytes(FILES[name][0])
+    (folder / path.removesuffix(".gz")).write_bytes(Path(path).read_bytes())
+    read_expression(folder).X.check_format()
 
 
 def read_network(path):
@@ -90,6 +117,60 @@ FILES = {
     ),
     "htseq.txt": (_text(*([gene, 7] for gene in GENES), ["__no_feature", 9]), read_expression),
     "star.tab": (_text(["N_unmapped", 3, 3, 3], *([gene, 9, 1, 8] for gene in GENES)), read_expression),
+    "quant.sf": (_text(SALMON_HEADER, *([gene, 900, 750.5, 1.5, 7.25] for gene in GENES)), read_beside_a_whole_one),
+    "abundance.tsv": (
+        _text(["target_id", "length", "eff_length", "est_counts", "tpm"], *([gene, 9, 7.5, 1, 2] for gene in GENES)),
+        read_expression,
+    ),
+    "gdc.tsv": (
+        _text(
+            ["# gene-model"],
+            GDC_HEADER,
+            ["N_unmapped", "", "", 4, 4, 4, ""],
+            *([g, g, "x", 9, 1, 8, 2.5] for g in GENES),
+        ),
+        read_beside_a_whole_one,
+    ),
+    "featureCounts.txt": (
+        _text(
+            ["Geneid", "Chr", "Start", "End", "Strand", "Length", *(f"{name}.bam" for name in IDS)],
+            *_body(1, 5, 9, "+", 4),
+        ),
+        read_beside_a_whole_one,
+    ),
+    "pairs.txt": (_text(*([gene, 7.5] for gene in GENES)), read_beside_a_whole_one),
+    "ReadsPerGene.out.tab": (
+        _text(["N_unmapped", 3, 3, 3], *([gene, 9, 1, 8] for gene in GENES)),
+        read_beside_a_whole_one,
+    ),
+    "tx2gene.csv": (_text(["TXNAME", "GENEID"], *zip(GENES, "AABBCC", strict=True), separator=","), read_transcripts),
+    "GDS.soft": (
+        b"^SUBSET = 1\n!subset_description = ALL\n!subset_sample_id = GSM0,GSM2\n!subset_type = disease\n"
+        b"^DATASET = GDS1\n!dataset_table_begin\n"
+        + _text(["ID_REF", "IDENTIFIER", *(f"GSM{j}" for j in range(8))], *_body("x"), ["!dataset_table_end"]),
+        read_expression,
+    ),
+    "family.soft": (
+        b"^PLATFORM = GPL1\n!platform_table_begin\nID\tGene Symbol\n1_at\tTP53\n!platform_table_end\n"
+        + b"".join(
+            b"^SAMPLE = GSM%d\n!Sample_characteristics_ch1 = type: ALL\n!Sample_platform_id = GPL1\n"
+            b"!sample_table_begin\nID_REF\tVALUE\n1_at\t2.5\n2_at\t7\n!sample_table_end\n" % j
+            for j in range(2)
+        ),
+        read_expression,
+    ),
+    "matrix.mtx": (b"%%MatrixMarket matrix coordinate integer general\n%\n6 8 3\n1 1 5\n6 8 2\n3 2 1\n", read_cells),
+    "features.tsv": (_text(*([f"ENSG{j}", gene, "Gene Expression"] for j, gene in enumerate(GENES))), read_cells),
+    "barcodes.tsv": (_text(*([name] for name in IDS)), read_cells),
+    "lanes.csv": (
+        _text(
+            ["sample", "fastq_1", "type"],
+            *([name, f"{name}_{lane}.fq", "ALL"] for name in IDS for lane in "12"),
+            separator=",",
+        ),
+        read_labels,
+    ),
+    "edges.sif": (b"TP53 pp MYC EGFR\nMYC pd CD4\nACTB\nCD4 pp TP53\n", read_network),
     "data.svm": (b"1 1:0.5 3:2\n-1 2:1 3:4\n1 1:3\n", read_expression),
     "labels.csv": (_text(["sample", "type"], *zip(IDS, CLASSES, strict=True), separator=","), read_labels),
     "labels.cls": (b"8 2 1\n# ALL AML\n0 1 0 1 0 1 0 1\n", read_labels),
@@ -124,7 +205,7 @@ def check(name, content):
         with warnings.catch_warnings(action="ignore"):
             FILES[name.removesuffix(".gz")][1](name)
     except ValueError as error:
-        is_clear = (name in str(error) or "matrix.tsv" in str(error)) and len(str(error)) < 1000
+        is_clear = any(word in str(error) for word in (name, "matrix.tsv", "2 files")) and len(str(error)) < 1000
         assert is_clear, (content, error)  # noqa: PT017
         return True
     return False

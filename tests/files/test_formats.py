@@ -107,7 +107,9 @@ def test_tables_of_the_field(name, labels, expected, column):
 
 def test_single_cells():
     folder, packed = read(formats("10x_v3")), read(formats("10x_v3_filtered_feature_bc_matrix.h5"))
-    np.testing.assert_array_equal(folder.X.toarray(), io.mmread(formats("10x_v3/matrix.mtx.gz")).T.toarray())
+    np.testing.assert_array_equal(
+        folder.X.toarray(), io.mmread(formats("10x_v3/matrix.mtx.gz"), spmatrix=False).T.toarray()
+    )
     pd.testing.assert_frame_equal(folder.to_df(), packed.to_df())
     assert folder.var["gene_ids"].iloc[0] == "ENSG00000279493"
     assert read(formats("10x_v2")).shape == (12, 343)

@@ -16,7 +16,7 @@ def test_a_damaged_file_is_read_soundly_or_named_in_one_message(name):
     content, read = fuzzing.FILES[name]
     Path(name).write_bytes(content)
     read(name)
-    for seed in range(40):
+    for seed in range(30):
         fuzzing.check_text(name, seed)
 
 

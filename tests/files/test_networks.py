@@ -45,6 +45,30 @@ def test_edges_with_no_weights():
 
 
 @pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.sif", "A pp B C\nB pd D\nE\n"),
+        ("a.txt", "A pp B C\nB pd D\n"),
+        ("a.txt", "A\tinteracts-with\tB\nA\tcontrols-expression-of\tC\nB\tinteracts-with\tD\n"),
+        ("a.txt", "A\t1\tB\nA\t-1\tC\nB\t1\tD\n"),
+        ("a.sif", "PARTICIPANT_A\tINTERACTION_TYPE\tPARTICIPANT_B\nA\tx\tB\tC\nB\ty\tD\n"),
+        ("a.sif", "source\tinteraction\ttarget\nA\tx\tB\nA\tx\tC\nB\ty\tD\n"),
+        ("a.txt", "A\tB\tactivation\nA\tC\tactivation\nB\tD\tinhibition\n"),
+        ("a.txt", "TF\tTarget\nA\tB\nA\tC\nB\tD\n"),
+        ("a.csv", "Regulator,Target gene,Mode\nA,B,+\nA,C,-\nB,D,+\n"),
+        ("a.csv", "V1,V2\nA,B\nA,C\nB,D\n"),
+    ],
+)
+def test_every_edge_is_read_and_no_word_passes_for_a_node(name, text):
+    assert read_network(written(text, name)).to_numpy().tolist() == [["A", "B", 1], ["A", "C", 1], ["B", "D", 1]]
+
+
+@pytest.mark.parametrize("text", ["TF\tTFRC\nA\tB\n", "v1\tv2\nv2\tv3\n"], ids=["transferrin", "numbered nodes"])
+def test_nodes_may_be_named_as_headings_are(text):
+    assert read_network(written(text))["source"].tolist() == text.split()[::2]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (BODY + "A\tB\t-3\n", "from 'A' to 'B' has the weight '-3'"),

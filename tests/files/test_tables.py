@@ -167,4 +167,5 @@ def test_random_tables_come_back_as_pandas_wrote_them(seed, monkeypatch):
     values[1:][random.random(values[1:].shape) < 0.1] = np.nan
     table = pd.DataFrame(values).add_prefix('a "b", c;').add_prefix("é ", axis=0)
     table.to_csv("data.txt", sep="\t;,"[seed % 3], decimal="," if seed % 3 == 1 else ".")
-    pd.testing.assert_frame_equal(read("data.txt", samples="columns").to_df().T, table, check_exact=True)
+    found = read("data.txt", samples="columns").to_df().T
+    pd.testing.assert_frame_equal(found, table, check_exact=True, check_index_type=False, check_column_type=False)

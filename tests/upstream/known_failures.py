@@ -15,9 +15,9 @@ KNOWN_FAILURES = [
     ),
     ("bit-exact equality: its ties come from the sign of a zero intercept", "test_svc_ovr_tie_breaking", "assert not"),
     (
-        "deprecation warnings: probability, penalty and n_jobs stay supported",
+        "deprecation warnings: probability, penalty, C and n_jobs stay supported",
         "test_probability_raises_futurewarning test_svc_nusvc_probA_probB_deprecated "
-        "test_logisticregression_warns_with_n_jobs test_lr_penalty_l1ratio_incompatible",
+        "test_logisticregression_warns_with_n_jobs test_lr_penalty_l1ratio_incompatible test_C_deprecated",
         "DID NOT WARN",
     ),
     (
@@ -34,6 +34,11 @@ KNOWN_FAILURES = [
         "a fault of theirs: it rests on a solver that stops short of the optimum",
         "test_liblinear_dual_random_state test_elastic_net_vs_l1_l2",
         r"DID NOT RAISE|assert 0.8\d* >= 0.8",
+    ),
+    (
+        "no callbacks: `fit` takes no metadata for them, so an unknown argument is a TypeError",
+        "test_logistic_regression_passing_params_without_enabling_metadata_routing",
+        "unexpected keyword argument",
     ),
     (
         "private to their solvers: the name in a ConvergenceWarning, or the number of iterations before it",

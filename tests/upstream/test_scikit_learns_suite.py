@@ -1,12 +1,10 @@
 import re
 
 import pytest
-import sklearn
 
 from tests.support.reference import run_python
 
 
-@pytest.mark.skipif(not sklearn.__version__.startswith("1.9."), reason="the known failures are scikit-learn 1.9's")
 @pytest.mark.parametrize(
     ("module", "least_passed"),
     [

@@ -20,7 +20,10 @@ class Study:
 
     @property
     def y(self) -> Any:
-        return self.data.obs[self.target].values
+        column = self.data.obs[self.target]
+        if column.dtype == "string":  # scikit-learn cannot index the arrays in which pandas 3 keeps text.
+            return column.to_numpy(object)
+        return column.values
 
 
 def read_data(

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters, read_labelled
 from torchsvm.estimators.base.machine import KernelMachine
 from torchsvm.estimators.base.mixins import LogitClassifier

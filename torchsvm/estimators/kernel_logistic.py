@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import keep_parameters, read_labelled
 from torchsvm.estimators.base.machine import KernelMachine
 from torchsvm.estimators.base.mixins import LogitClassifier

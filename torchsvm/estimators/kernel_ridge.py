@@ -13,9 +13,9 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import keep_parameters, read_numbers, read_weighted
 from torchsvm.estimators.base.machine import KernelMachine
 from torchsvm.estimators.base.mixins import ScoringRegressor

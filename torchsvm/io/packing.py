@@ -87,9 +87,9 @@ def files_behind(path: Path, stack: ExitStack) -> list[File]:
 def on_disk(path: Path) -> File:
     with _naming_errors(path):
         if path.is_file():
-            return File(path, path.stat().st_size, partial(path.open, "rb"))
+            return File(path, path.stat().st_size, partial(_open, path))
         # A pipe gives its bytes only once.
-        content = File(path, 0, partial(path.open, "rb")).content()
+        content = File(path, 0, partial(_open, path)).content()
         return File(path, len(content), partial(BytesIO, content))
 
 
@@ -118,7 +118,11 @@ def _listed(path: Path) -> File:
         return on_disk(path)
     if path.exists():  # It is taken as empty, since a pipe would block whoever opened it.
         return File(path, 0, BytesIO)
-    return File(path, 0, partial(path.open, "rb"))
+    return File(path, 0, partial(_open, path))
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _leads_back(folder: Path) -> bool:
@@ -167,7 +171,7 @@ def _tarred(file: File, stack: ExitStack) -> list[File]:
             copy = folder / str(number)
             with archive.extractfile(member) as content, copy.open("wb") as target:  # type: ignore[union-attr]
                 shutil.copyfileobj(content, target)
-            files.append(File(path, member.size, partial(copy.open, "rb")))
+            files.append(File(path, member.size, partial(_open, copy)))
     return files
 
 

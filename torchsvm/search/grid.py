@@ -2,6 +2,8 @@
 
 import time
 import traceback
+import warnings
+from collections import Counter
 from functools import partial
 from typing import Any, Self
 
@@ -9,11 +11,11 @@ import numpy as np
 import sklearn
 from sklearn import model_selection
 from sklearn.base import clone, is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer
-from sklearn.model_selection._validation import _score, _warn_or_raise_about_fit_failures
+from sklearn.model_selection._validation import _score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
-from sklearn.utils.validation import _check_method_params
 
 from torchsvm.features import to_numpy
 from torchsvm.runtime import saved_as
@@ -133,7 +135,7 @@ class GridSearchCV(model_selection.GridSearchCV):
         scorers, refit_metric = self._get_scorers()
         X, y = indexable(X, to_numpy(y))
         params = {name: to_numpy(value) for name, value in params.items()}
-        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        routed = self._get_routed_params_for_fit(params)
         cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
         splits = as_positions(cv.split(X, y, **routed.splitter.split), n_rows(X))
         if not splits:
@@ -155,8 +157,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         outcomes = run(trials, shared, n_jobs=self.n_jobs, pre_dispatch=self.pre_dispatch)
         if self.error_score == "raise":
             verdicts(outcomes)  # It raises the first error.
+        _report_failures(outcomes, self.error_score)
         records = [self._record(outcome, scorers) for outcome in outcomes]
-        _warn_or_raise_about_fit_failures(records, self.error_score)
 
         self.n_splits_ = len(splits)
         self.multimetric_ = isinstance(scorers, _MultimetricScorer)
@@ -211,16 +213,13 @@ class GridSearchCV(model_selection.GridSearchCV):
             if isinstance(scorers, _MultimetricScorer):
                 error_score = dict.fromkeys(scorers._scorers, error_score)
             scores = [error_score, error_score]
-            fit_error = "".join(traceback.format_exception(outcome.error))
         else:
             scores = outcome.verdict
-            fit_error = None
         return {
             "test_scores": scores[0],
             "train_scores": scores[-1],  # It is read only with `return_train_score`.
             "fit_time": outcome.fit_seconds,
             "score_time": outcome.judge_seconds,
-            "fit_error": fit_error,
         }
 
     def _refit(self, shared: SharedSamples, y: Any, fit_params: dict[str, Any]) -> None:
@@ -239,6 +238,18 @@ class GridSearchCV(model_selection.GridSearchCV):
         self.refit_time_ = time.perf_counter() - start
         if hasattr(self.best_estimator_, "feature_names_in_"):
             self.feature_names_in_ = self.best_estimator_.feature_names_in_
+
+
+def _report_failures(outcomes: list[Outcome], error_score: Any) -> None:
+    """Warn if some fits failed, and raise if all did. It starts in scikit-learn's words, which programs filter by."""
+    errors = Counter("".join(traceback.format_exception(outcome.error)) for outcome in outcomes if outcome.error)
+    details = "\n".join(f"{count} fits failed with the following error:\n{error}" for error, count in errors.items())
+    advice = f"error_score='raise' stops at the first.\n\n{details}"
+    if errors.total() == len(outcomes):
+        raise ValueError(f"\nAll the {len(outcomes)} fits failed. {advice}")
+    if errors:
+        summary = f"\n{errors.total()} fits failed out of a total of {len(outcomes)}."
+        warnings.warn(f"{summary} Their score is {error_score}, and {advice}", FitFailedWarning, stacklevel=3)
 
 
 def _judge(

@@ -18,23 +18,20 @@ from torchsvm.solvers.primal import narrowed
 
 
 def linear_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    """A job for each regularisation path: the trials on one fold that differ only in C."""
+    """A job for each regularisation path: the trials on one fold that differ only in C, or in alpha."""
     narrowable = [trial.estimator for trial in trials if _may_be_narrowed(trial.estimator)]
     narrow_X = shared.X
     if len(narrowable) > 1:
         with fitting():  # An error is dropped here, since the fits will report whatever is wrong with X.
-            narrow_X = _narrowed(shared.X, narrowable[0].device, max(estimator.C for estimator in narrowable))
+            narrow_X = _narrowed(shared.X, narrowable[0].device, max(map(_effective_C, narrowable)))
 
     def path_key(position: int) -> tuple:
         trial = trials[position]
-        return trial.train, trial.scored, id(trial.y), type(trial.estimator), parameters(trial.estimator, but="C")
-
-    def sortable_C(position: int) -> Any:
-        C = trials[position].estimator.C
-        return C if isinstance(C, Real) else 0  # A C that is no number is for its own fit to refuse.
+        others = parameters(trial.estimator, but="alpha" if _is_set_by_alpha(trial.estimator) else "C")
+        return trial.train, trial.scored, id(trial.y), type(trial.estimator), others
 
     for positions in grouped(range(len(trials)), path_key):
-        positions.sort(key=sortable_C)
+        positions.sort(key=lambda position: _effective_C(trials[position].estimator))
         path = [trials[position] for position in positions]
         if all(_may_be_narrowed(trial.estimator) for trial in path):
             yield positions, partial(_fit_path, path, narrow_X)
@@ -48,7 +45,21 @@ def kernel_jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
 
 
 def _may_be_narrowed(estimator: Any) -> bool:
-    return estimator._has_only_a_ridge() and isinstance(estimator.C, Real) and np.isfinite(float(estimator.C))
+    return estimator._has_only_a_ridge() and 0 < _effective_C(estimator) < np.inf
+
+
+def _is_set_by_alpha(estimator: Any) -> bool:
+    return getattr(estimator, "alpha", 1) != 1
+
+
+def _effective_C(estimator: Any) -> float:
+    """C, or 1 / alpha. It is 0 for a value that is no number, which is for its own fit to refuse."""
+    alpha = getattr(estimator, "alpha", 1)
+    if not (isinstance(estimator.C, Real) and isinstance(alpha, Real)):
+        return 0
+    if alpha == 0:
+        return np.inf
+    return float(estimator.C) / float(alpha)
 
 
 def _narrowed(X: Any, device: Any, largest_C: float) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import read_samples
 from torchsvm.estimators.base.mixins import Scoring
 from torchsvm.features import Samples

@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.linear_model._base import SparseCoefMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, read_labelled, read_samples, scoring_device
 from torchsvm.estimators.base.mixins import Scoring, ScoringClassifier
 from torchsvm.estimators.base.module import Head, LinearModule
@@ -81,11 +81,24 @@ class LinearModel(Scoring, BaseEstimator):
         return np.atleast_2d(np.asarray(weights, np.float64)), np.atleast_1d(np.asarray(self.intercept_, np.float64))
 
 
-class LinearClassifier(ScoringClassifier, SparseCoefMixin, LinearModel):
+class LinearClassifier(ScoringClassifier, LinearModel):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinearModel._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
     }
+
+    def sparsify(self) -> Self:
+        """Keep `coef_` as a sparse matrix, which is smaller if an L1 penalty has made most weights 0."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Keep `coef_` as an array again, as a fit leaves it."""
+        check_is_fitted(self)
+        if sparse.issparse(self.coef_):
+            self.coef_ = self.coef_.toarray()
+        return self
 
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         return read_labelled(self, self._read_training(X), y, sample_weight, balance_by_weight=True)

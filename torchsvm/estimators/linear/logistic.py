@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
+from torchsvm.estimators.base.constraints import Hidden, Interval, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters
 from torchsvm.estimators.base.mixins import LogitClassifier
 from torchsvm.estimators.base.primal import log_loss_on, solving
@@ -22,7 +22,17 @@ from torchsvm.features import to_numpy
 from torchsvm.runtime import DeviceLike, own_settings, saved_as
 from torchsvm.solvers.primal import Penalty, Weights, fit_linear
 
-_SOLVER_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+_SOLVER_NAMES = {
+    "auto",
+    "lbfgs",
+    "liblinear",
+    "newton-cd",
+    "newton-cd-gram",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+}
 
 
 @saved_as("LogisticRegression")
@@ -36,6 +46,8 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
     penalty : {"l2", "l1", "elasticnet"} or None, default="deprecated"
         "l2" and "l1" stand for an `l1_ratio` of 0 and 1, and None for no penalty. "elasticnet" leaves it to `l1_ratio`,
         and so does the default, which is scikit-learn's.
+    alpha : float, default=1.0
+        The penalty's strength, 1 / C, as in scikit-learn from version 1.10. 0 is no penalty. Set only one of the two.
     C : float, default=1.0
         The inverse of the penalty's strength. `float("inf")` is no penalty.
     l1_ratio : float or None, default=0.0
@@ -52,9 +64,9 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         What each class's C is multiplied by. "balanced" gives all classes the same total weight.
     random_state : int, RandomState or None, default=None
         Has no effect. The fit is deterministic.
-    solver : {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}, default="lbfgs"
-        Any of these names goes with any penalty, and all run the same Newton method. "liblinear" keeps its meaning: two
-        classes only, and an intercept that is penalised.
+    solver : str, default="lbfgs"
+        Any of scikit-learn's names, "auto" too, goes with any penalty, and all run the same Newton method. "liblinear"
+        keeps its meaning: two classes only, and an intercept that is penalised.
     max_iter : int, default=100
         The most Newton steps.
     verbose : int, default=0
@@ -102,6 +114,7 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **LinearClassifier._parameter_constraints,
         "penalty": [StrOptions({"l1", "l2", "elasticnet"}), None, Hidden(StrOptions({"deprecated"}))],
+        "alpha": [Interval(Real, 0, None, closed="left")],
         "C": [Interval(Real, 0, None, closed="right")],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
         "dual": ["boolean"],
@@ -115,6 +128,7 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -188,6 +202,8 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         self.intercept_ = neighbour.intercept_
 
     def _penalty(self) -> Penalty:
+        if self.alpha != 1 and self.C != 1:
+            raise ValueError(f"You must set either 'alpha' or 'C', but not both. Got alpha={self.alpha}, C={self.C}.")
         if self.penalty == "elasticnet" and self.l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         if self.penalty in ("l1", "l2", None) and 0 < (self.l1_ratio or 0) < 1:
@@ -196,7 +212,7 @@ class LogisticRegression(LogitClassifier, LinearClassifier):
         if self.penalty is None and self.C not in (1, math.inf):
             warnings.warn("Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=3)
         l1_ratio = {"l1": 1, "l2": 0}.get(self.penalty, self.l1_ratio or 0)
-        strength = 0 if self.penalty is None else 1 / self.C
+        strength = 0 if self.penalty is None else self.alpha / self.C
         if not self.fit_intercept:
             intercept_scaling: float = 0
         elif self.solver == "liblinear":

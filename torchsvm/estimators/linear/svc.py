@@ -4,8 +4,8 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters
 from torchsvm.estimators.base.primal import loss_on, solving
 from torchsvm.estimators.base.sharing import Sharing

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval, StrOptions
 from torch import Tensor
 from torch.nn.functional import softshrink
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import keep_parameters, read_numbers, read_weighted
 from torchsvm.estimators.base.mixins import ScoringRegressor
 from torchsvm.estimators.base.primal import solving

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import is_classifier
-from sklearn.utils._param_validation import Interval, StrOptions
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.machine import KernelMachine
 from torchsvm.estimators.base.progress import progress_bar
 from torchsvm.estimators.svm.diagnosis import warn_if_unconverged

@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
-from sklearn.utils._param_validation import Hidden, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from torchsvm.estimators.base.calibration import Calibration, assign_folds, calibration_samples
+from torchsvm.estimators.base.constraints import Hidden, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, read_labelled
 from torchsvm.estimators.base.mixins import ScoringClassifier
 from torchsvm.estimators.base.module import Head

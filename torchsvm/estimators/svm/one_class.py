@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import OutlierMixin
-from sklearn.utils._param_validation import Interval
 
+from torchsvm.estimators.base.constraints import Interval
 from torchsvm.estimators.base.inputs import keep_parameters, read_weighted
 from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.svm.base import KernelSVM, Plan, filled

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval
 
+from torchsvm.estimators.base.constraints import Interval
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters
 from torchsvm.estimators.base.multiclass import Sides
 from torchsvm.estimators.base.sharing import Sharing

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval
 
+from torchsvm.estimators.base.constraints import Interval
 from torchsvm.estimators.base.inputs import keep_parameters, read_numbers, read_weighted
 from torchsvm.estimators.base.mixins import ScoringRegressor
 from torchsvm.estimators.base.sharing import Sharing

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from sklearn.utils import column_or_1d
-from sklearn.utils._param_validation import Interval
 
+from torchsvm.estimators.base.constraints import Interval
 from torchsvm.estimators.base.inputs import keep_parameters, read_labelled
 from torchsvm.estimators.base.multiclass import scheme_for
 from torchsvm.estimators.base.progress import progress

@@ -12,8 +12,10 @@ from torchsvm.io.expression.headings import plain
 from torchsvm.io.expression.matrix import Matrix, named
 
 # The annotations that hold names, as `plain` leaves their headings, from the most likely.
-GENE_NAMES = ("index", "varnames", "gene", "features", "genesymbols", "genesymbol", "symbol", "genename", "genenames")
-GENE_NAMES += ("featurename", "geneshortname", "geneids", "geneid", "accession", "name", "id")
+GENE_NAMES = (
+    *("index", "varnames", "gene", "features", "genesymbols", "genesymbol", "symbol", "genename", "genenames"),
+    *("featurename", "geneshortname", "geneids", "geneid", "accession", "name", "id"),
+)
 CELL_NAMES = ("index", "obsnames", "cellid", "cellnames", "barcode", "barcodes")
 _GENES = "Gene Expression"
 

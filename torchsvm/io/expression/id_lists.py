@@ -50,7 +50,7 @@ def read_lists(matrix: File, beside: Sequence[File]) -> tuple[pd.DataFrame, pd.D
 def _list_for(matrix: File, beside: Sequence[File], roles: Sequence[str]) -> File:
     """The list whose name has most in common with the matrix's, or else the one that a GEO series' samples share."""
     matrix_words = set(_words(matrix))
-    fitting = []
+    fitting: list[tuple[int, int, int, File]] = []  # The least is the best.
     shared = []
     for file in beside:
         words = _words(file)

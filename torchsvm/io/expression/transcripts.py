@@ -56,7 +56,7 @@ class Transcripts:
         """The genes, and the matrix (genes, transcripts) of ones that adds up the transcripts of each."""
         columns = [column for _, column in self.table.items()]
         places = [positions(transcripts, column, _key, may_share=True) for column in columns]
-        n_found = [np.count_nonzero(found >= 0) for found in places]
+        n_found = [int(np.sum(found >= 0)) for found in places]
         if not any(n_found):
             raise ValueError(
                 f"No id in {self.name} is one of the transcripts, which are {listed(transcripts, 3)}. If those are "

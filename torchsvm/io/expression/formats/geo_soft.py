@@ -17,7 +17,7 @@ from torchsvm.io.limits import require_room
 from torchsvm.io.numbers import read_columns
 
 _FORMAT = "GEO SOFT file"
-_START = re.compile(rb"(?i)\^(database|dataset|series|platform|sample)\s*=")
+_START = re.compile(rb"(?i)\^(database|dataset|subset|series|platform|sample)\s*=")
 _SYMBOLS = ("identifier", "genesymbol", "symbol")
 
 
@@ -57,7 +57,7 @@ def read(source: Source) -> Matrix:
 
 
 def _entities(source: Source) -> list[_Entity]:
-    entities = []
+    entities: list[_Entity] = []
     is_in_table = False
     for line in source.lines:
         if is_in_table and not line.startswith((b"!", b"^")):
@@ -84,7 +84,7 @@ def _data_set(source: Source, data_set: _Entity, subsets: list[_Entity]) -> Matr
     if not columns:
         raise without_values(source.file)
     ids, values = read_columns(layout, 0, columns, source.options.decimal)
-    descriptions = defaultdict(list)
+    descriptions: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for subset in subsets:
         pairs = list(zip(subset.values_of("!subset_type"), subset.values_of("!subset_description"), strict=False))
         for sample in ",".join(subset.values_of("!subset_sample_id")).split(","):

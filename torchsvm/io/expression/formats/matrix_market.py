@@ -114,7 +114,7 @@ def _read_part(part: _Part) -> Matrix:
     require_room(file, _BYTES_AN_ENTRY * n_entries)
     with file.stream(is_kept=False) as stream:
         try:
-            entries = sparse.coo_array(io.mmread(BufferedReader(stream, 1 << 20)))
+            entries = sparse.coo_array(io.mmread(BufferedReader(stream, 1 << 20), spmatrix=False))
             entries.data = entries.data.astype(np.float32, casting="same_kind")
         except (ValueError, OverflowError, TypeError) as error:
             raise ValueError(f"{file} is not a whole Matrix Market file: {error!s:.200}") from error

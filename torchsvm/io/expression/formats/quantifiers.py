@@ -46,7 +46,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Matrix:
     if len(source.files) == 1:
         samples = [sample_file(source.file, source.layout)]
-        notes = []
+        notes: list[str] = []
     else:
         samples, notes = find_samples(source)
     reader = _Reader(source, samples[0])
