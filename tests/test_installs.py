@@ -95,7 +95,7 @@ def test_a_failure_to_write_is_an_oserror_and_the_old_file_stays(step, code, mod
 
 
 def test_redirected_output_is_utf8_whatever_the_code_page(model):
-    for package in ("anndata", "chardet", "xopen"):
+    for package in ("anndata", "bs4", "xopen"):
         pytest.importorskip(package)
     torchsvm.save(model, "model.tsvm")
     Path("new.csv").write_text("sample,x\nS1,0.1\nS2,0.9\n")

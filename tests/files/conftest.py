@@ -8,7 +8,7 @@ from torchsvm.datasets import make_expression
 
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
-    for package in ("anndata", "chardet", "xopen"):
+    for package in ("anndata", "bs4", "xopen"):
         pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
 

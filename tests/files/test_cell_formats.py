@@ -73,6 +73,17 @@ def test_a_matrix_market_folder_its_matrix_and_its_archive(files):
         assert_holds(read(path))
 
 
+def test_endings_on_which_scipys_parser_would_crash():
+    write_10x("")
+    path = Path("cells/matrix.mtx")
+    whole = path.read_bytes()
+    path.write_bytes(whole.rstrip() + b" ")
+    assert_holds(read("cells"))
+    path.write_bytes(whole.rstrip() + b"\0\n")
+    with pytest.raises(ValueError, match="binary data"):
+        read("cells")
+
+
 def test_a_square_matrix_is_the_way_round_that_its_tool_writes():
     write_10x("", COUNTS[:, :4], genes=GENES[:4])
     assert_holds(read("cells"), COUNTS[:, :4], genes=GENES[:4])

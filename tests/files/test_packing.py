@@ -93,7 +93,7 @@ WORLDWIDE = ["γδ T", "≥5", "肿瘤", "опухоль"]
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("cp1252", WESTERN), *((name, WORLDWIDE) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"))],
+    [("cp1252", WESTERN), *((name, WORLDWIDE) for name in ("utf-8", "utf-8-sig", "utf-16", "utf-32"))],
 )
 def test_text_in_the_encodings_that_windows_saves(encoding, words):
     for word in words:

@@ -119,9 +119,10 @@ def test_a_sample_whose_file_is_not_whole_is_never_left_out(tool, n_lines, sampl
         read("study")
 
 
-def test_a_file_that_a_spreadsheet_sorted_and_saved_is_matched_by_id():
+def test_a_file_that_a_spreadsheet_sorted_summed_and_saved_is_matched_by_id():
     path = write_study("salmon")[1]
     table = pd.read_table(path).sort_values("Name")
+    table.loc[5] = ["Total", *table.iloc[:, 1:].sum()]
     table.to_csv(path, sep=";", decimal=",", index=False, encoding="utf-16", lineterminator="\r\n")
     assert_holds(read("study"))
 

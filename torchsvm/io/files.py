@@ -16,27 +16,19 @@ from torchsvm.io.packing import File, files_behind
 
 PathName = str | PathLike[str]
 
-# A table has too few words to tell one national code page from another, so the only candidate is the commonest.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-
-
-def as_utf8(name: object, content: bytes, errors: str = "strict") -> bytes:
-    """A text file's content in UTF-8, without any byte-order mark."""
-    import chardet
-
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise ValueError(f"{name} seems to be binary data, of no format that torchsvm reads. Save it as a table.")
-    try:
-        return content.decode(encoding, errors).encode()
-    except UnicodeError as error:
-        raise ValueError(f"{name} is in an encoding that is not read ({error!s:.100}). Save it as UTF-8.") from error
-
 
 def read_text(file: File) -> bytes:
-    """All of a text file, in UTF-8."""
+    """All of a text file, in UTF-8 and without any byte-order mark."""
+    from bs4 import UnicodeDammit
+
     refuse_known_kinds(file, file.head())
-    return as_utf8(file, file.content())
+    # A byte-order mark comes before these. Statistical detectors misread tables, which have too few words.
+    text = UnicodeDammit(file.content(), user_encodings=["utf-8", "windows-1252"])
+    if text.contains_replacement_characters and text.markup:
+        raise ValueError(f"{file} is in none of UTF-8, UTF-16 and Windows' Western code page. Save it as UTF-8.")
+    if text.original_encoding == "utf-8":
+        return text.markup  # Encoding it again would only copy it.
+    return (text.unicode_markup or "").encode()
 
 
 @contextmanager

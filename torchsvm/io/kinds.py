@@ -34,6 +34,8 @@ _KINDS = (
     (rb"(?i:\s*+<(!doctype|html|table|\?xml))", "a web page or XML", f"{_DOWNLOAD} {_AS_A_TABLE}"),
     (rb'\s*+(\[\s*+)?\{\s*+"', "JSON", _AS_A_TABLE),
     (rb"version https://git-lfs", "a pointer of Git LFS", "Fetch the file itself with `git lfs pull`."),
+    (rb"([ -~\t]\0){4}|(\0[ -~\t]){4}", "UTF-16 text that lacks its byte-order mark", "Save it as UTF-8."),
+    (rb"(?!\xff\xfe|\xfe\xff|\0\0\xfe\xff)[^\0-\x06]*+[\0-\x06]", "binary data of an unknown kind", _AS_A_TABLE),
 )
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import Self, TypeVar
 
-from torchsvm.io.files import PathName, as_utf8, only_file, read_text
+from torchsvm.io.files import PathName, only_file, read_text
 from torchsvm.io.kinds import refuse_known_kinds
 from torchsvm.io.limits import check_columns
-from torchsvm.io.packing import HEAD_BYTES, File
+from torchsvm.io.packing import File
 from torchsvm.io.spreadsheets import is_spreadsheet, read_sheet
 
 FORMULA_ERRORS = ("#N/A", "#VALUE!", "#DIV/0!", "#NUM!", "#REF!", "#NAME?", "#NULL!")
@@ -40,17 +40,14 @@ def lines_of(file: File, sheet: str | None = None) -> list[bytes]:
 
 
 def first_lines(file: File) -> list[bytes]:
-    """The lines at the start of a file, which take little time to read however large it is."""
+    """At least the lines at the start of a file. For most files, no more is read."""
     head = file.head()
-    if is_spreadsheet(head):
-        return lines_of(file)
-    refuse_known_kinds(file, head)
-    lines = _split(as_utf8(file, head, errors="ignore"))
-    if len(head) >= HEAD_BYTES:  # The last line may go on.
-        lines = lines[:-1]
-    if len(lines) < _LINES_TO_LOOK_AT:
-        return lines_of(file)
-    return lines
+    if head.isascii():  # So it can be cut anywhere.
+        refuse_known_kinds(file, head)
+        lines = _split(head)[:-1]  # The last may go on.
+        if len(lines) >= _LINES_TO_LOOK_AT:
+            return lines
+    return lines_of(file)
 
 
 def evenly_spaced(items: Sequence[_Item]) -> list[_Item]:

@@ -36,7 +36,7 @@ def _as_text(name: Any) -> Any:
 
 def keep_genes(matrix: Matrix, kinds: Any) -> None:
     """If some of 10x's features are genes, drop the others, such as antibodies."""
-    is_gene = np.asarray(kinds) == _GENES
+    is_gene = np.array([str(kind).lower() == _GENES.lower() for kind in kinds], bool)
     if is_gene.any():
         matrix.keep_rows(is_gene, f"they are not {_GENES}")
 

@@ -24,11 +24,11 @@ def opened(name: object, seekable: Any) -> Iterator[Any]:
     try:
         with h5py.File(seekable, "r") as root:
             yield root
-    except MemoryError:
-        raise
     except Exception as error:  # h5py and anndata meet a wrong layout with errors of every type.
-        if isinstance(error, ValueError) and str(name) in str(error):
+        if isinstance(error, ValueError | MemoryError) and str(name) in str(error):  # It is one of ours.
             raise
+        if isinstance(error, MemoryError):
+            raise MemoryError(f"{name} does not fit in memory: {error}") from error
         raise ValueError(f"{name} is {NONE_OF_OURS}: {error!s:.300}") from error
 
 

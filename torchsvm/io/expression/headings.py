@@ -17,6 +17,7 @@ _OF_SAMPLES = re.compile(r"(sample|patient|cell|subject)s?(ids?|names?|barcodes?
 _OF_PATIENTS = re.compile(r"(bcr|cases)?(patient|case|subject|donor|participant|individual)(submitter)?(id|barcode)?")
 _OF_EITHER = re.compile(r"id|chr(om(osome)?)?|start|end|strand|description")
 
+TOTAL = re.compile(r"(grand )?totals?|sum", re.IGNORECASE)
 GENE_ID = re.compile(r"ENS[A-Z]*[GT]\d{6,}(\.\d+)?|.+_[as]t|ILMN_\d+", re.IGNORECASE)
 NUMBERED_GENE = re.compile(r"(g|gene|probe|feature|cg)[-_ .]?\d+", re.IGNORECASE)
 SAMPLE_ID = re.compile(

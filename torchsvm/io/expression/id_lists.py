@@ -81,14 +81,14 @@ def _read_list(file: File) -> pd.DataFrame:
     lines = [line.decode() for line in lines_of(file)]
     separator = next((mark for mark in ("\t", ",", ";", '" "') if mark in lines[-1]), "\t").strip('"')
     try:
-        rows = list(csv.reader(lines, delimiter=separator))
+        rows = [list(map(str.strip, row)) for row in csv.reader(lines, delimiter=separator)]
     except csv.Error as error:
         raise ValueError(f"{file} is not a list of names: {error}.") from error
     width = len(rows[-1])
     first = rows[0]
     has_header = len(first) == width - 1 or plain(first[0]) in _OTHER_HEADINGS or is_descriptive(first[0])
     table = pd.DataFrame(rows[1:] if has_header else rows, dtype=object)
-    if table.empty or table.shape[1] != width or table.isna().any(axis=None):
+    if table.empty or table.shape[1] != width or len(first) < width - 1 or table.isna().any(axis=None):
         raise ValueError(f"{file} is not a list of names: it has none, or its lines have different numbers of cells.")
     if width > 1 and table[0].str.isdigit().all() and _counts_up(table[0]):
         table = table.iloc[:, 1:]

@@ -58,7 +58,7 @@ def as_matrix(header: list[str], columns: Columns, body: Body) -> Matrix:
             matrix.columns[matrix.rows.index[i]] = cells
         matrix.values = matrix.values[~is_worded]
         matrix.rows = matrix.rows[~is_worded]
-    is_total = matrix.rows.index.str.fullmatch("(?i)(grand )?totals?|sum")
+    is_total = matrix.rows.index.str.fullmatch(headings.TOTAL)
     matrix.keep_rows(~is_total, "it adds up the other rows")
     lacks_id = matrix.rows.index == "NA"
     is_empty = np.zeros_like(lacks_id)

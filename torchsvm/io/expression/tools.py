@@ -9,7 +9,7 @@ import numpy as np
 from torchsvm.io.expression.headings import is_descriptive, plain
 from torchsvm.io.expression.matrix import Matrix
 from torchsvm.io.layout import Layout
-from torchsvm.io.numbers import holds_numbers, is_number
+from torchsvm.io.numbers import holds_numbers, is_missing, is_number
 
 STRANDS = ("unstranded", "forward", "reverse")
 _SUMMARY = re.compile(
@@ -74,7 +74,8 @@ def identify(layout: Layout) -> tuple[Tool, Layout] | None:
 def lacks_header(layout: Layout) -> bool:
     """Whether what was read as the header is the first gene and its value."""
     name, value, *_ = layout.header
-    return is_number(value) and name != "" and not is_descriptive(name)
+    is_value = is_number(value) or (value != "" and is_missing(value))
+    return is_value and name != "" and not is_descriptive(name)
 
 
 def is_summary(name: str) -> bool:

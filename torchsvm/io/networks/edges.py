@@ -33,6 +33,7 @@ _KIND_OF_NODE = re.compile(
 )
 _WEIGHTS = ("weight", "combinedscore", "score", "confidence")
 _COMMENTED_HEADER = re.compile(rb'(?i)"?#\s*(node1|biogrid interaction id|source|from|protein1|gene1)"?\s*[\t,; ]')
+_NO_BREAK_SPACE = "\N{NO-BREAK SPACE}".encode()  # In text from a web page, it may be what separates two nodes.
 _LINES_OF_PREAMBLE = 100
 _LINES_OF_A_TITLE = 5
 
@@ -70,7 +71,7 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
     ['Read edges.txt: 2 edges with weights, between 3 nodes.']
     """
     with only_file(path) as file:
-        lines = _from_header(lines_of(file))
+        lines = _from_header([line.replace(_NO_BREAK_SPACE, b" ") for line in lines_of(file)])
     sif = None
     if not any(map(_names_ends, lines[:_LINES_OF_A_TITLE])):
         sif = as_sif(path, lines, is_named_sif=".sif" in map(str.lower, file.path.suffixes))
@@ -208,6 +209,8 @@ def _cells(layout: Layout, columns: list[int]) -> pd.DataFrame:
         table = pd.read_csv(io.BytesIO(b"\n".join(layout.body)), header=None, usecols=columns, **options)
     except (ParserError, ValueError) as error:
         raise ValueError(f"{layout.path} is not a table of edges: {error}") from error
+    if list(table) != columns:
+        raise ValueError(f"{layout.path} is not a table of edges: its first edge lacks some of the columns.")
     return table.fillna("").apply(lambda column: _map_distinct(column, str.strip))
 
 

@@ -31,7 +31,9 @@ def _read(source: Source) -> Matrix:
 
     layer = source.options.layer
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* names are not unique|Transforming to str index")
+        warnings.filterwarnings(
+            "ignore", ".* names are not unique|Transforming to str index|.* without encoding metadata"
+        )
         data = anndata.read_h5ad(source.seekable)
     layers = [name for name in data.layers if name]
     if data.raw is not None:

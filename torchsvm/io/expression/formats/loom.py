@@ -23,7 +23,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Matrix:
     layer = source.options.layer
     with hdf5.opened(source.file, source.seekable) as root:
-        layers = list(root.get("layers", ()))
+        layers = list(root.get("layers", {}).keys())
         hdf5.check_layer(source.file, layer, layers)
         dataset = root["matrix"] if layer is None else root["layers"][layer]
         hdf5.check_numbers(dataset)

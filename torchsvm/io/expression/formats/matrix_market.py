@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from io import BufferedReader
+from io import BufferedReader, RawIOBase
 from itertools import pairwise
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from torchsvm.io.expression.id_lists import read_lists
 from torchsvm.io.expression.matrix import Matrix
 from torchsvm.io.expression.naming import names_of_files
 from torchsvm.io.expression.source import Source
-from torchsvm.io.limits import require_room
+from torchsvm.io.limits import Guarded, require_room
 from torchsvm.io.packing import File, files_beside
 
 _BANNER = re.compile(rb"(?i)%%MatrixMarket[ \t]")
@@ -32,6 +32,27 @@ class _Part(NamedTuple):
     file: File
     genes: pd.DataFrame
     cells: pd.DataFrame
+
+
+class _WholeLines(RawIOBase):
+    """Passes on text that ends in a line break and has no NUL. SciPy's parser can crash the process on any other."""
+
+    def __init__(self, stream: Guarded) -> None:
+        self._stream = stream
+        self._ending = b"\n"
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._stream.next_chunk(len(buffer))
+        if b"\0" in chunk:
+            raise ValueError("it holds binary data")
+        if not chunk:
+            chunk = self._ending
+            self._ending = b""
+        buffer[: len(chunk)] = chunk
+        return len(chunk)
 
 
 def recognises(source: Source) -> bool:
@@ -114,7 +135,7 @@ def _read_part(part: _Part) -> Matrix:
     require_room(file, _BYTES_AN_ENTRY * n_entries)
     with file.stream(is_kept=False) as stream:
         try:
-            entries = sparse.coo_array(io.mmread(BufferedReader(stream, 1 << 20), spmatrix=False))
+            entries = sparse.coo_array(io.mmread(BufferedReader(_WholeLines(stream), 1 << 20), spmatrix=False))
             entries.data = entries.data.astype(np.float32, casting="same_kind")
         except (ValueError, OverflowError, TypeError) as error:
             raise ValueError(f"{file} is not a whole Matrix Market file: {error!s:.200}") from error

@@ -15,9 +15,9 @@ from pyarrow import csv
 
 from torchsvm.features.names import listed
 from torchsvm.io.expression import tools
-from torchsvm.io.expression.headings import is_descriptive, plain
+from torchsvm.io.expression.headings import TOTAL, is_descriptive, plain
 from torchsvm.io.expression.matrix import Matrix, named
-from torchsvm.io.expression.naming import names_of_alignments, names_of_files
+from torchsvm.io.expression.naming import names_of_alignments, names_of_files, without_aligners_suffix
 from torchsvm.io.expression.sample_files import SampleFile, find_samples, sample_file
 from torchsvm.io.expression.source import Source
 from torchsvm.io.expression.transcripts import with_short_names
@@ -53,11 +53,9 @@ def read(source: Source) -> Matrix:
     choice = _choice_of_column(source, samples, reader, notes)
     columns = [_value_columns(sample, choice) for sample in samples]
 
-    # A matrix of the rows' positions shows which are genes.
-    matrix = Matrix(samples[0].tool.name, np.arange(len(reader.ids)), reader.rows, _names(samples, columns), "columns")
-    matrix.notes = notes
-    tools.drop_summaries(matrix)
-    kept = matrix.values
+    if reader.dropped:
+        notes.append(f"Dropped {listed(reader.dropped)}: they count reads that belong to no gene.")
+    matrix = Matrix(samples[0].tool.name, None, reader.rows, _names(samples, columns), "columns", notes)
     adder = None
     if source.options.transcripts is not None:
         matrix.rows, adder = source.options.transcripts.summing(matrix.rows.index, notes)
@@ -70,7 +68,7 @@ def read(source: Source) -> Matrix:
     places = [slice(*ends) for ends in pairwise(accumulate(map(len, columns), initial=0))]
 
     def fill(sample: SampleFile, value_columns: list[int], place: slice) -> None:
-        found = reader.values(sample, value_columns)[kept]
+        found = reader.values(sample, value_columns)
         if adder is not None:
             found = adder @ found
         values[place] = found.T
@@ -90,29 +88,37 @@ class _Reader:
         layout = self._layout(first)
         described = [j for j, name in enumerate(layout.header) if plain(name) in first.tool.annotations]
         text = read_text_columns(layout, [_column(first, first.tool.ids), *described])
-        self.ids = pd.Index(text[:, 0], dtype=object)
-        annotations = {layout.header[j]: cells for j, cells in zip(described, text.T[1:], strict=True)}
-        self.rows = with_short_names(named(self.ids, **annotations))
-        self._arrow_ids = pyarrow.chunked_array([pyarrow.array(self.ids, pyarrow.string()).cast(pyarrow.binary())])
+        all_ids = text[:, 0]
+        self._first_id = all_ids[0]
+        self._arrow_ids = pyarrow.chunked_array([pyarrow.array(all_ids, pyarrow.string()).cast(pyarrow.binary())])
+        self._is_gene = _are_genes(all_ids)
+        self.dropped = list(all_ids[~self._is_gene])
+
+        ids, *columns = text[self._is_gene].T
+        self._ids = pd.Index(ids, dtype=object)
+        annotations = {layout.header[j]: cells for j, cells in zip(described, columns, strict=True)}
+        self.rows = with_short_names(named(ids, **annotations))
 
     def values(self, sample: SampleFile, columns: list[int]) -> NDArray[np.float64]:
-        """(ids, columns)"""
+        """(genes, columns)"""
         values = self._read_with_arrow(sample, columns)
         if values is not None:
-            return values
+            return values[self._is_gene]
         id_column = _column(sample, sample.tool.ids)
         found, values = read_columns(self._layout(sample), id_column, columns, self._source.options.decimal)
-        ids = pd.Index(found, dtype=object)
-        if ids.equals(self.ids):
+        is_gene = _are_genes(found)
+        ids = pd.Index(found[is_gene], dtype=object)
+        values = values[is_gene]
+        if ids.equals(self._ids):
             return values
-        unshared = ids.symmetric_difference(self.ids, sort=False)
-        if len(unshared) or not (ids.is_unique and self.ids.is_unique):
+        unshared = ids.symmetric_difference(self._ids, sort=False)
+        if len(unshared) or not (ids.is_unique and self._ids.is_unique):
             raise ValueError(
                 f"{sample.file} and {self._first} do not list the same genes: they have {len(ids):,} and "
-                f"{len(self.ids):,} rows, and differ in {listed(unshared, 3) or 'their repeated ids'}. Both must be "
+                f"{len(self._ids):,} rows, and differ in {listed(unshared, 3) or 'their repeated ids'}. Both must be "
                 "whole, and counted against one annotation."
             )
-        return values[ids.get_indexer(self.ids)]
+        return values[ids.get_indexer(self._ids)]
 
     def _layout(self, sample: SampleFile) -> Layout:
         if len(self._source.files) == 1:
@@ -127,10 +133,10 @@ class _Reader:
     def _read_with_arrow(self, sample: SampleFile, columns: list[int]) -> NDArray[np.float64] | None:
         """The values, if the file is plain text and has the first one's ids in order."""
         id_column = _column(sample, sample.tool.ids)
-        if sample.start.row(sample.start.body[0])[id_column] != self.ids[0]:
+        if sample.start.row(sample.start.body[0])[id_column] != self._first_id:
             return None
         content = sample.file.content()
-        first_id = self.ids[0].encode()
+        first_id = self._first_id.encode()
         start = 0
         if not content.startswith(first_id):
             start = content.find(b"\n" + first_id, 0, HEAD_BYTES) + 1
@@ -150,6 +156,11 @@ class _Reader:
         if not table[id_name].equals(self._arrow_ids):
             return None
         return np.column_stack([table[names[j]].to_numpy() for j in columns])
+
+
+def _are_genes(ids: NDArray[np.object_]) -> NDArray[np.bool_]:
+    """Not the counts of unassigned reads, nor what a spreadsheet's user added: a total, or a row with no id."""
+    return np.array([name != "" and not (tools.is_summary(name) or TOTAL.fullmatch(name)) for name in ids], bool)
 
 
 def _choice_of_column(source: Source, samples: list[SampleFile], reader: _Reader, notes: list[str]) -> str:
@@ -175,8 +186,7 @@ def _choice_of_column(source: Source, samples: list[SampleFile], reader: _Reader
 
 def _likely_strand(samples: list[SampleFile], reader: _Reader) -> str:
     """The strand that most of STAR's reads lie on, unless that would lose nearly all of some sample's."""
-    is_gene = np.array([not tools.is_summary(name) for name in reader.ids])
-    totals = np.array([np.nansum(reader.values(sample, [2, 3])[is_gene], 0) for sample in samples])  # (samples, 2)
+    totals = np.array([np.nansum(reader.values(sample, [2, 3]), 0) for sample in samples])  # (samples, 2)
     best = int(totals.sum(0).argmax())
     on_strand = totals[:, best]
     is_stranded = on_strand.sum() > _STRANDED * totals.sum()
@@ -195,8 +205,11 @@ def _value_columns(sample: SampleFile, choice: str) -> list[int]:
         return [_column(sample, sample.tool.values[choice])]
     header = sample.start.header
     row = sample.start.row(sample.start.body[0])
-    after_length = range(_column(sample, "length") + 1, len(header))
-    columns = [j for j in after_length if header[j] and not is_descriptive(header[j]) and holds_numbers([row[j]])]
+    columns = []
+    for j, heading in enumerate(header):
+        is_alignment = without_aligners_suffix(heading) != heading
+        if is_alignment or (heading and not is_descriptive(heading) and holds_numbers([row[j]])):
+            columns.append(j)
     if not columns:
         raise ValueError(f"{sample.file} has no column of counts.")
     return columns
