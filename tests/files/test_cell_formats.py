@@ -130,6 +130,13 @@ def test_several_genomes_are_joined_by_barcode():
         assert data.var["genome"].tolist() == ["hg19"] * 2 + ["mm10"] * 3
 
 
+def test_unrelated_data_sets_are_not_taken_for_genomes():
+    write_10x("blood/", COUNTS[:2, :2], CELLS[:2], GENES[:2])
+    write_10x("liver/", COUNTS[2:, 2:], CELLS[2:], GENES[2:])
+    with pytest.raises(ValueError, match="several matrices"):
+        read("cells")
+
+
 def test_looms_attributes_and_layers(monkeypatch):
     monkeypatch.setattr("torchsvm.io.expression.formats.loom._ENTRIES_AT_ONCE", 15)
     data = read(binary_files.loom())

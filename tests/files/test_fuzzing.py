@@ -25,6 +25,7 @@ def test_a_damaged_file_is_read_soundly_or_named_in_one_message(name):
     [
         ("table.tsv.gz", gzip.compress(b"gene\ta\n" * 99, mtime=0)[:12] + b"\xff" * 40),
         ("edges.tsv", b"source\ttarget\tweight\n" + b"a\tb\t1\n" * 3 + b"c\n"),
+        ("features.tsv", b"ENSG0\n" + b"ENSG1\tMYC\tGene Expression\n" * 5),
         ("v2.gct", b"#1.2\n" + b"9" * 5000 + b"\t2\nName\ta\nx\t1\n"),
         ("data.svm", b"1 1:2\n" + b"9" * 5000 + b"x 1:2\n"),
         ("model.txt", fuzzing.FILES["model.txt"][0].replace(b"c_svc", b"c" * 5000)),

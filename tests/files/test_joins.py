@@ -19,8 +19,9 @@ def matrix(samples=SAMPLES):
         gene_rows(values=COUNTS, genes=[7157, 4609, 1956, 60]),
         gene_rows("a symbol", values=COUNTS),
         [["TP53", 4, "NA", 6], *gene_rows()],
+        [["Actb", 4, 0, 6], *gene_rows()],
     ],
-    ids=["counts", "a gene with no digit", "Entrez ids", "two ids", "a missing value"],
+    ids=["counts", "a gene with no digit", "Entrez ids", "two ids", "a missing value", "whole numbers first"],
 )
 def test_a_tables_first_gene_never_names_the_samples(rows):
     with pytest.raises(ValueError, match="has no header"):

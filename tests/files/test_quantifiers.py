@@ -51,6 +51,16 @@ TOOLS = {
         [["# Program:featureCounts"], ["Geneid", "Chr", "Start", "End", "Strand", "Length", "{}.markdup.sorted.bam"]],
         lambda name, count, tpm: [name, "1;1", "5;9", "8;20", "+;+", 100, count],
     ),
+    "GDC's miRNA": (
+        "{}.txt",
+        [["miRNA_ID", "read_count", "reads_per_million_miRNA_mapped", "cross-mapped"]],
+        lambda name, count, tpm: [name, count, tpm, "N"],
+    ),
+    "StringTie": (
+        "{}.tab",
+        [["Gene ID", "Gene Name", "Reference", "Strand", "Start", "End", "Coverage", "FPKM", "TPM"]],
+        lambda name, count, tpm: [name, "TP53", "chr1", "+", 5, 900, 1.5, 2.5, count],
+    ),
     "two columns": ("{}.txt", [], lambda name, count, tpm: [name, count]),
     "two columns and a header": ("{}_counts.tsv.gz", [["gene", "count"]], lambda name, count, tpm: [name, count]),
 }

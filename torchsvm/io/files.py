@@ -21,7 +21,10 @@ def read_text(file: File) -> bytes:
     """All of a text file, in UTF-8 and without any byte-order mark."""
     from bs4 import UnicodeDammit
 
-    refuse_known_kinds(file, file.head())
+    head = file.head()
+    if not head:
+        return head
+    refuse_known_kinds(file, head)
     # A byte-order mark comes before these. Statistical detectors misread tables, which have too few words.
     text = UnicodeDammit(file.content(), user_encodings=["utf-8", "windows-1252"])
     if text.contains_replacement_characters and text.markup:

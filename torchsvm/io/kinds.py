@@ -27,6 +27,8 @@ _KINDS = (
     (rb"%PDF-", "a PDF document", _AS_A_TABLE),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "an image", _AS_A_TABLE),
     (rb"\{\\rtf", "a rich text document", "Save it as plain text."),
+    (rb"\x1f\x8b\x08", "compressed twice over", "Unpack it once."),
+    (rb"ARROW1|FEA1", "a Feather file", "Save it as Parquet."),
     (rb"7z\xbc\xaf|Rar!\x1a", "a 7-Zip or RAR archive", "Unpack it first."),
     (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook or an archive", "Here a text file is needed."),
     (rb"\x89HDF", "an HDF5 file", "Here a text file is needed."),

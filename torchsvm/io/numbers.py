@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -79,18 +80,24 @@ def read_body(
     options = {
         "read_options": csv.ReadOptions(column_names=names, use_threads=len(chunks) == 1, block_size=1 << 30),
         "parse_options": csv.ParseOptions(delimiter=layout.separator),
-        "convert_options": csv.ConvertOptions(
-            column_types=types, include_columns=list(types), null_values=[*_MISSING], decimal_point=mark or "."
-        ),
     }
+    # Arrow indexes the marks of missing values again for each column of each chunk, so it first gets only a few.
+    likely_marks = {"", "NA"} | _MISSING.intersection(sampled_cells)
+
+    def parse(rows: slice) -> pyarrow.Table | None:
+        buffer = pyarrow.py_buffer(b"\n".join([*layout.body[rows], b""]))
+        for marks in (likely_marks, _MISSING):
+            conversion = csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=list(marks), decimal_point=mark or "."
+            )
+            with suppress(pyarrow.ArrowInvalid):
+                return csv.read_csv(buffer, convert_options=conversion, **options)
+        return None
 
     def read_with_arrow(rows: slice) -> bool:
         """Fill these rows of `values` and `text`, and say whether that worked."""
-        try:
-            table = csv.read_csv(pyarrow.py_buffer(b"\n".join([*layout.body[rows], b""])), **options)
-        except pyarrow.ArrowInvalid:
-            return False
-        if len(table) != rows.stop - rows.start:
+        table = parse(rows)
+        if table is None or len(table) != rows.stop - rows.start:
             return False
         if numeric:
             [batch] = table.select(range(len(numeric))).combine_chunks().to_batches()

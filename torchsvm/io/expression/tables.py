@@ -78,9 +78,12 @@ def _is_first_row(header: list[str], some_rows: list[list[str]], columns: Column
     if headings.is_descriptive(corner) or _OTHER_CORNERS.fullmatch(plain(corner)):
         return False
     # Whole numbers, after a word that may be a heading or a gene.
+    if any(map(str.isdigit, corner)) or len(names) < 3:
+        return True
     is_numbering = names == [str(number) for number in range(1, len(names) + 1)]
-    is_over_fractions = any("." in row[j] for row in some_rows for j in columns.numeric)
-    return any(map(str.isdigit, corner)) or not (is_numbering or is_over_fractions)
+    cells = [row[j] for row in some_rows for j in columns.numeric]
+    is_over_fractions = 2 * sum(not cell.isdigit() for cell in cells) > len(cells) and "0" not in names
+    return not (is_numbering or is_over_fractions)
 
 
 def _are_values(cells: Collection[str]) -> bool:

@@ -43,11 +43,13 @@ RSEM_TRANSCRIPTS = Tool("RSEM output", "transcriptid", _RSEM_VALUES, annotations
 RSEM_GENES = Tool("RSEM output", "geneid", _RSEM_VALUES)
 GDC = Tool("GDC counts", "geneid", _GDC_VALUES | {"tpm": "tpmunstranded"}, annotations=("genename", "genetype"))
 OLD_GDC = Tool("GDC counts", "gene", _GDC_VALUES)
+GDC_MIRNA = Tool("GDC miRNA counts", "mirnaid", {"counts": "readcount"})
+STRINGTIE = Tool("StringTie output", "geneid", {"tpm": "tpm"}, ("coverage", "fpkm"), annotations=("genename",))
 FEATURE_COUNTS = Tool("featureCounts table", "geneid", {}, ("chr", "start", "end", "strand", "length"))
 # These two write no header, and `identify` gives them one.
 STAR = Tool("STAR counts", "gene", {"counts": "unstranded", "forward": "forward", "reverse": "reverse"})
 TWO_COLUMNS = Tool("genes and values", "gene", {"counts": "value", "tpm": "value"})
-_WITH_HEADERS = (SALMON, KALLISTO, RSEM_TRANSCRIPTS, RSEM_GENES, GDC, OLD_GDC, FEATURE_COUNTS)
+_WITH_HEADERS = (SALMON, KALLISTO, RSEM_TRANSCRIPTS, RSEM_GENES, GDC, OLD_GDC, GDC_MIRNA, STRINGTIE, FEATURE_COUNTS)
 
 
 def identify(layout: Layout) -> tuple[Tool, Layout] | None:

@@ -110,19 +110,26 @@ def _without_unfiltered(matrices: list[File]) -> list[File]:
 
 
 def _are_genomes(parts: Sequence[_Part]) -> bool:
-    """Before Cell Ranger 3, each genome had a folder, and they lay side by side."""
+    """Before Cell Ranger 3 each genome had a folder, whose name its genes' ids began with, or else the same cells."""
     ids = pd.concat([part.genes["gene_ids"].drop_duplicates() for part in parts])
     folders = {part.file.path.parent for part in parts}
-    return ids.is_unique and len(folders) == len(parts) and len({folder.parent for folder in folders}) == 1
+    if not ids.is_unique or len(folders) < len(parts):
+        return False
+    are_prefixed = all(part.genes["gene_ids"].str.startswith(f"{part.file.path.parent.name}_").all() for part in parts)
+    return are_prefixed or all(_have_same_cells(*pair) for pair in pairwise(parts))
 
 
 def _are_samples(parts: Sequence[_Part]) -> bool:
     """Whether the genes are the same, and the cells are not, as they would be for spliced and unspliced counts."""
-    for first, second in pairwise(parts):
-        n_shared = first.cells.index.isin(second.cells.index).sum()
-        if not first.genes.equals(second.genes) or 2 * n_shared > min(len(first.cells), len(second.cells)):
-            return False
-    return True
+    return all(
+        first.genes.equals(second.genes) and not _have_same_cells(first, second) for first, second in pairwise(parts)
+    )
+
+
+def _have_same_cells(first: _Part, second: _Part) -> bool:
+    """Mostly, that is. A few barcodes recur by chance."""
+    n_shared = first.cells.index.isin(second.cells.index).sum()
+    return bool(2 * n_shared > min(len(first.cells), len(second.cells)))
 
 
 def _read_part(part: _Part) -> Matrix:

@@ -4,7 +4,9 @@ The first file is read as any table is. The others nearly always list the same i
 columns of each, on several threads, straight into the result. A file for which that fails is read as the first was.
 """
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from io import BufferedReader
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -88,6 +90,8 @@ class _Reader:
         layout = self._layout(first)
         described = [j for j, name in enumerate(layout.header) if plain(name) in first.tool.annotations]
         text = read_text_columns(layout, [_column(first, first.tool.ids), *described])
+        self._most_bytes = 4 * sum(map(len, layout.body)) + HEAD_BYTES  # Of a file that a thread may hold.
+        self._one_at_a_time = threading.Lock()
         all_ids = text[:, 0]
         self._first_id = all_ids[0]
         self._arrow_ids = pyarrow.chunked_array([pyarrow.array(all_ids, pyarrow.string()).cast(pyarrow.binary())])
@@ -105,7 +109,8 @@ class _Reader:
         if values is not None:
             return values[self._is_gene]
         id_column = _column(sample, sample.tool.ids)
-        found, values = read_columns(self._layout(sample), id_column, columns, self._source.options.decimal)
+        with self._one_at_a_time:  # Each may take a third of the memory.
+            found, values = read_columns(self._layout(sample), id_column, columns, self._source.options.decimal)
         is_gene = _are_genes(found)
         ids = pd.Index(found[is_gene], dtype=object)
         values = values[is_gene]
@@ -135,7 +140,10 @@ class _Reader:
         id_column = _column(sample, sample.tool.ids)
         if sample.start.row(sample.start.body[0])[id_column] != self._first_id:
             return None
-        content = sample.file.content()
+        with sample.file.stream(is_kept=False, has_lines=False) as stream:
+            content = BufferedReader(stream).read(self._most_bytes)
+        if len(content) == self._most_bytes:
+            return None
         first_id = self._first_id.encode()
         start = 0
         if not content.startswith(first_id):
@@ -167,6 +175,10 @@ def _choice_of_column(source: Source, samples: list[SampleFile], reader: _Reader
     """Which of a tool's `values` to read: "counts", "tpm", "forward" or "reverse"."""
     tool = samples[0].tool
     strand = source.options.strand
+    if tool is tools.STRINGTIE:
+        if source.options.quantity == "counts":
+            raise ValueError(f"{source.name} ({tool.name}) holds TPM, and no counts. Leave out --quantity.")
+        return "tpm"
     if source.options.quantity == "tpm":
         if "tpm" not in tool.values:
             raise ValueError(f"{source.name} ({tool.name}) holds counts, and no TPM. Leave out --quantity.")
