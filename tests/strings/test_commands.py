@@ -72,7 +72,7 @@ def test_targets_are_read_in_any_layout(layout, gkm):
         (b"", "no '>' line"),
         (b"ACGTACGT\n>a\nACGTACGT\n", "a sequence comes before"),
         (b">a\nMKVLWEEPLLFH\n", "not among ACGT"),
-        (b">a\n\xff\xfe", "not UTF-8"),
+        (b">a\n\x00\xfe", "binary data"),
         (gzip.compress(b">a\n" + b"ACGT" * 99, mtime=0)[:-12], "cannot be read"),
         (None, "No such file"),
     ],

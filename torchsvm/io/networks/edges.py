@@ -60,7 +60,8 @@ def read_network(path: PathName, *, nodes: Collection[str] = ()) -> pd.DataFrame
 
     Examples
     --------
-    >>>     >>> from torchsvm import read_network
+    >>> from pathlib import Path
+    >>> from torchsvm import read_network
     >>> _ = Path("edges.txt").write_text("TP53 MDM2 0.9\nTP53 ATM 0.7\n")
     >>> edges = read_network("edges.txt")
     >>> edges
