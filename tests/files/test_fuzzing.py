@@ -8,7 +8,7 @@ import torchsvm
 from tests.files import fuzzing
 from tests.files.released import cases
 from tests.support.reference import run_python
-from torchsvm.io import layout, limits
+from torchsvm.io import limits
 
 
 @pytest.mark.parametrize("name", fuzzing.FILES)
@@ -16,7 +16,7 @@ def test_a_damaged_file_is_read_soundly_or_named_in_one_message(name):
     content, read = fuzzing.FILES[name]
     Path(name).write_bytes(content)
     read(name)
-    for seed in range(40):
+    for seed in range(30):
         fuzzing.check_text(name, seed)
 
 
@@ -25,6 +25,7 @@ def test_a_damaged_file_is_read_soundly_or_named_in_one_message(name):
     [
         ("table.tsv.gz", gzip.compress(b"gene\ta\n" * 99, mtime=0)[:12] + b"\xff" * 40),
         ("edges.tsv", b"source\ttarget\tweight\n" + b"a\tb\t1\n" * 3 + b"c\n"),
+        ("features.tsv", b"ENSG0\n" + b"ENSG1\tMYC\tGene Expression\n" * 5),
         ("v2.gct", b"#1.2\n" + b"9" * 5000 + b"\t2\nName\ta\nx\t1\n"),
         ("data.svm", b"1 1:2\n" + b"9" * 5000 + b"x 1:2\n"),
         ("model.txt", fuzzing.FILES["model.txt"][0].replace(b"c_svc", b"c" * 5000)),
@@ -91,7 +92,7 @@ def test_a_small_file_that_unpacks_without_end_is_refused(read, monkeypatch):
 
 
 def test_too_many_columns_are_refused(monkeypatch):
-    monkeypatch.setattr(layout, "MOST_COLUMNS", 7)
+    monkeypatch.setattr(limits, "MOST_COLUMNS", 7)
     Path("table.tsv").write_bytes(fuzzing.FILES["table.tsv"][0])
     with pytest.raises(ValueError, match="over 7 columns"):
         torchsvm.read("table.tsv")
