@@ -166,7 +166,7 @@ def test_many_samples_are_tuned_on_a_subsample_and_stay_sparse(monkeypatch):
     monkeypatch.setattr(tuning, "MOST_SAMPLES", 300)
     model = ExpressionClassifier(n_genes="all").fit(X, y)
     assert any("stratified subsample of 29" in note for note in model.notes_)
-    assert all(sparse.issparse(values) for values, *_ in model._runs(X_test))
+    assert all(sparse.issparse(rows.values) for rows in model._scored(X_test)[0].runs())
     probabilities = model.predict_proba(X_test)
     accuracy = np.mean(probabilities.argmax(1) == y_test)
     assert accuracy > 0.75

@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import load_model, read_data
+from torchsvm.cli.adjusting import Adjusting, read_for
+from torchsvm.cli.inputs import load_model
 from torchsvm.cli.reading import Reading
 
 
@@ -12,6 +13,7 @@ from torchsvm.cli.reading import Reading
 def explain(
     model_file: options.ModelFile,
     reading: Reading,
+    adjusting: Adjusting,
     data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="Samples whose calls to explain.")] = None,
     top: Annotated[int, typer.Option(min=1, help="How many genes to list: in all, or for each sample.")] = 20,
     output: options.Output = None,
@@ -26,6 +28,8 @@ def explain(
     from torchsvm.evaluation.genes import genes_of
 
     console.check_output(output, model_file, data)
+    if adjusting.adjust and not data:
+        raise ValueError("--adjust needs the cohort to adjust to. Give it as DATA.")
     model = load_model(model_file, device)
     if not isinstance(model, ExpressionClassifier):
         if data:
@@ -33,7 +37,8 @@ def explain(
         table = genes_of(model).head(top).reset_index()
     elif data:
         with console.collecting_warnings():
-            table = model.explain(read_data(data, reading, model=model), top)
+            samples = read_for(model, data, reading)
+            table = adjusting.model_for(model, samples).explain(samples, top)
     else:
         console.say(model.notes_)
         table = model.genes_.head(top).reset_index()

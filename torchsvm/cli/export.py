@@ -4,7 +4,8 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import load_model, read_data
+from torchsvm.cli.adjusting import Adjusting, read_for
+from torchsvm.cli.inputs import load_model
 from torchsvm.cli.reading import Reading
 
 
@@ -13,6 +14,7 @@ def export(
     model_file: options.ModelFile,
     output: Annotated[Path, typer.Option("-o", "--output", help="The file to write.")],
     reading: Reading,
+    adjusting: Adjusting,
     format: Annotated[str, typer.Option(help="libsvm, or lsgkm for a gapped k-mer model.")] = "libsvm",
     data: Annotated[Path | None, typer.Option(help="Samples to write too, as OUT.data, ready for svm-predict.")] = None,
     as_json: options.AsJson = False,
@@ -28,6 +30,8 @@ def export(
 
     if format not in ("libsvm", "lsgkm") or (data and format != "libsvm"):
         raise ValueError(f"--format must be libsvm or lsgkm, and only the first takes --data. It is {format!r}.")
+    if adjusting.adjust and not data:
+        raise ValueError("--adjust needs the cohort to adjust to. Give it with --data.")
     data_output = None
     if data:
         data_output = output.with_name(output.name + ".data")
@@ -39,10 +43,13 @@ def export(
     if format == "lsgkm":
         lsgkm.write_lsgkm(model, output)
     else:
-        machines = as_machines(model, notes)
-        if data and data_output:
+        if data:
             with console.collecting_warnings():
-                inputs = inputs_for_libsvm(model, read_data(data, reading, model=model))
+                samples = read_for(model, data, reading)
+                model = adjusting.model_for(model, samples)
+                inputs = inputs_for_libsvm(model, samples)
+        machines = as_machines(model, notes)
+        if data_output:
             dummy_labels = np.zeros(inputs.shape[0], int)  # svm-predict needs one on each line.
             libsvm.write_svmlight(inputs, dummy_labels, data_output)
             notes.append(f"Wrote {data_output}, with a line for each sample, in order.")

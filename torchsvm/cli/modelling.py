@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from torchsvm.cli.options import Device, Seed, option
@@ -10,14 +11,21 @@ _KERNEL = (
     "linear, rbf, poly, sigmoid, exponential or any other vector kernel. All but the first save samples. "
     "Further parameters go after a colon, as in rbf:sigma=2."
 )
-MODELS = "svm, logistic, fisher, tree, forest or knn"
+_SCALE = "counts, intensities or log; auto recognises which. ranks carries single samples across platforms."
+_GENES = (
+    "How many genes to keep, or all; by default, folds choose. Or a FILE with the only genes to train on: a list, "
+    "or a data set whose genes are taken."
+)
+_BALANCED = "Give all classes the same total weight, so that a rare one is predicted as readily as a common one."
+MODELS = "svm, logistic, lasso, fisher, tree, forest or knn"
 
 
 @dataclass(frozen=True)
 class Modelling:
-    scale: Annotated[str, option("Model", "counts, intensities or log. auto recognises which.")] = "auto"
+    scale: Annotated[str, option("Model", _SCALE)] = "auto"
     task: Annotated[str, option("Model", "classification or regression. auto goes by the target's values.")] = "auto"
-    genes: Annotated[str | None, option("Model", "How many genes to keep, or all. By default, folds choose.")] = None
+    genes: Annotated[str | None, option("Model", _GENES)] = None
+    balanced: Annotated[bool, option("Model", _BALANCED, "--balanced")] = False
     standardize: Annotated[
         bool | None, option("Model", "Give each gene the same variance. By default, folds choose.")
     ] = None
@@ -32,15 +40,29 @@ class Modelling:
     device: Device = "auto"
     seed: Seed = 0
 
+    @property
+    def gene_file(self) -> Path | None:
+        """What `genes` names, unless it is a count."""
+        if self.genes in (None, "all") or not isinstance(_number_if_one(self.genes, float), str):
+            return None
+        return Path(self.genes)
+
     def build(self, model: str) -> Any:
         from torchsvm import ExpressionClassifier
+        from torchsvm.expression.gene_lists import read_gene_list
         from torchsvm.runtime import choose_device
 
         choose_device(self.device, work=0)
         shared = {
             name: getattr(self, name) for name in ("scale", "task", "standardize", "degree", "coef0", "beta", "device")
         }
-        given = {"n_genes": _number_if_one(self.genes, int), "gamma": _number_if_one(self.gamma, float), "C": self.cost}
+        given = {"gamma": _number_if_one(self.gamma, float), "C": self.cost}
+        if self.gene_file is None:
+            given["n_genes"] = _number_if_one(self.genes, int)
+        else:
+            given["genes"] = read_gene_list(self.gene_file)
+        if self.balanced:
+            given["class_weight"] = "balanced"
         built = ExpressionClassifier(model=model, kernel=self._kernel(), random_state=self.seed, **shared, **given)
         built._validate_params()
         return built

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
+from torchsvm.cli.adjusting import raw_reading
 from torchsvm.cli.design import warn_of_duplicates
 from torchsvm.cli.inputs import read_study
 from torchsvm.cli.modelling import MODELS, Modelling
@@ -26,10 +27,12 @@ def train(
     """
     from torchsvm import save
 
-    console.check_output(output, data, labelling.labels, labelling.network)
+    console.check_output(output, data, labelling.labels, labelling.network, modelling.gene_file)
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling)
+        if modelling.scale != "log" and (raw := raw_reading(data, reading, study.data)):
+            study = read_study(data, raw, labelling)
         warn_of_duplicates(study, modelling.scale)
         fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
     save(fitted, output)
@@ -44,7 +47,7 @@ def train(
         summary = {
             "model": str(output),
             "samples": study.data.n_obs,
-            "genes": study.data.n_vars,
+            "genes": fitted.n_features_in_,
             "target": study.target,
         }
         summary |= {"task": fitted.task_, "classes": getattr(fitted, "classes_", None), "scale": fitted.scale_}

@@ -1,1 +1,1 @@
-"""`ExpressionClassifier`: scales, gene names, tuning and novelty."""
+"""`ExpressionClassifier`: scales, gene names, tuning, novelty and other cohorts."""

@@ -1,6 +1,6 @@
 """A whole expression study's model: transform, imputation, gene selection, scaling, tuning and a classifier."""
 
-from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -19,27 +19,25 @@ from sklearn.utils.validation import check_is_fitted
 from torchsvm.estimators.base.inputs import keep_parameters, read_target
 from torchsvm.estimators.base.mixins import VotingClassifier
 from torchsvm.estimators.base.targets import is_numeric_target
-from torchsvm.estimators.rules import as_rules
 from torchsvm.estimators.svm.svc import SVC
-from torchsvm.evaluation.genes import GeneUse, gene_table
-from torchsvm.evaluation.samples import in_order, sample_names
-from torchsvm.expression import tuning
+from torchsvm.evaluation.genes import GeneUse
+from torchsvm.evaluation.samples import sample_names
+from torchsvm.expression import cohorts, explaining, scoring, training
 from torchsvm.expression.choosing import choose
-from torchsvm.expression.fitted import FittedPipeline
 from torchsvm.expression.models import MODELS, model_for
 from torchsvm.expression.nodes import nodes_of, with_nodes
-from torchsvm.expression.novelty import Novelty, warn_of_unusual
-from torchsvm.expression.preparation import Preparation, PreparedRows
+from torchsvm.expression.novelty import warn_of_unusual
+from torchsvm.expression.preparation import Preparation, as_data_set, training_table
+from torchsvm.expression.prepared import NewSamples
 from torchsvm.expression.scales import SCALES
 from torchsvm.expression.stacked import PreparedStudy
+from torchsvm.expression.targets import coded_weights, with_labels
+from torchsvm.expression.tuning import Tuning
 from torchsvm.features.names import listed
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.choosing import as_kernel
 from torchsvm.kernels.graphs import Network
-from torchsvm.runtime import DeviceLike, saved_as, spans
-from torchsvm.search.stacked import Study
-
-_MOST_RULES_SAID = 60
+from torchsvm.runtime import DeviceLike, saved_as
 
 
 def _has_classes(model: "ExpressionClassifier") -> bool:
@@ -55,17 +53,25 @@ class ExpressionClassifier(BaseEstimator):
 
     Parameters
     ----------
-    model : {"svm", "logistic", "fisher", "tree", "forest", "knn"}, default="svm"
-        The final model. "svm" fits each class against the rest.
-    scale : {"auto", "counts", "intensities", "log"}, default="auto"
-        What the values are. "auto" recognises which.
+    model : {"svm", "logistic", "lasso", "fisher", "tree", "forest", "knn"}, default="svm"
+        The final model. "svm" fits each class against the rest. "lasso" is a logistic regression with an L1 penalty,
+        which keeps few genes.
+    scale : {"auto", "counts", "intensities", "log", "ranks"}, default="auto"
+        What the values are. "auto" recognises which of the first three, and "log" takes them as they are. "ranks"
+        replaces each value by its rank within its sample, which carries single samples across platforms.
+    genes : list of str, DataFrame, AnnData or None, default=None
+        Trains on these genes only, as if X had no others: their names, or a data set whose genes are taken.
     n_genes : int, "all" or None, default=None
         How many genes to keep, by their F statistic. With None, cross-validation chooses.
     standardize : bool or None, default=None
         Whether to give each gene the same variance. With None, cross-validation chooses.
     C : float or None, default=None
-        The cost of a mistake in "svm" and "logistic", for data that has been brought to a mean squared distance of 1
-        from its mean. With None, cross-validation chooses.
+        The cost of a mistake in "svm", "logistic" and "lasso", for data that has been brought to a mean squared
+        distance of 1 from its mean. With None, cross-validation chooses, and a linear "svm" or "logistic" model is the
+        average of the best few candidates.
+    class_weight : dict, "balanced" or None, default=None
+        How much a sample of each class counts in the tuning, the probabilities and the predictions. "balanced" gives
+        all classes the same total weight, so that a rare one is predicted as readily as a common one.
     kernel : str or Kernel, default="linear"
         Any kernel on vectors. With any but the linear one, the model holds training samples.
     degree : int, default=3
@@ -82,7 +88,8 @@ class ExpressionClassifier(BaseEstimator):
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" takes numbers with fractions, or with many values, for a regression. A categorical is always classes.
     check_scale : bool, default=True
-        Whether to refuse new samples that are on another scale than the training samples.
+        Whether to refuse new samples that are on another scale than the training samples, or are a cohort whose
+        shift would decide its calls. Exact conversions are made in either case.
     random_state : int or None, default=None
         Seeds the folds and the subsample of the tuning. None is the same as 0.
     verbose : bool, default=False
@@ -103,14 +110,14 @@ class ExpressionClassifier(BaseEstimator):
     genes_ : DataFrame
         The genes in use, with the weight and direction of each.
     best_params_ : dict
-        What the tuning chose.
+        The tuning's best candidate.
     cv_results_ : dict
-        Every candidate's "params" and "mean_test_score". The best of those is optimistically biased:
-        `torchsvm.evaluate` gives an honest score.
+        Every candidate's "params" and "mean_test_score", which is the negative log loss or, for a regression, R².
+        The best of those is optimistically biased: `torchsvm.evaluate` gives an honest score.
     device_ : str
         Where the final fit ran.
     n_features_in_ : int
-        The number of genes in X.
+        The number of genes in X, or of those that `genes` kept.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Their names, if X had any.
 
@@ -132,6 +139,8 @@ class ExpressionClassifier(BaseEstimator):
         "_novelty",
         "_network",
         "_target",
+        "_prior_shift",
+        "_given_columns",
         "classes_",
         "notes_",
         "scale_",
@@ -145,6 +154,8 @@ class ExpressionClassifier(BaseEstimator):
         "network": "no_validation",
         "beta": [Interval(Real, 0, None, closed="left")],
         "scale": [StrOptions({"auto", *SCALES})],
+        "genes": ["array-like", set, None],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
         "n_genes": [Interval(Integral, 1, None, closed="left"), StrOptions({"all"}), None],
         "standardize": ["boolean", None],
         "C": [Interval(Real, 0, None, closed="neither"), None],
@@ -161,9 +172,11 @@ class ExpressionClassifier(BaseEstimator):
         *,
         model: str = "svm",
         scale: str = "auto",
+        genes: Any = None,
         n_genes: int | str | None = None,
         standardize: bool | None = None,
         C: float | None = None,
+        class_weight: dict[Any, float] | str | None = None,
         kernel: str = "linear",
         degree: int = 3,
         gamma: float | str = "scale",
@@ -184,9 +197,10 @@ class ExpressionClassifier(BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_genes)
-            An array, a sparse matrix, a DataFrame, an AnnData or a tensor. NaN is a missing value.
+            An array, a sparse matrix, a DataFrame, an AnnData or its `.raw`, or a tensor. NaN is a missing value.
         y : array-like of shape (n_samples,), or str
             The classes or the target. A Series is joined to X by id, and a string names a column of an AnnData's `obs`.
+            Samples with none are dropped.
         groups : array-like of shape (n_samples,), or str, default=None
             Likewise. The samples of one group, such as a patient, stay together in the tuning's folds.
 
@@ -198,43 +212,75 @@ class ExpressionClassifier(BaseEstimator):
         self._validate_params()
         self.__dict__.pop("_fitted", None)
         self.notes_: list[str] = []
-        self._preparation, values = Preparation.fit(X, self.scale, self.notes_)
-        names = sample_names(X, values.shape[0])
-        y = in_order(y, "y", X, names)
-        target = read_target(self, y, len(names))
+        X, y, others = with_labels(as_data_set(X), y, {"groups": groups}, self.notes_)
+        self._preparation, values = Preparation.fit(X, self.scale, self.notes_, self.genes)
+        self._keep_genes(X)
+        target = read_target(self, y, values.shape[0])
         self.task_ = self._task_for(y)
         target = self._coded(target)
         if groups is not None:
-            groups = pd.factorize(np.asarray(in_order(groups, "groups", X, names)))[0]
-        self.scale_ = self._preparation.scale.kind
-        self.n_features_in_ = values.shape[1]
-        self.__dict__.pop("feature_names_in_", None)
-        if self._preparation.genes is not None:
-            self.feature_names_in_ = self._preparation.genes
+            groups = pd.factorize(np.asarray(others["groups"]))[0]
 
-        if self.network is None:
-            self._network = None
-        else:
-            self._network = Network.of(self.network)
-        search = self._search(values.shape, self._network)
+        self._network = self._as_network()
+        search = self._search(values.shape, self._network, coded_weights(self.class_weight, self._classes))
         inputs = with_nodes(values, self._nodes(X))
         choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
-        self.best_params_ = choice.best
-        self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.qualities}
-        final = dict(self.best_params_)
-        if "C" in final and self.C is None:  # The same penalty a sample as in the subsample that it was tuned on.
-            final["C"] *= min(tuning.MOST_SAMPLES / len(target), 1)
-        pipeline = choice.search.pipeline(final).fit(inputs, target)
-        self.device_ = pipeline[-1].device_
-        fitted = FittedPipeline.of(pipeline, values, target, choice.sharpness)
-        self.notes_ += self._described(fitted)
-        if _has_classes(self):
-            labels = target
-        else:
-            labels = np.zeros(len(target), int)
-        self._novelty = Novelty.fit(values, labels, fitted.emphasis, choice.claims)
-        self._fitted = fitted
+        self.best_params_ = choice.members[0]
+        self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.blend.qualities}
+        trained = training.fit_chosen(choice, values, inputs, target, is_C_tuned=self.C is None)
+        self.notes_ += training.described(trained.fitted, self.model, self._gene_names, self._classes)
+        self.device_ = trained.device
+        self._novelty = trained.novelty
+        self._prior_shift: Any = 0.0
+        self._fitted = trained.fitted
         return self
+
+    def adjusted_to(self, X: Any, priors: Any = None) -> Self:
+        """Make a copy of the model for another cohort, such as one from another platform. It needs no labels.
+
+        The copy matches each gene's mean and spread in X to those of the training samples. It can be saved, and it
+        scores each sample on its own, so later samples of that cohort can come one at a time.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            The cohort, as it was measured, on any scale. Genes that have names are matched by them.
+        priors : dict, array-like of shape (n_classes,) or None, default=None
+            Each class's share of the cohort, adding up to 1. A class that a dict leaves out has none. None assumes the
+            training samples' shares, which misleads if the cohort's are far from those.
+
+        Returns
+        -------
+        adjusted : ExpressionClassifier
+            The copy. This model stays as it is.
+
+        Examples
+        --------
+        >>> from torchsvm import ExpressionClassifier
+        >>> from torchsvm.datasets import load_khan
+        >>> X, y, X_test, y_test = load_khan()
+        >>> model = ExpressionClassifier().fit(X, y)
+        >>> other_platform = 2 * X_test + 7
+        >>> model.adjusted_to(other_platform).score(other_platform, y_test) >= 0.9
+        True
+        """
+        check_is_fitted(self)
+        centroids = self._novelty.centroids
+        shares = centroids.shares
+        if priors is not None:
+            if not _has_classes(self):
+                raise ValueError("priors are the shares of classes, and this model is a regression.")
+            shares = cohorts.class_shares(priors, self.classes_)
+        cohort = self._preparation.new_cohort(as_data_set(X), self._fitted.is_used)
+        adjustment = cohorts.matching_map(cohort, *centroids.mixture(shares))
+
+        adjusted = deepcopy(self)
+        adjusted._preparation = replace(self._preparation, scale=cohort.scale, adjustment=adjustment)
+        adjusted._prior_shift = 0.0
+        if priors is not None and self.class_weight != "balanced":
+            adjusted._prior_shift = cohorts.prior_shift(shares, centroids.shares, len(cohort))
+        adjusted.notes_.append(cohorts.described(len(cohort), shares, self._classes, is_assumed=priors is None))
+        return adjusted
 
     def predict(self, X: Any) -> NDArray:
         """Predict each sample's class or number, and warn of samples that are unlike those in training.
@@ -249,8 +295,10 @@ class ExpressionClassifier(BaseEstimator):
         predictions : ndarray of shape (n_samples,)
             Values from `classes_`, or numbers.
         """
-        warn_of_unusual(table := self.predict_table(X))
-        return table["prediction"].to_numpy(self.classes_.dtype if _has_classes(self) else float)
+        predictions = self._table(X, warns=True)["prediction"]
+        if _has_classes(self):
+            return predictions.to_numpy(self.classes_.dtype)
+        return predictions.to_numpy(float)
 
     def predict_table(self, X: Any) -> pd.DataFrame:
         """All that the model says of each sample.
@@ -263,15 +311,36 @@ class ExpressionClassifier(BaseEstimator):
         Returns
         -------
         table : DataFrame
-            A row for each sample: its `prediction`, a probability for each class, and whether it is `unusual`.
+            A row for each sample: its `prediction`, a probability for each class, its `novelty`, and whether it is
+            `unusual`. At most about 5% of samples like those in training are.
         """
-        scores, is_unusual = self._scored(X)
-        if _has_classes(self):
-            columns = {"prediction": self.classes_[scores.argmax(1)]}
-            columns |= {f"p({name})": own for name, own in zip(self.classes_, softmax(scores, 1).T, strict=True)}
-        else:
-            columns = {"prediction": scores[:, 0] * self._target[1] + self._target[0]}
-        return pd.DataFrame(columns | {"unusual": is_unusual}, sample_names(X, len(scores)))
+        return self._table(X, warns=False)
+
+    def novelty(self, X: Any) -> NDArray[np.float64]:
+        """How strange each sample is, judged on the genes that it has.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_genes)
+            New samples, as they were measured. Genes that have names are matched by them.
+
+        Returns
+        -------
+        shares : ndarray of shape (n_samples,)
+            The share of held-out training samples that were at least as strange. Near 0 is strange.
+
+        Examples
+        --------
+        >>> from torchsvm import ExpressionClassifier
+        >>> from torchsvm.datasets import load_khan
+        >>> X, y, X_test, y_test = load_khan()
+        >>> scrambled = X_test[:2, ::-1]
+        >>> ExpressionClassifier().fit(X, y).novelty(scrambled)
+        array([0., 0.])
+        """
+        _, found = self._scored(X, judges=True, checks_cohort=False)
+        assert found.verdicts is not None
+        return found.verdicts.novelty
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -287,7 +356,7 @@ class ExpressionClassifier(BaseEstimator):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return softmax(self._scored(X)[0], 1)
+        return softmax(self._scored(X)[1].scores, 1)
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -303,7 +372,7 @@ class ExpressionClassifier(BaseEstimator):
         logits : ndarray of shape (n_samples, n_classes) or (n_samples,)
             With two classes, the log-odds of the second.
         """
-        scores = self._scored(X)[0]
+        scores = self._scored(X)[1].scores
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
         return scores
@@ -316,7 +385,7 @@ class ExpressionClassifier(BaseEstimator):
         X : array-like of shape (n_samples, n_genes)
             New samples, as they were measured. Genes that have names are matched by them.
         y : array-like of shape (n_samples,), or str
-            Their true classes or target, as in `fit`.
+            Their true classes or target, as in `fit`. Samples with none are left out.
         sample_weight : array-like of shape (n_samples,), default=None
             Each sample's weight in the score.
 
@@ -325,9 +394,10 @@ class ExpressionClassifier(BaseEstimator):
         score : float
             The accuracy or, for a regression, R².
         """
-        table = self.predict_table(X)
+        X, y, others = with_labels(as_data_set(X), y, {"sample_weight": sample_weight}, [])
+        scores = self._scored(X)[1].scores
         measure = accuracy_score if _has_classes(self) else r2_score
-        return measure(in_order(y, "y", X, table.index), table["prediction"], sample_weight=sample_weight)
+        return measure(y, self._predictions(scores), **others)
 
     def explain(self, X: Any, top: int = 10) -> pd.DataFrame:
         """List the genes that moved each sample's score most, against a sample of average expression.
@@ -347,50 +417,32 @@ class ExpressionClassifier(BaseEstimator):
         check_is_fitted(self)
         if self._network or isinstance(self._fitted.machine, VotingClassifier):
             raise ValueError("Single samples cannot be explained by a model with a network, trees or neighbours.")
-        parts = []
-        unit = 1 if _has_classes(self) else self._target[1]
-        for values, *_ in self._runs(X):
-            for rows in spans(values.shape[0], 256):
-                winners = self._fitted.scores(values[rows]).argmax(1)
-                amounts = unit * self._fitted.contributions(values[rows], winners, self._preparation.means)
-                best = np.argsort(-np.abs(amounts), kind="stable")[:, :top]
-                parts.append((winners, self._fitted.columns[best], np.take_along_axis(amounts, best, 1)))
-        winners, genes, amounts = map(np.concatenate, zip(*parts, strict=True))
-        columns = {"sample": sample_names(X, len(genes)).repeat(genes.shape[1])}
+        samples, found = self._scored(X)
+        winners = found.scores.argmax(1)
+        genes, amounts = explaining.top_contributions(self._fitted, samples, winners, top)
+        n_listed = genes.shape[1]
+        columns = {"sample": sample_names(as_data_set(X), len(samples)).repeat(n_listed)}
         if _has_classes(self):
-            columns["prediction"] = self.classes_[winners].repeat(genes.shape[1])
-        return pd.DataFrame(columns | {"gene": self._gene_names[genes.ravel()], "contribution": amounts.ravel()})
+            columns["prediction"] = self.classes_[winners].repeat(n_listed)
+        columns["gene"] = self._gene_names[genes.ravel()]
+        columns["contribution"] = self._unit * amounts.ravel()
+        return pd.DataFrame(columns)
 
     @property
     def genes_(self) -> pd.DataFrame:
         """The weight is for a change of one standard deviation. Trees rank by importance, and kernel models by F."""
         check_is_fitted(self)
-        use = self._gene_use()
-        fitted = self._fitted
-        highest = self._novelty.means.argmax(0)
-        table = gene_table(
-            [use],
-            self._gene_names,
-            use.classes,
-            lambda: np.full(len(highest), None) if use.classes is None else use.classes[highest],
-        )
-        if use.pulls is None:
-            importances = getattr(fitted.machine, "feature_importances_", None)
-            if importances is None:
-                name = "F"
-                values = fitted.f_statistics
-            else:
-                name = "importance"
-                values = importances
-            table = table.assign(**{name: values}).sort_values(name, ascending=False, kind="stable")
-        return table.drop(columns="frequency").dropna(axis=1, how="all")
+        use = explaining.gene_use(self._fitted, self._classes, self._unit)
+        return explaining.genes_in_use(self._fitted, use, self._gene_names, self._novelty.means)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
         if _has_classes(self):
             return replace(tags, estimator_type="classifier", classifier_tags=ClassifierTags())
         return replace(tags, estimator_type="regressor", regressor_tags=RegressorTags())
@@ -407,27 +459,44 @@ class ExpressionClassifier(BaseEstimator):
     def _task_for(self, y: Any) -> str:
         if self.task != "auto":
             return self.task
-        return "regression" if is_numeric_target(y) else "classification"
+        if is_numeric_target(y):
+            return "regression"
+        return "classification"
 
     def _for_folds(self, y: Any) -> Self:
         """A copy with its task settled. One matrix is on one scale, however odd a fold of it looks."""
-        if self.network is None:
-            network = None
-        else:
-            network = Network.of(self.network)
-        return clone(self).set_params(task=self._task_for(y), check_scale=False, network=network)
+        return clone(self).set_params(task=self._task_for(y), check_scale=False, network=self._as_network())
 
     def _as_stacked_study(self, X: Any) -> PreparedStudy | None:
         """The same fit, in the form that `evaluate` can permute quickly, if it has one."""
-        if self.network is not None or not _has_classes(self) or self.model != "svm":
+        if self.network is not None or self.model != "svm" or isinstance(self.class_weight, dict):
             return None
-        n_samples, n_genes = np.shape(X)
-        search = self._search((n_samples, n_genes), None)
-        pipelines = [search.pipeline(candidate) for candidate in search.candidates]
-        study = Study.among(pipelines, n_samples, inner_splits=search.splits)
+        values = training_table(as_data_set(X), self.scale, self.genes, []).values
+        search = self._search(values.shape, None, self.class_weight)
+        study = search.as_study(values.shape[0])
         if study is None:
             return None
-        return PreparedStudy(study, self.scale)
+        return PreparedStudy(study, search.blending, self.scale, values)
+
+    def _restore(self) -> None:
+        """Work out what a file of format 1 lacks."""
+        if not self.__sklearn_is_fitted__():
+            return
+        vars(self).setdefault("_prior_shift", 0.0)
+        vars(self).setdefault("_given_columns", None)
+        if self._novelty.variances is None:
+            variances = np.zeros(self.n_features_in_)
+            variances[self._fitted.columns] = self._fitted.spreads**2
+            centroids = cohorts.estimated_centroids(self._novelty.means, self._preparation.means, variances)
+            self._novelty = replace(self._novelty, variances=centroids.variances, sizes=centroids.sizes)
+
+    def _keep_genes(self, X: Any) -> None:
+        self.scale_ = self._preparation.scale.kind
+        self.n_features_in_ = len(self._preparation.means)
+        self._given_columns = self._preparation.columns_in(X)
+        self.__dict__.pop("feature_names_in_", None)
+        if self._preparation.genes is not None:
+            self.feature_names_in_ = self._preparation.genes
 
     def _coded(self, target: NDArray) -> NDArray:
         """Classes counted from 0, or numbers standardised."""
@@ -436,60 +505,79 @@ class ExpressionClassifier(BaseEstimator):
             raise ValueError(f"y has only one class or value, {target.tolist()[0]!r}. A model needs at least two.")
         if self.task_ == "classification":
             self.classes_, labels = np.unique(target, return_inverse=True)
-            if len(rare := self.classes_[np.bincount(labels) == 1]):
+            rare = self.classes_[np.bincount(labels) == 1]
+            if len(rare):
                 self.notes_.append(f"Classes {listed(rare)} have one sample each, too few to learn much from.")
             return labels
+        if self.class_weight is not None:
+            raise ValueError("class_weight needs classes, but the target is numeric. Use task='classification'.")
         numbers = check_array(target, ensure_2d=False, dtype=np.float64, input_name="y")
         self.notes_.append("The target is numeric, so this is a regression.")
         self._target = float(numbers.mean()), float(numbers.std())
         return (numbers - self._target[0]) / self._target[1]
 
-    def _search(self, shape: tuple[int, int], network: Network | None) -> tuning.Tuning:
-        n_samples, n_genes = shape
-        model = model_for(self, network, shape, has_classes=_has_classes(self))
-        if model.parameter == "C" and self.C is not None:
-            model = model._replace(values=[self.C])
-        elif model.parameter == "C" and n_samples > tuning.MOST_SAMPLES:  # A tie goes to the one that fits far sooner.
-            model = model._replace(values=model.values[::-1])
-        return tuning.Tuning.of(model, n_genes, self.n_genes, self.standardize, self.random_state or 0, bool(network))
+    def _search(self, shape: tuple[int, int], network: Network | None, class_weight: Any) -> Tuning:
+        return Tuning.of(model_for(self, network, shape, has_classes=_has_classes(self)), self, shape, class_weight)
+
+    def _as_network(self) -> Network | None:
+        if self.network is None:
+            return None
+        return Network.of(self.network)
 
     def _nodes(self, X: Any) -> NDArray[np.int64] | None:
         if self._network is None:
             return None
         return nodes_of(X, self._network)
 
-    def _described(self, fitted: FittedPipeline) -> list[str]:
-        if hasattr(fitted.machine, "weights_"):
-            shares = " and ".join(f"{own:.2f} for the {name}" for name, own in fitted.machine.weights_.items())
-            return [f"The kernels' weights are {shares}."]
-        if self.model == "tree" and len(fitted.machine.trees_.nodes) <= _MOST_RULES_SAID:
-            rules = as_rules(fitted.machine.trees_, self._gene_names[fitted.columns], self.classes_)
-            return [f"The tree's rules, on the transformed values:\n{rules}"]
-        return []
-
-    def _runs(self, X: Any) -> Iterator[PreparedRows]:
+    def _scored(self, X: Any, *, judges: bool = False, checks_cohort: bool = True) -> tuple[NewSamples, scoring.Scored]:
+        """The samples, and what the model makes of them. Only if it `judges` do they get verdicts of novelty."""
         check_is_fitted(self)
-        fitted = self._fitted
-        is_used = np.isin(np.arange(self.n_features_in_), fitted.columns)
-        return self._preparation.prepared(X, check_scale=self.check_scale, is_used=is_used, pulls=fitted.pulls)
+        X = as_data_set(X)
+        samples = self._preparation.new_samples(X, self._fitted.is_used, check_scale=self.check_scale)
+        scorer = scoring.Scorer(self._fitted, self._novelty, self._nodes(X))
+        found = scorer.scored(samples, judges=judges)
+        if self.check_scale and checks_cohort:
+            scorer.check_cohort(samples, found, self._classes)
+        return samples, found._replace(scores=found.scores + self._prior_shift)
 
-    def _scored(self, X: Any) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        runs = self._runs(X)
-        nodes = self._nodes(X)
-        scores = []
-        flags = []
-        for run in runs:
-            scores.append(self._fitted.scores(run.values, None if nodes is None else nodes[run.rows]))
-            flags.append(run.is_suspect | self._novelty.is_unusual(run.filled, scores[-1]))
-        return np.concatenate(scores), np.concatenate(flags)
+    def _table(self, X: Any, *, warns: bool) -> pd.DataFrame:
+        X = as_data_set(X)
+        samples, (scores, verdicts, *_) = self._scored(X, judges=True)
+        assert verdicts is not None
+        columns = {"prediction": self._predictions(scores)}
+        if _has_classes(self):
+            for name, probabilities in zip(self.classes_, softmax(scores, 1).T, strict=True):
+                columns[f"p({name})"] = probabilities
+        columns |= {"novelty": verdicts.novelty, "unusual": verdicts.is_unusual}
+        names = sample_names(X, len(samples))
+        if warns:
+            warn_of_unusual(names, verdicts)
+        return pd.DataFrame(columns, names)
+
+    def _predictions(self, scores: NDArray[np.float64]) -> NDArray:
+        if _has_classes(self):
+            return self.classes_[scores.argmax(1)]
+        mean, spread = self._target
+        return mean + spread * scores[:, 0]
 
     def _gene_use(self) -> GeneUse:
-        fitted = self._fitted
-        if fitted.weights is None:
-            pulls = None
-        else:
-            pulls = fitted.weights * fitted.spreads * (1 if _has_classes(self) else self._target[1])
-        return GeneUse(fitted.columns, pulls, getattr(self, "classes_", None))
+        """By the columns of the X that `fit` was given, which need not be the genes that it trained on."""
+        use = explaining.gene_use(self._fitted, self._classes, self._unit)
+        if self._given_columns is None:
+            return use
+        return explaining.in_other_columns(use, self._given_columns)
+
+    @property
+    def _classes(self) -> Any:
+        """None for a regression."""
+        return getattr(self, "classes_", None)
+
+    @property
+    def _unit(self) -> float:
+        """What a score of 1 stands for: a logit, or a standard deviation of the target."""
+        if _has_classes(self):
+            return 1.0
+        return self._target[1]
 
     @property
     def _gene_names(self) -> NDArray:

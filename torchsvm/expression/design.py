@@ -8,23 +8,27 @@ import pandas as pd
 from torchsvm.estimators.base.targets import is_categorical
 from torchsvm.features.names import listed
 
+_MOST_CLASSES_LISTED = 30
+
 
 def matching(data: Any, column: str, value: str, notes: list[str]) -> Any:
     """The samples that have this value, in any letter case."""
-    own = data.obs[column]
-    if own.dtype.kind in "iuf":
-        is_wanted = own == pd.to_numeric(value, errors="coerce")
+    values = data.obs[column]
+    if values.dtype.kind in "iuf":
+        is_wanted = values == pd.to_numeric(value, errors="coerce")
     else:
-        is_wanted = own.astype(str).str.casefold() == value.casefold()
+        is_wanted = values.astype(str).str.casefold() == value.casefold()
     if not is_wanted.any():
-        raise ValueError(f"No sample has {column}={value}. The values there are {listed(own.dropna().unique(), 10)}.")
+        present = listed(values.dropna().unique(), 10)
+        raise ValueError(f"No sample has {column}={value}. The values there are {present}.")
     notes.append(f"Kept the {is_wanted.sum():,} samples with {column}={value}.")
     return data[is_wanted.to_numpy()].copy()
 
 
 def labelled(data: Any, target: str, notes: list[str]) -> Any:
     """The samples that have a label. Labels that differ only in letter case become the commonest spelling."""
-    if (is_missing := data.obs[target].isna().to_numpy()).all():
+    is_missing = data.obs[target].isna().to_numpy()
+    if is_missing.all():
         raise ValueError(f"No sample has a value in {target!r}.")
     if is_missing.any():
         notes.append(f"Dropped {is_missing.sum():,} samples with no {target}: {listed(data.obs_names[is_missing])}.")
@@ -33,26 +37,28 @@ def labelled(data: Any, target: str, notes: list[str]) -> Any:
     if labels.dtype.kind == "f" and np.array_equal(labels, labels.round()) and labels.abs().max() < 2**53:
         labels = labels.astype(int)
     if labels.dtype.kind not in "biuf":
-        spellings = pd.Series(labels.value_counts().index)
-        labels = labels.map(
-            dict(zip(spellings, spellings.groupby(spellings.str.casefold()).transform("first"), strict=True))
-        )
-        if len(merged := spellings[spellings.str.casefold().duplicated()]):
-            notes.append(f"Took {listed(merged)} as other spellings of the same classes.")
-        is_number = pd.to_numeric(spellings, errors="coerce").notna()
-        if is_number.sum() > 10 and not is_number.all():
-            raise ValueError(
-                f"{target!r} holds numbers, but also {listed(spellings[~is_number])}. Mend or empty those."
-            )
+        labels = _in_one_spelling(labels, target, notes)
     if is_categorical(data.obs[target]):
         data.obs[target] = labels.astype("category")
     else:
         data.obs[target] = labels
     sizes = labels.value_counts()
-    is_short = len(sizes) <= 30 and labels.dtype.kind != "f"
-    if is_short:
-        what = ", ".join(f"{name} {size:,}" for name, size in sizes.sort_index().items())
+    if len(sizes) <= _MOST_CLASSES_LISTED and labels.dtype.kind != "f":
+        contents = ", ".join(f"{name} {size:,}" for name, size in sizes.sort_index().items())
     else:
-        what = f"{len(sizes):,} different values"
-    notes.append(f"The target is {target!r}: {what}.")
+        contents = f"{len(sizes):,} different values"
+    notes.append(f"The target is {target!r}: {contents}.")
     return data
+
+
+def _in_one_spelling(labels: pd.Series, target: str, notes: list[str]) -> pd.Series:
+    spellings = pd.Series(labels.value_counts().index)  # The commonest first.
+    is_number = pd.to_numeric(spellings, errors="coerce").notna()
+    if is_number.sum() > 10 and not is_number.all():
+        raise ValueError(f"{target!r} holds numbers, but also {listed(spellings[~is_number])}. Mend or empty those.")
+    folded = spellings.str.casefold()
+    merged = spellings[folded.duplicated()]
+    if len(merged):
+        notes.append(f"Took {listed(merged)} as other spellings of the same classes.")
+    commonest = spellings.groupby(folded).transform("first")
+    return labels.map(dict(zip(spellings, commonest, strict=True)))

@@ -1,6 +1,8 @@
 """Finds a model's genes among those of new samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,19 +11,61 @@ from numpy.typing import NDArray
 from torchsvm.features.names import ensembl_prefix, gene_key, listed, positions
 
 LEAST_SHARED = 0.3
+_LONGEST_NAME = 30  # Characters, on average. A longer text is a description.
 
 
-def match_genes(wanted: Sequence[str], namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The column of each wanted gene, or -1, under whichever of the columns' namings fits best."""
-    own = pd.Index(wanted)
-    columns = max((_columns(own, naming) for naming in namings), key=lambda found: np.sum(found >= 0))
-    if np.mean(columns[is_used] >= 0) < LEAST_SHARED:
+def match_genes(wanted: list[pd.Index], namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The column of each of a model's genes, or -1. Each side has its usual naming first, and then any others."""
+    columns = _best_columns(wanted, namings)
+    n_found = np.sum(columns[is_used] >= 0)
+    if n_found < LEAST_SHARED * is_used.sum():
         raise ValueError(
-            f"Only {np.sum(columns[is_used] >= 0):,} of the model's {is_used.sum():,} genes are in the data, and it "
-            f"needs {LEAST_SHARED:.0%}. {_likely_cause(own, namings[0])} The model has {listed(own, 3)}; the data "
-            f"has {listed(namings[0], 3)}."
+            f"Only {n_found:,} of the model's {is_used.sum():,} genes are in the data, and it needs "
+            f"{LEAST_SHARED:.0%}. {_likely_cause(wanted[0], namings[0])} The model has {listed(wanted[0], 3)}; the "
+            f"data has {listed(namings[0], 3)}."
         )
     return columns
+
+
+def columns_named(genes: list[pd.Index], namings: list[pd.Index], notes: list[str]) -> NDArray[np.int64]:
+    """The positions, in order, of the training genes that are in a user's list, which may have several namings."""
+    if not namings:
+        raise ValueError("genes= chooses genes by name, and X has no names. Give a DataFrame or an AnnData.")
+    columns = _best_columns(genes, namings)
+    kept = np.unique(columns[columns >= 0])
+    if not len(kept):
+        raise ValueError(
+            f"None of the genes to train on, {listed(genes[0], 3)}, is among X's: {listed(namings[0], 3)}."
+        )
+    note = f"Training on {len(kept):,} of the {len(namings[0]):,} genes, as asked."
+    absent = genes[0][columns < 0]
+    if len(absent):
+        note += f" The other names that were given are not among them: {listed(absent)}."
+    notes.append(note)
+    return kept
+
+
+def as_naming(names: Iterable[Any]) -> pd.Index:
+    return pd.Index([str(name) for name in names], dtype=object)
+
+
+def is_worth_keeping(naming: pd.Index) -> bool:
+    """Whether a column of `.var` names the genes. Chromosomes, descriptions and row numbers do not."""
+    is_distinct = naming.nunique() > len(naming) / 2
+    return is_distinct and np.mean(naming.str.len()) <= _LONGEST_NAME and np.mean(naming.str.isdecimal()) < 0.5
+
+
+def _best_columns(wanted: list[pd.Index], namings: list[pd.Index]) -> NDArray[np.int64]:
+    """Under whichever two namings have the most genes in common."""
+    best = np.full(len(wanted[0]), -1)
+    for wanted_names, names in product(wanted, namings):
+        columns = _columns(wanted_names, names)
+        columns[wanted_names.duplicated(keep=False)] = -1  # Two ids with one symbol cannot be told apart by it.
+        if np.sum(columns >= 0) > np.sum(best >= 0):
+            best = columns
+        if np.all(best >= 0):
+            break
+    return best
 
 
 def _columns(wanted: pd.Index, names: pd.Index) -> NDArray[np.int64]:
@@ -36,11 +80,12 @@ def _columns(wanted: pd.Index, names: pd.Index) -> NDArray[np.int64]:
     if exact.min() >= 0:
         return exact
     loose = found(gene_key)
-    if _looks_murine(names) == _looks_murine(wanted):
+    if np.array_equal(loose, exact) or _looks_murine(names) == _looks_murine(wanted):
         return loose
     # Between species, letter case is what tells the genes apart, unless the data is the model's own in capitals.
-    is_capitalised = _looks_murine(wanted) and np.mean(loose >= 0) > 0.95
-    return loose if is_capitalised else exact
+    if _looks_murine(wanted) and np.mean(loose >= 0) > 0.95:
+        return loose
+    return exact
 
 
 def _looks_murine(names: pd.Index) -> bool:
@@ -49,11 +94,16 @@ def _looks_murine(names: pd.Index) -> bool:
 
 
 def _likely_cause(wanted: pd.Index, names: pd.Index) -> str:
-    kinds = [pd.Series(side.map(ensembl_prefix)).mode()[0] for side in (wanted, names)]
+    train_on_shared = "train on the shared genes alone, with --genes FILE (in Python, genes=)"
     if names.isin(wanted).mean() > 0.5:
-        return "The data seems to be cut down to a few genes: give all that were measured, or train on those few."
-    if bool(kinds[0]) != bool(kinds[1]):
-        return f"The {'model' if kinds[0] else 'data'} uses Ensembl ids, and the other does not: convert them."
-    if kinds[0] != kinds[1] or _looks_murine(wanted) != _looks_murine(names):
+        return f"The data seems to be cut down to a few genes: give all that were measured, or {train_on_shared}."
+    models_prefix = pd.Series(wanted.map(ensembl_prefix)).mode()[0]
+    datas_prefix = pd.Series(names.map(ensembl_prefix)).mode()[0]
+    if bool(models_prefix) != bool(datas_prefix):
+        return f"The {'model' if models_prefix else 'data'} uses Ensembl ids, and the other does not: convert them."
+    if models_prefix != datas_prefix or _looks_murine(wanted) != _looks_murine(names):
         return "The names seem to be of another species: map the genes to their orthologues."
-    return "It may be from another platform, use another kind of id, or be the wrong way round."
+    return (
+        "It may use another kind of id, or be the wrong way round. If it is from another platform, "
+        f"{train_on_shared}, and predict with --adjust."
+    )

@@ -7,14 +7,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from torchsvm.evaluation.samples import sample_names
 from torchsvm.features import Samples, is_anndata
 from torchsvm.kernels.graphs import Network
 
 
 def nodes_of(X: Any, network: Network) -> NDArray[np.int64]:
+    """Each sample's position in the network."""
     if not (is_anndata(X) or hasattr(X, "iloc")):
         raise ValueError("With a network, X must be a DataFrame or an AnnData whose rows are named after nodes.")
-    return network.positions(Samples.of(np.asarray(X.obs_names if is_anndata(X) else X.index), numeric=False))
+    return network.positions(Samples.of(np.asarray(sample_names(X, X.shape[0])), numeric=False))
 
 
 def with_nodes(values: Any, nodes: Any) -> Any:
@@ -27,6 +29,8 @@ def with_nodes(values: Any, nodes: Any) -> Any:
 
 
 class BesideNodes(TransformerMixin, BaseEstimator):
+    """Applies a step to every column but the last."""
+
     def __init__(self, step: Any) -> None:
         self.step = step
 

@@ -1,22 +1,35 @@
-"""Tells samples that are unlike any that a model was trained on, from averages alone."""
+"""Tells how strange each new sample is, beside training samples that were held out. It keeps no sample."""
 
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy.special import bdtrc, ndtr
 
 from torchsvm.estimators.base.warnings import UnusualSampleWarning
-from torchsvm.estimators.genes.scaling import moments
+from torchsvm.expression.centroids import Centroids, ClassSums
+from torchsvm.expression.prepared import PreparedRows
 from torchsvm.features.names import listed
 from torchsvm.runtime import saved_as
+from torchsvm.search.splits import Split
 
-_LEAST_TO_AVERAGE = 3  # The mean of fewer samples would all but be a patient's profile.
-_FENCE = 3.0  # In robust standard deviations.
+FALSE_FLAG_RATE = 0.05
+_FENCE = 3.0  # In robust standard deviations. It decides where too few samples were held out for that rate.
 _LEAST_SPREAD = 0.05
+_PRIOR_SAMPLES = 5  # A class's usual distance is drawn towards that of all classes, as if by so many samples.
+_SHIFTED_SHARE = 1 / 3  # With more of a batch flagged, the batch is the likelier cause.
+_LEAST_BATCH = 10
+
+
+class Verdicts(NamedTuple):
+    """An entry for each new sample."""
+
+    novelty: NDArray[np.float64]  # The share of held-out training samples that were as strange.
+    is_unusual: NDArray[np.bool_]
+    is_extreme: NDArray[np.bool_]  # Well beyond every held-out sample, so worth a warning on its own.
 
 
 @saved_as("Novelty")
@@ -24,7 +37,8 @@ _LEAST_SPREAD = 0.05
 class Novelty:
     """A stranger lies far from the mean of the class that it is given, and that class claims it only weakly.
 
-    Distances weigh each gene by how much the model relies on it, since it is there that a stranger misleads.
+    Distances weigh each gene by how well it tells the classes apart, since it is there that a stranger misleads.
+    The first five fields are all that a file of format 1 has.
     """
 
     means: NDArray[np.float64]  # (classes, genes)
@@ -32,52 +46,130 @@ class Novelty:
     usual_distances: NDArray[np.float64]  # (classes,) logged.
     distance_spread: float = 1.0
     usual_claim: tuple[float, float] | None = None  # The middle and the spread of held-out samples' highest logits.
+    variances: Any = None  # With `means` and `sizes`, the `Centroids`.
+    sizes: Any = None
+    held_out: NDArray[np.float64] | None = None  # The held-out samples' strangeness, sorted.
 
     @classmethod
-    def fit(cls, X: Any, labels: NDArray[np.int64], emphasis: NDArray[np.float64], claims: NDArray | None) -> Self:
-        sizes = np.bincount(labels)
-        overall = moments(X)[0]
-        is_averaged = sizes >= _LEAST_TO_AVERAGE
-        means = np.array([moments(X[labels == c])[0] if own else overall for c, own in enumerate(is_averaged)])
-        unfitted = cls(means, emphasis, np.zeros(0))
-        counts = np.where(is_averaged, sizes, len(labels))[labels]
-        distances = unfitted._log_distances(X, labels) + 2 * np.log(counts / (counts - 1))  # As if each were left out.
-        middles = np.array([np.median(distances[labels == c]) for c in range(len(sizes))])
-        if claims is None:
-            claim = None
-        else:
-            claim = (float(np.median(claims)), _spread(claims - np.median(claims)))
-        return replace(
-            unfitted, usual_distances=middles, distance_spread=_spread(distances - middles[labels]), usual_claim=claim
-        )
+    def fit(cls, X: Any, labels: NDArray[np.int64], splits: list[Split], logits: NDArray[np.float64]) -> Self:
+        """`logits` are those of each split's test samples, one split after another."""
+        n_classes = labels.max() + 1
+        sums = ClassSums.of(X, labels, n_classes)
+        centroids = sums.centroids()
+        novelty = cls._around(centroids)
+        if not splits:
+            return replace(novelty, held_out=np.zeros(0))
 
-    def is_unusual(self, X: Any, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
-        winners = scores.argmax(1)
-        far = (self._log_distances(X, winners) - self.usual_distances[winners]) / self.distance_spread
+        tuned_on = np.concatenate(splits[0])
+        if len(tuned_on) < len(labels):
+            sums = ClassSums.of(X[tuned_on], labels[tuned_on], n_classes)
+        winners = logits.argmax(1)
+        winners_by_split = np.split(winners, np.cumsum([len(test) for _, test in splits[:-1]], dtype=int))
+        by_split = []
+        for (_, test), called in zip(splits, winners_by_split, strict=True):
+            tested = X[test]
+            fold = cls._around(sums.without(ClassSums.of(tested, labels[test], n_classes)).centroids())
+            rows = PreparedRows.complete(tested)
+            by_split.append(fold._log_distances(rows, called))
+        distances = np.concatenate(by_split)
+
+        totals = np.bincount(winners, distances, n_classes) + _PRIOR_SAMPLES * np.median(distances)
+        counts = np.bincount(winners, minlength=n_classes) + _PRIOR_SAMPLES
+        excesses = distances - (totals[winners] - distances) / (counts[winners] - 1)  # Each beside the others alone.
+        novelty = replace(novelty, usual_distances=totals / counts, distance_spread=_spread(excesses))
+        if n_classes > 1:
+            claims = logits.max(1)
+            novelty = replace(novelty, usual_claim=(float(np.median(claims)), _spread(claims - np.median(claims))))
+        strangeness = novelty._strangeness(excesses / novelty.distance_spread, logits, 1.0)
+        return replace(novelty, held_out=np.sort(strangeness))
+
+    @property
+    def centroids(self) -> Centroids:
+        return Centroids(self.means, self.variances, self.sizes)
+
+    def judge(self, rows: PreparedRows, logits: NDArray[np.float64], known_share: Any) -> Verdicts:
+        """`known_share` is how much of each sample's logits rests on genes that it has."""
+        winners = logits.argmax(1)
+        excesses = self._log_distances(rows, winners) - self.usual_distances[winners]
+        far = excesses / np.sqrt(self.distance_spread**2 + self._variance_from_missing(rows))
+        strangeness = self._strangeness(far, logits, known_share)
+        is_past_fence = strangeness > _FENCE
+        if self.held_out is None:
+            return Verdicts(ndtr(-strangeness), is_past_fence, is_past_fence)
+        n_held_out = len(self.held_out)
+        if not n_held_out:
+            never = np.zeros(len(winners), bool)
+            return Verdicts(np.ones(len(winners)), never, never)
+
+        n_as_strange = n_held_out - np.searchsorted(self.held_out, strangeness)
+        is_extreme = strangeness > max(self.held_out[-1] + 1, _FENCE)
+        # An ordinary sample is equally likely to take any rank among the held-out ones and itself.
+        is_rare = (n_as_strange + 1) / (n_held_out + 1) <= FALSE_FLAG_RATE
+        return Verdicts(n_as_strange / n_held_out, is_rare | is_extreme, is_extreme)
+
+    @classmethod
+    def _around(cls, centroids: Centroids) -> Self:
+        """With no scale for its distances yet. A training sample's is about 1."""
+        emphasis = centroids.precisions()
+        between = centroids.mixture(centroids.shares)[1] - centroids.variances
+        if between.max() > 1e-12:
+            emphasis *= emphasis * np.maximum(between, 0)  # The squared weights of a diagonal discriminant.
+        emphasis /= (emphasis @ centroids.variances) or 1.0
+        usual_distances = np.zeros(len(centroids.sizes))
+        return cls(centroids.means, emphasis, usual_distances, variances=centroids.variances, sizes=centroids.sizes)
+
+    def _strangeness(self, far: NDArray[np.float64], logits: NDArray[np.float64], known_share: Any) -> NDArray:
+        """In robust standard deviations. The fewer genes a claim rests on, the less its weakness says."""
         if self.usual_claim is None:
-            return far > _FENCE
-        weak = (self.usual_claim[0] - scores.max(1)) / self.usual_claim[1]
-        # No claim, however strong, excuses any distance.
-        return np.maximum((far + weak) / np.sqrt(2), far / 2) > _FENCE
+            return far
+        middle, spread = self.usual_claim
+        weak = known_share * (middle - logits.max(1)) / spread
+        return np.maximum((far + weak) / np.sqrt(2), far / 2)  # No claim, however strong, excuses any distance.
 
-    def _log_distances(self, X: Any, labels: NDArray[np.int64]) -> NDArray[np.float64]:
-        if sparse.issparse(X):
-            squares = X.power(2) @ self.emphasis
-        else:
-            squares = np.einsum("sg,sg,g->s", X, X, self.emphasis)
-        products = (X @ (self.means * self.emphasis).T)[np.arange(len(labels)), labels]
-        return np.log(np.maximum(squares - 2 * products + (self.means**2 @ self.emphasis)[labels], 1e-300))
+    def _log_distances(self, rows: PreparedRows, labels: NDArray[np.int64]) -> NDArray[np.float64]:
+        """From these classes' means, over the genes that are there, and scaled up to all genes."""
+        samples = np.arange(len(labels))
+        products = rows.times((self.means * self.emphasis).T)[samples, labels]
+        distances = rows.squares_times(self.emphasis) - 2 * products + (self.means**2 @ self.emphasis)[labels]
+        if rows.is_missing.any():
+            filling = np.square(self.means - rows.means) * self.emphasis  # What the missing genes have added.
+            of_missing = np.broadcast_to(rows.is_missing @ filling.T, (len(labels), len(self.means)))
+            known_share = rows.known_share(self.emphasis * self.variances)
+            distances = (distances - of_missing[samples, labels]) / np.maximum(known_share, 1e-12)
+        return np.log(np.maximum(distances, 1e-12))
+
+    def _variance_from_missing(self, rows: PreparedRows) -> Any:
+        """How much more a log distance varies when it is a sum over fewer genes, by the chi-squared law."""
+        terms = self.emphasis * self.variances
+        if not rows.is_missing.any() or not terms.any():
+            return 0.0
+        of_all = 2 * np.square(terms / terms.sum()).sum()
+        of_known = of_all * rows.known_share(terms**2) / np.maximum(rows.known_share(terms), 1e-6) ** 2
+        return np.maximum(of_known - of_all, 0)
+
+
+def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
+    """One warning at most. There is none while the flags are no more than ordinary samples would get."""
+    n_samples = len(names)
+    n_unusual = int(verdicts.is_unusual.sum())
+    is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, FALSE_FLAG_RATE) < 0.01
+    if is_beyond_chance and n_samples >= _LEAST_BATCH and n_unusual > _SHIFTED_SHARE * n_samples:
+        message = (
+            f"This looks like a shifted batch: {n_unusual / n_samples:.0%} of its samples differ from the training "
+            f"samples, where {FALSE_FLAG_RATE:.0%} would by chance. The calls may well be right, but `unusual` says "
+            "little about any one sample. Check a few that you know, or see --adjust (in Python, adjusted_to)."
+        )
+    elif is_beyond_chance or verdicts.is_extreme.any():
+        strangest_first = np.lexsort((verdicts.novelty, ~verdicts.is_extreme, ~verdicts.is_unusual))
+        message = (
+            f"{n_unusual:,} of {n_samples:,} samples are unlike any typical training sample, so check their calls: "
+            f"{listed(names[strangest_first[:n_unusual]], 20)}. Up to {FALSE_FLAG_RATE:.0%} of ordinary samples are "
+            "flagged by chance."
+        )
+    else:
+        return
+    warnings.warn(message, UnusualSampleWarning, stacklevel=4)
 
 
 def _spread(deviations: NDArray[np.float64]) -> float:
     return max(1.4826 * float(np.median(np.abs(deviations))), _LEAST_SPREAD)
-
-
-def warn_of_unusual(table: pd.DataFrame) -> None:
-    if table["unusual"].any():
-        warnings.warn(
-            f"{table['unusual'].sum():,} sample(s) are unlike any that the model was trained on, so do not trust "
-            f"their predictions: {listed(table.index[table['unusual']], 20)}.",
-            UnusualSampleWarning,
-            stacklevel=3,
-        )

@@ -8,22 +8,28 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
 from torchsvm.estimators.genes.scaling import GeneScaler
 from torchsvm.estimators.genes.selection import SelectGenes
-from torchsvm.estimators.trees import TreeClassifier
 from torchsvm.evaluation.folds import shuffled
+from torchsvm.expression.blending import Blending, by_class
 from torchsvm.expression.models import Model
 from torchsvm.expression.nodes import BesideNodes
 from torchsvm.search import Trial, run, verdicts
 from torchsvm.search.splits import Split
+from torchsvm.search.stacked import Study, Task
+from torchsvm.search.stacked_fits import StackedFits
 
 MOST_SAMPLES = 5000
-GENE_COUNTS = (2000, 500, 100)
-_MANY = 1000  # Samples, past which three folds tell as much as five.
+# Each count is tried with one scaling. Among many genes, standardising raises the noise of those that are barely
+# expressed. The best few are all informative, and none should outweigh the others.
+_IS_STANDARDISED = {2000: False, 500: False, 100: False, 20: True, 5: True}
+_MANY = 1000  # Samples, past which three folds tell as much as five, and the best candidate stands out.
+_MOST_AVERAGED = 4
 
 
 @dataclass(frozen=True)
@@ -32,80 +38,118 @@ class Tuning:
 
     model: Any
     candidates: list[dict[str, Any]]
+    blending: Blending
     seed: int
     has_nodes: bool = False
 
     @classmethod
-    def of(cls, model: Model, n_genes: int, count: Any, standardize: bool | None, seed: int, has_nodes: bool) -> Self:
-        """`count` and `standardize` are tried both ways where they are None, and could matter."""
-        if count is None:
-            counts = ["all", *(own for own in GENE_COUNTS if 2 * own <= n_genes)]
-        else:
-            counts = [count]
-        scalings: list = [False, True] if standardize is None else [standardize]
-        if isinstance(model.estimator, TreeClassifier):  # A tree chooses its own genes, on any scale.
-            counts = counts[:1]
-            scalings = [None]
-        grid = product(counts, scalings, model.values)
-        candidates = [{"n_genes": k, "standardize": scaled, model.parameter: value} for k, scaled, value in grid]
-        return cls(model.estimator, candidates, seed, has_nodes)
+    def of(cls, model: Model, settings: Any, shape: tuple[int, int], class_weight: Any) -> Self:
+        """`settings` is an `ExpressionClassifier`. A `class_weight` that is a dict goes by the classes' numbers."""
+        n_samples, n_genes = shape
+        grid = product(_gene_choices(model, n_genes, settings.n_genes, settings.standardize), model.values)
+        candidates = [genes | {model.parameter: value} for genes, value in grid]
+
+        machine_weight = None
+        if "class_weight" in model.estimator.get_params(deep=False):
+            machine_weight = class_weight
+            if model.is_balanced:
+                machine_weight = "balanced"
+            model.estimator.set_params(class_weight=machine_weight)
+        most_members = 1
+        if model.can_be_averaged and n_samples <= _MANY:
+            most_members = _MOST_AVERAGED
+        blending = Blending(class_weight, machine_weight, most_members)
+        return cls(model.estimator, candidates, blending, settings.random_state or 0, settings.network is not None)
+
+    @property
+    def has_classes(self) -> bool:
+        return is_classifier(self.model)
 
     def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
-        own = dict(candidate)
-        method = "anova" if is_classifier(self.model) else "correlation"
-        count = own.pop("n_genes")
-        standardize = own.pop("standardize")
-        first = {
-            "select": None if count == "all" else SelectGenes(count, method=method, device=self.model.device),
-            "scale": None if standardize is None else GeneScaler(standardize),
-        }
-        steps = [(name, BesideNodes(step) if step and self.has_nodes else step) for name, step in first.items()]
-        return Pipeline([*steps, ("model", clone(self.model).set_params(**own))])
-
-    def splitter(self, n_samples: int, largest_class: int) -> Any:
-        kind = StratifiedKFold if is_classifier(self.model) else KFold
-        return kind(max(min(3 if n_samples > _MANY else 5, largest_class), 2), shuffle=True, random_state=self.seed)
+        parameters = dict(candidate)
+        count = parameters.pop("n_genes")
+        standardize = parameters.pop("standardize")
+        steps: dict[str, Any] = {"select": None, "scale": None}
+        if count != "all":
+            steps["select"] = SelectGenes(count, method=ranking_method(self.model), device=self.model.device)
+        if standardize is not None:
+            steps["scale"] = GeneScaler(standardize)
+        if self.has_nodes:
+            steps |= {name: BesideNodes(step) for name, step in steps.items() if step}
+        return Pipeline([*steps.items(), ("model", clone(self.model).set_params(**parameters))])
 
     def splits(self, y: NDArray, groups: NDArray | None) -> list[Split]:
         """Those whose training samples have two classes or values. With too few samples there are none."""
-        if is_classifier(self.model):
-            largest = np.bincount(y).max()
+        if self.has_classes:
+            kind = StratifiedKFold
+            largest_class = np.bincount(y).max()
         else:
-            largest = len(y)
-        splitter = self.splitter(len(y), largest)
+            kind = KFold
+            largest_class = len(y)
+        if largest_class < 2:
+            return []
+        n_folds = min(3 if len(y) > _MANY else 5, largest_class)
+        splitter = kind(n_folds, shuffle=True, random_state=self.seed)
         if groups is not None:
-            if (n_groups := len(np.unique(groups))) < 2:
+            n_groups = len(np.unique(groups))
+            if n_groups < 2:
                 raise ValueError("groups must name at least two groups.")
-            splitter = shuffled(min(splitter.n_splits, n_groups), True, is_classifier(self.model), self.seed)
+            splitter = shuffled(min(n_folds, n_groups), True, self.has_classes, self.seed)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
-            if largest > 1:
-                splits = list(splitter.split(y, y, groups))
-            else:
-                splits = []
+            splits = list(splitter.split(y, y, groups))
         return [Split(train, test) for train, test in splits if len(test) and len(np.unique(y[train])) > 1]
 
-    def held_out(self, X: Any, y: NDArray, splits: list[Split], report: Callable[[float], None]) -> list[list[NDArray]]:
-        """For each candidate and split, the test samples' scores (samples, classes), or a regression's one."""
-        n_classes = int(y.max()) + 1 if is_classifier(self.model) else 0
+    def as_study(self, n_samples: int) -> Study | None:
+        """The candidates in the form that fits many at once, if they have one."""
+        if self.has_nodes or not self.has_classes:
+            return None
+        pipelines = [self.pipeline(candidate) for candidate in self.candidates]
+        return Study.among(pipelines, n_samples, inner_splits=self.splits)
+
+    def held_out(self, X: Any, y: NDArray, splits: list[Split], report: Callable[[float], None]) -> NDArray:
+        """(candidates, samples, classes or 1): the scores of each split's test samples, one split after another."""
+        study = self.as_study(len(y))
+        if study is not None and not sparse.issparse(X):
+            fits = [Task(y, train, test) for train, test in splits]
+            by_list = study.fit_all(X, [fits], StackedFits.scores)
+            if by_list is not None:
+                report(1.0)
+                return tested_scores(fits, by_list[0])
 
         def judge(model: Any, inputs: list[Any]) -> NDArray:
             scores = np.c_[model._scores_like(inputs[0])]
-            if not n_classes:
+            if not self.has_classes:
                 return scores
-            spread = np.full((len(scores), n_classes), -np.inf)
-            spread[:, model.classes_] = by_class(scores)
-            return spread
+            of_all_classes = np.full((len(scores), y.max() + 1), -np.inf)
+            of_all_classes[:, model.classes_] = by_class(scores)
+            return of_all_classes
 
-        trials = [
-            Trial(self.pipeline(own), train, [test], y, judge) for own in self.candidates for train, test in splits
-        ]
-        scores = verdicts(run(trials, X, n_jobs=1, report=report))
-        return [scores[first : first + len(splits)] for first in range(0, len(scores), len(splits))]
+        grid = product(self.candidates, splits)
+        trials = [Trial(self.pipeline(candidate), train, [test], y, judge) for candidate, (train, test) in grid]
+        scores = np.concatenate(verdicts(run(trials, X, n_jobs=1, report=report)))
+        return scores.reshape(len(self.candidates), -1, scores.shape[1])
 
 
-def by_class(scores: NDArray) -> NDArray:
-    """Two classes have one machine, which scores for the second."""
-    if scores.shape[1] == 1:
-        return np.c_[-scores, scores]
-    return scores
+def tested_scores(fits: list[Task], scores: NDArray) -> NDArray:
+    """As `Tuning.held_out`, from stacked fits' scores of all samples (fits, candidates, samples, machines)."""
+    tested = [of_fit[:, fit.test] for fit, of_fit in zip(fits, scores, strict=True)]
+    return by_class(np.concatenate(tested, 1))
+
+
+def ranking_method(model: Any) -> str:
+    """How `SelectGenes` ranks the genes for this model."""
+    return "anova" if is_classifier(model) else "correlation"
+
+
+def _gene_choices(model: Model, n_genes: int, count: Any, standardize: bool | None) -> list[dict[str, Any]]:
+    """The counts and scalings to try. `count` and `standardize` fix theirs, unless they are None."""
+    scalings = model.scalings
+    if standardize is not None and scalings != (None,):
+        scalings = (standardize,)
+    choices = [(count or "all", scaling) for scaling in scalings]
+    if count is None and not model.chooses_genes:
+        for fewer, is_standardised in _IS_STANDARDISED.items():
+            if 2 * fewer <= n_genes:
+                choices.append((fewer, is_standardised if standardize is None else standardize))
+    return [{"n_genes": kept, "standardize": scaling} for kept, scaling in choices]

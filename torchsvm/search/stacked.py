@@ -70,15 +70,29 @@ class Study:
 
     def predict(self, X: Any, tasks: Sequence[Task], groups: NDArray | None) -> list[NDArray] | None:
         """Each task's predictions. None if a fit trains on some sample twice, which a mask cannot express."""
-        fits = []  # Each task, followed by its inner splits.
-        inner_counts = []
-        for labels, train, test in tasks:
-            training_groups = None if groups is None else groups[train]
-            inner_splits = self.inner_splits(labels[train], training_groups)
-            fits.append(Task(labels, train, test))
-            fits += [Task(labels, train[split.train], train[split.test]) for split in inner_splits]
-            inner_counts.append(len(inner_splits))
+        nested = [self.with_inner_fits(task, groups) for task in tasks]
+        by_task = self.fit_all(X, nested, StackedFits.predict)
+        if by_task is None:
+            return None
+        answers = []
+        for (task, *inner_fits), predicted in zip(nested, by_task, strict=True):
+            best = self._best_recipe(inner_fits, predicted[1:])
+            answers.append(predicted[0, best, task.test])
+        return answers
 
+    def with_inner_fits(self, task: Task, groups: NDArray | None) -> list[Task]:
+        """The task, followed by a fit for each of its inner splits."""
+        labels, train, _ = task
+        training_groups = None if groups is None else groups[train]
+        inner_splits = self.inner_splits(labels[train], training_groups)
+        return [task, *(Task(labels, train[split.train], train[split.test]) for split in inner_splits)]
+
+    def fit_all(self, X: Any, nested: list[list[Task]], answer: Callable[..., NDArray]) -> list[NDArray] | None:
+        """For each list of fits, what `answer` gives: `StackedFits.predict` or `StackedFits.scores`.
+
+        None if a fit trains on some sample twice.
+        """
+        fits = [fit for some_fits in nested for fit in some_fits]
         samples = Samples.of(X, numeric=True)
         is_training = np.zeros((len(fits), len(samples)), bool)
         for mask, fit in zip(is_training, fits, strict=True):
@@ -89,16 +103,8 @@ class Study:
         samples = samples.to(choose_device(self.recipes[0].svc.device, work=work, data_device=samples.device))
         all_labels = np.array([fit.labels for fit in fits])
         with own_settings(samples.device):
-            predicted = StackedFits(samples, int(all_labels.max()) + 1).predict(self.recipes, all_labels, is_training)
-
-        answers = []
-        outer = 0
-        for count in inner_counts:
-            inner = slice(outer + 1, outer + 1 + count)
-            best = self._best_recipe(fits[inner], predicted[inner])
-            answers.append(predicted[outer, best, fits[outer].test])
-            outer += 1 + count
-        return answers
+            answers = answer(StackedFits(samples, int(all_labels.max()) + 1), self.recipes, all_labels, is_training)
+        return np.split(answers, np.cumsum([len(some_fits) for some_fits in nested[:-1]], dtype=int))
 
     def _best_recipe(self, fits: list[Task], predicted: NDArray) -> int:
         """The position of the recipe with the highest mean score, from predictions (fits, recipes, samples)."""

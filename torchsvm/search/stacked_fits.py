@@ -1,5 +1,6 @@
 """Thousands of small fits of a scaler, a gene selection and an `SVC`, each step as one batch of tensors."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -98,14 +99,31 @@ class StackedFits:
         return rankings.Moments(self.samples.features)
 
     def predict(self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]) -> NDArray:
-        """(tasks, recipes, samples): the predicted classes. `labels` and `is_training` are (tasks, samples).
+        """(tasks, recipes, samples): the predicted classes. `labels` and `is_training` are (tasks, samples)."""
+        predicted = np.empty((len(labels), len(recipes), labels.shape[1]), np.int16)
+        for batch, path, scores in self._paths(recipes, labels, is_training):
+            scheme = scheme_for(self.n_classes, recipes[path[0]].svc.multiclass)
+            predicted[batch, path] = to_numpy(scheme.winners(scores.flatten(0, 2)).view(scores.shape[:3]))
+        return predicted
+
+    def scores(self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]) -> NDArray:
+        """(tasks, recipes, samples, machines): the raw scores of recipes that have the same multiclass scheme."""
+        n_machines = len(scheme_for(self.n_classes, recipes[0].svc.multiclass).signs)
+        found = np.empty((len(labels), len(recipes), labels.shape[1], n_machines))
+        for batch, path, scores in self._paths(recipes, labels, is_training):
+            found[batch, path] = to_numpy(scores)
+        return found
+
+    def _paths(
+        self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]
+    ) -> Iterator[tuple[slice, list[int], Tensor]]:
+        """Some tasks, some recipes and their scores, until every recipe has been fitted to every task.
 
         Recipes are grouped three times, so that each step runs once for all that agree in it: by their ranking, then
         by the SVC's input, and then into paths that differ only in C.
         """
-        _, n_genes, n_samples = self.values.shape
+        n_genes = self.values.shape[1]
         device = self.samples.device
-        predicted = np.empty((len(labels), len(recipes), n_samples), np.int16)
         for same_ranking in grouped(range(len(recipes)), lambda r: recipes[r].ranking):
             group = [recipes[r] for r in same_ranking]
             most_kept = max(recipe.n_kept(n_genes) for recipe in group)
@@ -120,9 +138,7 @@ class StackedFits:
                     scaled = scaled_by_task(ranked[:, : recipe.n_kept(n_genes)], recipe.scaler, batch_is_training)
                     for path in paths:
                         models = [recipes[r].svc for r in path]
-                        winners = self._winners(models, scaled, batch_labels, batch_is_training)
-                        predicted[batch, path] = to_numpy(winners)
-        return predicted
+                        yield batch, path, self._path_scores(models, scaled, batch_labels, batch_is_training)
 
     def _tasks_in_a_batch(self, recipes: list[Recipe], most_kept: int) -> int:
         """How many tasks to fit at once, for recipes with one ranking. A task's largest tensor decides that."""
@@ -158,8 +174,8 @@ class StackedFits:
             best = torch.cat(parts)
         return rankings.gather_genes(self.values, best)
 
-    def _winners(self, path: list[SVC], values: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
-        """(tasks, models, samples): the classes predicted by models that differ only in C."""
+    def _path_scores(self, path: list[SVC], values: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
+        """(tasks, models, samples, machines): the scores of models that differ only in C."""
         svc = path[0]
         n_tasks, n = labels.shape
         matrices = _kernel_matrices(svc._kernel_object(), values, is_training, self.needs_centring)
@@ -171,10 +187,10 @@ class StackedFits:
             signs = signs * balanced_weights(class_sizes).gather(1, labels)[:, None]
         coef, biases = separate(matrices, torch.cat([model.C * signs for model in path], 1), tol=svc.tol)
         scores = coef @ matrices + biases[..., None]
-        scores = scores.view(n_tasks, len(path), -1, n).mT  # (tasks, models, samples, machines)
+        scores = scores.view(n_tasks, len(path), -1, n).mT
         if scores.shape[3] > 1 and svc.multiclass == "ovr":  # A class that was not trained on cannot win.
             scores = scores.masked_fill(class_sizes[:, None, None] == 0, -torch.inf)
-        return scheme.winners(scores.flatten(0, 2)).view(n_tasks, len(path), n)
+        return scores
 
 
 def _as_select_genes(step: Any) -> Any:

@@ -1,0 +1,168 @@
+"""New samples in a model's terms. Sparse ones stay sparse, though genes are filled in and a cohort is adjusted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from torchsvm.expression.matrices import squared
+from torchsvm.expression.scales import Scale
+from torchsvm.runtime import saved_as, spans
+
+_ENTRIES_AT_ONCE = 1 << 23
+
+
+@saved_as("GeneMap")
+@dataclass(frozen=True)
+class GeneMap:
+    """Takes each gene's value x to `slope * x + offset`. A slope of 0 marks a gene of which nothing is known."""
+
+    slopes: NDArray[np.float64]
+    offsets: NDArray[np.float64]
+
+    @classmethod
+    def identity(cls, n_genes: int) -> "GeneMap":
+        return cls(np.ones(n_genes), np.zeros(n_genes))
+
+
+class PreparedRows(NamedTuple):
+    """A run of samples, with the training mean for whatever is missing.
+
+    A map would make sparse `values` dense. So it is left `pending`, and the methods give the results as if it had been
+    applied.
+    """
+
+    values: Any  # (samples, the model's genes)
+    pending: GeneMap | None
+    is_missing: NDArray[np.bool_]  # (samples, genes), or (1, genes) if all samples lack the same ones.
+    means: NDArray[np.float64]  # Of the genes, in training.
+    rows: slice  # Among all the new samples.
+
+    @classmethod
+    def complete(cls, values: Any) -> "PreparedRows":
+        """Transformed samples that lack nothing."""
+        n_samples, n_genes = values.shape
+        return cls(values, None, np.zeros((1, n_genes), bool), np.zeros(n_genes), slice(0, n_samples))
+
+    def times(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The product with a matrix (genes, k)."""
+        if self.pending is None:
+            return self.values @ matrix
+        return self.values @ (self.pending.slopes[:, None] * matrix) + self.pending.offsets @ matrix
+
+    def squares_times(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        """(samples,): the weighted sum of each sample's squares."""
+        if not sparse.issparse(self.values):
+            return np.einsum("sg,sg,g->s", self.values, self.values, weights)
+        if self.pending is None:
+            return squared(self.values) @ weights
+        slopes = self.pending.slopes
+        offsets = self.pending.offsets
+        quadratic = squared(self.values) @ (weights * slopes**2)
+        return quadratic + self.values @ (2 * weights * slopes * offsets) + weights @ offsets**2
+
+    def columns(self, genes: NDArray[np.int64]) -> Any:
+        """Some genes, in order. They are sparse only if no map is pending."""
+        chosen = self.values
+        if len(genes) < self.values.shape[1]:
+            chosen = chosen[:, genes]
+        if self.pending is None:
+            return chosen
+        return chosen.toarray() * self.pending.slopes[genes] + self.pending.offsets[genes]
+
+    def known_counts(self) -> NDArray[np.int64]:
+        """(genes,): how many samples have each."""
+        n_samples = self.values.shape[0]
+        return n_samples - self.is_missing.sum(0) * (n_samples // len(self.is_missing))
+
+    def known_sums(self) -> NDArray[np.float64]:
+        """(genes,): each one's sum over the samples that have it."""
+        n_samples = self.values.shape[0]
+        sums = np.ones(n_samples) @ self.values
+        if self.pending is not None:
+            sums = sums * self.pending.slopes + n_samples * self.pending.offsets
+        return sums - (n_samples - self.known_counts()) * self.means
+
+    def known_squares(self) -> NDArray[np.float64]:
+        """(genes,): likewise, the sum of its squares."""
+        n_samples = self.values.shape[0]
+        counts = self.known_counts()
+        squares = np.ones(n_samples) @ squared(self.values)
+        if self.pending is None:
+            return squares - (n_samples - counts) * self.means**2
+        offsets = self.pending.offsets
+        return squares * self.pending.slopes**2 + 2 * offsets * self.known_sums() - counts * offsets**2
+
+    def known_share(self, weights: NDArray) -> NDArray[np.float64]:
+        """(samples,) or (1,): how much of the genes' total weight is on those that are not missing."""
+        if not self.is_missing.any() or not weights.any():
+            return np.ones(1)
+        return 1 - self.is_missing @ weights.astype(float) / weights.sum()
+
+    def in_parts(self, n_genes: int) -> Iterator["PreparedRows"]:
+        """Shorter runs, in which so many `columns` can be dense, several times over."""
+        for part in spans(self.values.shape[0], _ENTRIES_AT_ONCE // (2 * n_genes)):
+            is_missing = self.is_missing
+            if len(is_missing) > 1:
+                is_missing = is_missing[part]
+            rows = slice(self.rows.start + part.start, self.rows.start + part.stop)
+            yield PreparedRows(self.values[part], self.pending, is_missing, self.means, rows)
+
+
+@dataclass(frozen=True)
+class NewSamples:
+    """Samples whose genes are matched, and which are in the form that `scale` takes."""
+
+    values: Any  # (samples, present genes)
+    present: NDArray[np.int64]  # Those genes' positions among the model's.
+    scale: Scale
+    means: NDArray[np.float64]  # Of all the model's genes, in training.
+    adjustment: GeneMap | None
+    is_misfit: NDArray[np.bool_]  # Whether a sample seems to be on another scale.
+
+    def __len__(self) -> int:
+        return self.values.shape[0]
+
+    def runs(self) -> Iterator[PreparedRows]:
+        """The samples, transformed a bounded number at a time."""
+        n_genes = len(self.means)
+        is_absent = np.ones(n_genes, bool)
+        is_absent[self.present] = False
+        gene_map = self.adjustment
+        if is_absent.any():
+            gene_map = gene_map or GeneMap.identity(n_genes)
+            gene_map = GeneMap(gene_map.slopes * ~is_absent, np.where(is_absent, self.means, gene_map.offsets))
+        if gene_map is not None:
+            is_absent = gene_map.slopes == 0
+
+        entries_a_sample = n_genes
+        if sparse.issparse(self.values):
+            entries_a_sample = self.values.nnz // len(self) + 1
+        for rows in spans(len(self), _ENTRIES_AT_ONCE // entries_a_sample):
+            part = self._widened(self.scale.transform(self.values[rows], self.present, float))
+            if sparse.issparse(part):
+                yield PreparedRows(part, gene_map, is_absent[None], self.means, rows)
+                continue
+            if gene_map is not None:
+                part *= gene_map.slopes
+                part += gene_map.offsets
+            is_missing = is_absent[None]
+            if np.isnan(part.sum()):
+                is_missing = is_missing | np.isnan(part)
+                np.copyto(part, self.means, where=is_missing)
+            yield PreparedRows(part, None, is_missing, self.means, rows)
+
+    def _widened(self, part: Any) -> Any:
+        """With a column for each of the model's genes, which is 0 for an absent one."""
+        shape = (part.shape[0], len(self.means))
+        if part.shape == shape:
+            return part
+        if sparse.issparse(part):
+            columns = self.present.astype(part.indices.dtype)[part.indices]
+            return sparse.csr_array((part.data, columns, part.indptr), shape=shape)
+        widened = np.zeros(shape)
+        widened[:, self.present] = part
+        return widened

@@ -1,0 +1,68 @@
+"""Takes new samples through a fitted model: their scores, their novelty, and the check of the cohort as a whole."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from torchsvm.expression import cohorts
+from torchsvm.expression.fitted import FittedPipeline
+from torchsvm.expression.gene_names import LEAST_SHARED
+from torchsvm.expression.novelty import Novelty, Verdicts
+from torchsvm.expression.prepared import GeneMap, NewSamples, PreparedRows
+
+
+class Scored(NamedTuple):
+    """All that one pass over the samples gives."""
+
+    scores: NDArray[np.float64]  # (samples, classes or 1)
+    verdicts: Verdicts | None
+    means: NDArray[np.float64]  # Of each gene, over the samples that have it,
+    counts: NDArray[np.float64]  # which are so many.
+
+
+@dataclass(frozen=True)
+class Scorer:
+    fitted: FittedPipeline
+    novelty: Novelty
+    nodes: NDArray[np.int64] | None  # The new samples', for a model with a network.
+
+    def scored(self, samples: NewSamples, *, judges: bool) -> Scored:
+        scores = []
+        verdicts = []
+        sums = np.zeros(self.fitted.n_genes)
+        counts = np.zeros(self.fitted.n_genes)
+        for rows in samples.runs():
+            scores.append(self.fitted.scores(rows, self.nodes))
+            counts += rows.known_counts()
+            sums += rows.known_sums()
+            if judges:
+                verdicts.append(self._verdicts(rows, scores[-1], samples.is_misfit[rows.rows]))
+        joined = None
+        if judges:
+            joined = Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
+        means = np.where(counts > 0, sums / np.maximum(counts, 1), samples.means)
+        return Scored(np.concatenate(scores), joined, means, counts)
+
+    def check_cohort(self, samples: NewSamples, found: Scored, classes: NDArray | None) -> None:
+        """Refuse samples whose common shift would decide their calls."""
+        if len(samples) < cohorts.LEAST_SAMPLES:
+            return
+        weights = None
+        if self.fitted.weights is not None:
+            weights = self.fitted.all_weights
+        size = cohorts.large_shift(self.novelty.centroids, found.means, found.counts, weights)
+        if size is None:
+            return
+        gene_map = samples.adjustment or GeneMap.identity(self.fitted.n_genes)
+        recentring = replace(gene_map, offsets=gene_map.offsets + samples.means - found.means)
+        recentred = self.scored(replace(samples, adjustment=recentring), judges=False)
+        cohorts.refuse_if_decided(size, found.scores, recentred.scores, classes)
+
+    def _verdicts(self, rows: PreparedRows, scores: NDArray[np.float64], is_misfit: NDArray[np.bool_]) -> Verdicts:
+        """A sample that is on another scale, or mostly missing, is stranger than any that was held out."""
+        found = self.novelty.judge(rows, scores, self.fitted.known_share(rows))
+        is_suspect = is_misfit | (rows.known_share(self.fitted.is_used) < LEAST_SHARED)
+        novelty = np.where(is_suspect, 0, found.novelty)
+        return Verdicts(novelty, found.is_unusual | is_suspect, found.is_extreme | is_suspect)
