@@ -1,21 +1,45 @@
+import io
 import shlex
+import sys
 import tempfile
 import time
-from contextlib import AbstractContextManager, chdir, nullcontext
+from contextlib import AbstractContextManager, chdir, nullcontext, redirect_stderr
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO, cast
 
 import typer
 
 from torchsvm.cli import options
 
-_STEPS = (
-    "inspect train.tsv --labels samples.csv",
-    "evaluate train.tsv --labels samples.csv --permutations 19 --report report.html --device {device}",
-    "train train.tsv --labels samples.csv -o tumours.tsvm --device {device}",
-    "explain tumours.tsvm --top 5",
-    "predict tumours.tsvm new.tsv -o predictions.tsv --device {device}",
-)
+_STEPS = {
+    "First, check that the files are read as they were meant.": "inspect train.tsv --labels samples.csv",
+    "Estimate the accuracy on unseen tumours. With 19 shuffles of the labels, 0.05 is the least p-value.": (
+        "evaluate train.tsv --labels samples.csv --permutations 19 --report report.html --device {device}"
+    ),
+    "Train on all the tumours, and save the model.": (
+        "train train.tsv --labels samples.csv -o tumours.tsvm --device {device}"
+    ),
+    "List the genes that it relies on most, and the class that each points to.": "explain tumours.tsvm --top 5",
+    "Classify 20 tumours that it has never seen.": "predict tumours.tsvm new.tsv -o predictions.tsv --device {device}",
+}
+
+
+class _WithoutRepeats(io.TextIOBase):
+    """Passes each note on once. Several commands read the same files, and would say the same of them."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.said: set[str] = set()
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):  # That is how Click tells a stream of text from one of bytes.
+            raise TypeError("Notes are text.")
+        if text not in self.said:
+            self.stream.write(text)
+            self.stream.flush()
+        if text.strip():
+            self.said.add(text)
+        return len(text)
 
 
 def demo(
@@ -38,6 +62,7 @@ def demo(
         output.mkdir(parents=True, exist_ok=True)
         if any(output.iterdir()):
             raise ValueError(f"{output} is not empty. Name a new folder.")
+    typer.echo("Telling four kinds of childhood tumour apart by their gene expression (Khan et al., 2001).")
     typer.echo("The first run ever also compiles the solver, which takes some seconds.", err=True)
     X, y, X_test, y_test = load_khan()
     start = time.perf_counter()
@@ -47,11 +72,15 @@ def demo(
         labels = pd.DataFrame({"sample": _numbered("train", len(y)), "tumour": y})
         labels.to_csv("samples.csv", index=False)
         program = context.find_root().command
-        for step in _STEPS:
-            arguments = step.format(device=device)
-            typer.secho(f"\n$ torchsvm {arguments}".removesuffix(" --device auto"), bold=True)
-            program.main(shlex.split(arguments), "torchsvm", standalone_mode=False)
-        predictions = pd.read_table("predictions.tsv")["prediction"]
+        with redirect_stderr(cast(TextIO, _WithoutRepeats(sys.stderr))):
+            for purpose, step in _STEPS.items():
+                arguments = step.format(device=device)
+                typer.echo(f"\n# {purpose}")
+                typer.secho(f"$ torchsvm {arguments}".removesuffix(" --device auto"), bold=True)
+                program.main(shlex.split(arguments), "torchsvm", standalone_mode=False)
+        table = pd.read_table("predictions.tsv")
+        typer.echo(table.head(3).to_string(index=False, float_format="{:.3f}".format))
+        predictions = table["prediction"]
         n_right = int((predictions == y_test).sum())
         device_used = load("tumours.tsvm").device_
     typer.echo(f"\nAccuracy: {n_right / len(y_test):.2f} ({n_right} of {len(y_test)} held-out samples)")

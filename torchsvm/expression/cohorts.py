@@ -5,7 +5,7 @@ mix of classes, and the scores cannot tell the two apart. That is why a shift is
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +21,22 @@ _LEAST_TO_ADJUST = 3
 _NOMINAL_SAMPLES = 30  # For a study of unknown size. A small one is the slower to call a cohort shifted.
 _LARGE_SHIFT = 0.9  # In standard deviations within a class. Two halves of one study are 0.4 apart at most.
 _CLEAR_SHIFT = 0.4
-_PART_OF_THE_GAP = 0.15  # Between the classes' scores. A clear shift that can move them so far counts as large.
+_DECIDING_REACH = 0.25  # Half way from a class's mean to the boundary.
 _CHANGED_SHARE = 0.2  # Of the calls.
-_LOPSIDED_SHARE = 0.95
+_LOPSIDED_SHARE = 0.9
 _MOVED_TARGET = 0.5  # In standard deviations of a regression's target.
 _PRIOR_SAMPLES = 10  # A gene's ratio of variances is drawn towards that of all genes, as if by so many samples.
 
 
+class Shift(NamedTuple):
+    size: float  # The genes' root mean square shift, in standard deviations within a class.
+    reach: float  # How far shifts of those sizes and random signs move a linear score, over the classes' gap in it.
+
+
 def large_shift(
     centroids: Centroids, means: NDArray[np.float64], counts: NDArray, weights: NDArray[np.float64] | None
-) -> float | None:
-    """How far a cohort's genes lie from any mix of the classes, in standard deviations, or None if that is not far.
+) -> Shift | None:
+    """How far a cohort's genes lie from any mix of the classes, or None if that is not far.
 
     `means` are the cohort's, each over `counts` samples. `weights` (classes, genes) are a linear model's.
     """
@@ -46,40 +51,25 @@ def large_shift(
     sampling_error = variances * (1 / counts[is_known] + np.sum(shares**2 / np.maximum(centroids.sizes, 1)))
     squares = np.square(means[is_known] - shares @ class_means) - 2 * sampling_error
     size = float(np.sqrt(max(squares.sum() / variances.sum(), 0)))
-    if size > _LARGE_SHIFT:
-        return size
-    if size > _CLEAR_SHIFT and weights is not None and len(weights) > 1:
+    reach = 0.0
+    if weights is not None and len(weights) > 1:
         weights = weights[:, is_known]
         gaps = np.ptp(weights @ class_means.T, axis=1)
-        reaches = np.sqrt(np.maximum(np.square(weights) @ squares, 0))  # If the genes' shifts had random signs.
-        if reaches.sum() > _PART_OF_THE_GAP * gaps.sum():
-            return size
+        reach = float(np.sqrt(np.maximum(np.square(weights) @ squares, 0)).sum() / (gaps.sum() or np.inf))
+    if size > _LARGE_SHIFT or (size > _CLEAR_SHIFT and reach > _DECIDING_REACH):
+        return Shift(size, reach)
     return None
 
 
-def refuse_if_decided(size: float, scores: NDArray, recentred: NDArray, classes: NDArray | None) -> None:
-    """Refuse a shifted cohort if it is all but given one class, or if its `recentred` scores give other calls."""
-    if classes is None:
-        moved = abs(np.mean(scores - recentred))
-        if moved <= _MOVED_TARGET:
-            return
-        effect = f"It moves the predictions by {moved:.1f} standard deviations of the target."
-    else:
-        calls = scores.argmax(1)
-        n_called = np.bincount(calls)
-        changed_share = np.mean(calls != recentred.argmax(1))
-        if n_called.max() >= _LOPSIDED_SHARE * len(calls):
-            effect = (
-                f"{n_called.max():,} of its {len(calls):,} samples would be {listed([classes[n_called.argmax()]])}."
-            )
-        elif changed_share >= _CHANGED_SHARE:
-            effect = f"{changed_share:.0%} of its calls depend on that."
-        else:
-            return
-    raise ValueError(
-        f"This is a shifted cohort, as one from another platform or laboratory often is: its genes lie {size:.1f} "
-        f"standard deviations from the training samples', whatever its mix of classes. {effect} {WAY_FORWARD}"
-    )
+def refuse_if_decided(shift: Shift, scores: NDArray, recentred: NDArray, classes: NDArray | None) -> None:
+    """`recentred` are the scores that the cohort would have with the training samples' mean."""
+    effect = _effect(shift, scores, recentred, classes)
+    if effect is not None:
+        raise ValueError(
+            "This is a shifted cohort, as one from another platform or laboratory often is: its genes lie "
+            f"{shift.size:.1f} standard deviations from the training samples', whatever its mix of classes. {effect} "
+            f"{WAY_FORWARD}"
+        )
 
 
 def class_shares(priors: Any, classes: NDArray) -> NDArray[np.float64]:
@@ -156,6 +146,25 @@ def estimated_centroids(
     shares = np.maximum(_nearest_mix(class_means - means), 1e-3)
     within = np.maximum(variances - shares @ np.square(class_means - means), 0.01 * variances)
     return Centroids(class_means, within, _NOMINAL_SAMPLES * shares)
+
+
+def _effect(shift: Shift, scores: NDArray, recentred: NDArray, classes: NDArray | None) -> str | None:
+    """How the shift would decide the predictions, or None if it would not."""
+    if classes is None:
+        moved = abs(np.mean(scores - recentred))
+        if moved > _MOVED_TARGET:
+            return f"That moves the predictions by {moved:.1f} standard deviations of the target."
+        return None
+    calls = scores.argmax(1)
+    n_called = np.bincount(calls)
+    if n_called.max() >= _LOPSIDED_SHARE * len(calls):
+        return f"{n_called.max():,} of its {len(calls):,} samples would be {listed([classes[n_called.argmax()]])}."
+    changed_share = np.mean(calls != recentred.argmax(1))
+    if changed_share >= _CHANGED_SHARE:
+        return f"{changed_share:.0%} of its calls depend on that."
+    if shift.reach > _DECIDING_REACH:
+        return f"That is enough to move all its scores by {shift.reach:.0%} of the gap between the classes."
+    return None
 
 
 def _nearest_mix(differences: NDArray[np.float64]) -> NDArray[np.float64]:

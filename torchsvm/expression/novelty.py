@@ -20,7 +20,7 @@ FALSE_FLAG_RATE = 0.05
 _FENCE = 3.0  # In robust standard deviations. It decides where too few samples were held out for that rate.
 _LEAST_SPREAD = 0.05
 _PRIOR_SAMPLES = 5  # A class's usual distance is drawn towards that of all classes, as if by so many samples.
-_SHIFTED_SHARE = 1 / 3  # With more of a batch flagged, the batch is the likelier cause.
+_MOST_NAMED = 20
 _LEAST_BATCH = 10
 
 
@@ -153,7 +153,9 @@ def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
     n_samples = len(names)
     n_unusual = int(verdicts.is_unusual.sum())
     is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, FALSE_FLAG_RATE) < 0.01
-    if is_beyond_chance and n_samples >= _LEAST_BATCH and n_unusual > _SHIFTED_SHARE * n_samples:
+    # The batch is the likelier cause if most of it is flagged, or a third and too many to look at one by one.
+    is_widespread = n_unusual > 0.6 * n_samples or n_unusual > max(n_samples / 3, _MOST_NAMED)
+    if is_widespread and n_samples >= _LEAST_BATCH:
         message = (
             f"This looks like a shifted batch: {n_unusual / n_samples:.0%} of its samples differ from the training "
             f"samples, where {FALSE_FLAG_RATE:.0%} would by chance. The calls may well be right, but `unusual` says "
@@ -163,7 +165,7 @@ def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
         strangest_first = np.lexsort((verdicts.novelty, ~verdicts.is_extreme, ~verdicts.is_unusual))
         message = (
             f"{n_unusual:,} of {n_samples:,} samples are unlike any typical training sample, so check their calls: "
-            f"{listed(names[strangest_first[:n_unusual]], 20)}. Up to {FALSE_FLAG_RATE:.0%} of ordinary samples are "
+            f"{listed(names[strangest_first[:n_unusual]], _MOST_NAMED)}. Up to {FALSE_FLAG_RATE:.0%} of ordinary samples are "
             "flagged by chance."
         )
     else:
