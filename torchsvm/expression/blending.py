@@ -43,27 +43,41 @@ class Blending:
 
     class_weight: Any = None  # What the user asked for.
     machine_weight: Any = None  # What the machines are fitted with. Offsets make up the difference.
+    is_rebalanced: bool = False  # Whether the machines are "balanced" for their own sake, whatever was asked for.
     most_members: int = 1
 
     def fit(self, scores: NDArray, truth: NDArray[np.int64], sizes: NDArray[np.int64]) -> Blend:
         """`scores` is (candidates, samples, classes), and `sizes` counts each class's training samples."""
         n_samples = len(truth)
-        class_weights = weights_of_classes(self.class_weight, sizes)
-        offsets = np.zeros(len(sizes))
-        if n_samples >= _LEAST_FOR_OFFSETS:
-            offsets = np.log(class_weights / weights_of_classes(self.machine_weight, sizes))
-        offsets -= offsets.mean()
+        class_weights = _weights_of_classes(self.class_weight, sizes)
         sample_weights = class_weights[truth] / class_weights[truth].sum()
-        slopes, qualities = _calibrated(_finite(scores), offsets, truth, sample_weights)
+        scores = _finite(scores)
+        options = self._possible_offsets(sizes, n_samples)
+        calibrations = [_calibrated(scores, offsets, truth, sample_weights) for offsets in options]
+        all_slopes, all_qualities = np.stack(calibrations, 1)  # Each is (options, candidates).
+        chosen = all_qualities.argmax(0)
+        slopes = np.choose(chosen, all_slopes)
+        qualities = all_qualities.max(0)
 
         shares = np.exp(n_samples * (qualities - qualities.max()) / _TEMPERATURE)
         members = np.argsort(-qualities.round(9), kind="stable")[: self.most_members]
         members = members[shares[members] >= _LEAST_SHARE]
-        factors = slopes[members] * shares[members] / shares[members].sum()
-        return Blend(members, factors, offsets, qualities)
+        shares = shares[members] / shares[members].sum()
+        return Blend(members, shares * slopes[members], shares @ options[chosen[members]], qualities)
+
+    def _possible_offsets(self, sizes: NDArray[np.int64], n_held_out: int) -> NDArray[np.float64]:
+        """(options, classes): what Bayes' rule adds to the machines' logits, for the weights that were asked for."""
+        if n_held_out < _LEAST_FOR_OFFSETS:
+            return np.zeros((1, len(sizes)))
+        wanted = _weights_of_classes(self.class_weight, sizes)
+        ratios = [wanted / _weights_of_classes(self.machine_weight, sizes)]
+        if self.is_rebalanced:  # Weights act through mistakes, so a machine that makes few comes out as without them.
+            ratios.append(wanted)
+        offsets = np.log(ratios)
+        return offsets - offsets.mean(1, keepdims=True)
 
 
-def weights_of_classes(class_weight: Any, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
+def _weights_of_classes(class_weight: Any, sizes: NDArray[np.int64]) -> NDArray[np.float64]:
     if class_weight is None:
         return np.ones(len(sizes))
     if class_weight == "balanced":

@@ -28,23 +28,26 @@ def recognise(X: Any) -> str:
     if not len(values) or values.max() <= 1:
         return "log"
     least = values.min()
-    if values.max() <= HIGHEST_LOG and least < 0:
+    if values.max() <= HIGHEST_LOG and (least < 0 or values.max() <= 30 * least):
         return "log"
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.999])
-    if least >= 0:
-        has_zeros = sparse.issparse(X) or least == 0
-        is_whole = values == values.round()
-        if has_zeros and (is_whole.all() or high > HIGHEST_LOG):
-            return "counts"
-        if has_zeros or high > HIGHEST_LOG:
-            is_floored = low == least and least > 1
-            has_one_total = values.max() > 20 * middle and unit_of(X) == 0  # As TPM has.
-            if has_one_total or (not has_zeros and is_whole.mean() > 0.5 and not is_floored and _is_sequenced(rows)):
-                return "counts"
-        if has_zeros:
-            return "log"
-    spans_decades = least > 0 and high > 30 * low and high - middle > 3 * (middle - low)
-    if high > HIGHEST_LOG or spans_decades:
+    is_large = high > HIGHEST_LOG
+    if least < 0:
+        return "intensities" if is_large else "log"
+
+    whole_share = np.mean(values == values.round())
+    has_zeros = sparse.issparse(X) or least == 0
+    if has_zeros and (whole_share == 1 or is_large):
+        return "counts"
+    if values.max() > 20 * middle and unit_of(X) == 0:  # All samples have one total, as in TPM.
+        return "counts"
+    if has_zeros:
+        return "log"
+    is_floored = np.sum(values == least) > 5 * np.sum(values == least + 1) + 0.002 * len(values)  # As clipping leaves.
+    if whole_share > 0.5 and not is_floored and _is_sequenced(rows):  # Counts, less the genes that had few reads.
+        return "counts"
+    spans_decades = high > 30 * low and high - middle > 3 * (middle - low)
+    if is_large or spans_decades:
         return "intensities"
     return "log"
 

@@ -58,7 +58,7 @@ class Tuning:
         most_members = 1
         if model.can_be_averaged and n_samples <= _MANY:
             most_members = _MOST_AVERAGED
-        blending = Blending(class_weight, machine_weight, most_members)
+        blending = Blending(class_weight, machine_weight, model.is_balanced, most_members)
         return cls(model.estimator, candidates, blending, settings.random_state or 0, settings.network is not None)
 
     @property

@@ -79,6 +79,12 @@ class Recipe:
     def scaler_before_ranking(self) -> StandardScaler | GeneScaler | None:
         return self.scaler if self.scales_first else None
 
+    @property
+    def only_rescales_dots(self) -> bool:
+        """Whether every task's kernel matrix is a multiple of the same one."""
+        scales_alike = isinstance(self.scaler, GeneScaler) and not self.scaler.standardize
+        return self.selector is None and scales_alike and self.svc._kernel_object().is_linear
+
     def n_kept(self, n_genes: int) -> int:
         if self.selector is None or self.selector.k == "all":
             return n_genes
@@ -97,6 +103,12 @@ class StackedFits:
     @cached_property
     def moments(self) -> rankings.Moments:
         return rankings.Moments(self.samples.features)
+
+    @cached_property
+    def dots(self) -> Tensor:
+        """(samples, samples): the dot products over all genes. A linear SVM is the same for centred ones."""
+        centred = rankings.centred(self.values)[0]
+        return centred.T @ centred
 
     def predict(self, recipes: list[Recipe], labels: NDArray[np.int64], is_training: NDArray[np.bool_]) -> NDArray:
         """(tasks, recipes, samples): the predicted classes. `labels` and `is_training` are (tasks, samples)."""
@@ -135,10 +147,13 @@ class StackedFits:
                 ranked = self._best_genes(group[0], most_kept, batch_labels, batch_is_training)
                 for same_input, paths in zip(inputs, paths_by_input, strict=True):
                     recipe = recipes[same_input[0]]
-                    scaled = scaled_by_task(ranked[:, : recipe.n_kept(n_genes)], recipe.scaler, batch_is_training)
+                    scaled = None
+                    if not all(recipes[r].only_rescales_dots for r in same_input):
+                        scaled = scaled_by_task(ranked[:, : recipe.n_kept(n_genes)], recipe.scaler, batch_is_training)
                     for path in paths:
                         models = [recipes[r].svc for r in path]
-                        yield batch, path, self._path_scores(models, scaled, batch_labels, batch_is_training)
+                        matrices = self._matrices(models[0], scaled, batch_is_training)
+                        yield batch, path, self._path_scores(models, matrices, batch_labels, batch_is_training)
 
     def _tasks_in_a_batch(self, recipes: list[Recipe], most_kept: int) -> int:
         """How many tasks to fit at once, for recipes with one ranking. A task's largest tensor decides that."""
@@ -174,11 +189,19 @@ class StackedFits:
             best = torch.cat(parts)
         return rankings.gather_genes(self.values, best)
 
-    def _path_scores(self, path: list[SVC], values: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
+    def _matrices(self, svc: SVC, scaled: Tensor | None, is_training: Tensor) -> Tensor:
+        """(tasks or 1, samples, samples): the kernel matrices. `scaled` is None for `Recipe.only_rescales_dots`."""
+        if scaled is not None:
+            return _kernel_matrices(svc._kernel_object(), scaled, is_training, self.needs_centring)
+        shares = is_training / is_training.sum(1, keepdim=True).double()
+        mean_squares = shares @ self.dots.diagonal()
+        variances = mean_squares - ((shares @ self.dots) * shares).sum(1)
+        return self.dots * torch.where(variances > 1e-12 * mean_squares, 1 / variances, 0.0)[:, None, None]
+
+    def _path_scores(self, path: list[SVC], matrices: Tensor, labels: Tensor, is_training: Tensor) -> Tensor:
         """(tasks, models, samples, machines): the scores of models that differ only in C."""
         svc = path[0]
         n_tasks, n = labels.shape
-        matrices = _kernel_matrices(svc._kernel_object(), values, is_training, self.needs_centring)
         matrices = matrices.expand(n_tasks, n, n).contiguous()
         scheme = scheme_for(self.n_classes, svc.multiclass)
         signs = rankings.machine_signs(scheme, labels, is_training)
