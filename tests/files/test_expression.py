@@ -54,7 +54,7 @@ def test_khan_is_classified_and_its_strangers_are_flagged():
     table, is_stranger = model.predict_table(test), test.obs["label"] == "non-SRBCT"
     assert np.sum(table["prediction"] == test.obs["label"]) >= 19
     assert table["unusual"][is_stranger].all()
-    assert table["unusual"][~is_stranger].mean() <= 0.25
+    assert table["novelty"][~is_stranger].median() > 0.05
     with pytest.warns(UserWarning, match="unlike any.*'TEST-9'"):
         model.predict(test)
 

@@ -64,7 +64,19 @@ def test_a_released_model_answers_describes_itself_refits_and_saves(version, nam
     np.testing.assert_array_equal(answers(load("again.tsvm"), X), answers(model, X))
     expected = answers(clone(unfitted).fit(training, y), X)
     np.testing.assert_allclose(answers(load("again.tsvm").fit(training, y), X), expected, atol=1e-9)
+    if name.startswith("expression") and version.partition(".")[0] == "1":  # It was tuned by accuracy.
+        chosen = clone(unfitted).set_params(standardize=model.best_params_["standardize"])
+        expected = answers(chosen.fit(training, y), X)
     np.testing.assert_allclose(expected, recorded["scores"], atol=2e-3)
+
+
+def test_an_expression_model_of_format_1_can_be_adjusted_and_tells_novelty():
+    model, X = stored("1")["expression"]
+    shifted = X * [1, 9, 0.2, 30]
+    with pytest.raises(ValueError, match="shifted cohort"):
+        model.predict(shifted)
+    np.testing.assert_array_equal(model.adjusted_to(shifted).predict(shifted), model.predict(X))
+    assert model.novelty(shifted).max() < model.novelty(X).min()
 
 
 def alone_in_its_format(version, name):

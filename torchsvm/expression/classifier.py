@@ -271,7 +271,7 @@ class ExpressionClassifier(BaseEstimator):
             if not _has_classes(self):
                 raise ValueError("priors are the shares of classes, and this model is a regression.")
             shares = cohorts.class_shares(priors, self.classes_)
-        cohort = self._preparation.new_cohort(as_data_set(X), self._fitted.needs)
+        cohort = self._preparation.new_cohort(as_data_set(X), self._fitted.is_used)
         adjustment = cohorts.matching_map(cohort, *centroids.mixture(shares))
 
         adjusted = deepcopy(self)
@@ -533,7 +533,7 @@ class ExpressionClassifier(BaseEstimator):
         """The samples, and what the model makes of them. Only if it `judges` do they get verdicts of novelty."""
         check_is_fitted(self)
         X = as_data_set(X)
-        samples = self._preparation.new_samples(X, self._fitted.needs, check_scale=self.check_scale)
+        samples = self._preparation.new_samples(X, self._fitted.is_used, check_scale=self.check_scale)
         scorer = scoring.Scorer(self._fitted, self._novelty, self._nodes(X))
         found = scorer.scored(samples, judges=judges)
         if self.check_scale and checks_cohort:

@@ -52,7 +52,9 @@ def large_shift(
     squares = np.square(means[is_known] - shares @ class_means) - 2 * sampling_error
     size = float(np.sqrt(max(squares.sum() / variances.sum(), 0)))
     reach = 0.0
-    if weights is not None and len(weights) > 1:
+    if len(class_means) > 1:
+        if weights is None:  # A diagonal discriminant's stand in for them.
+            weights = (centroids.means - centroids.means.mean(0)) * centroids.precisions()
         weights = weights[:, is_known]
         gaps = np.ptp(weights @ class_means.T, axis=1)
         reach = float(np.sqrt(np.maximum(np.square(weights) @ squares, 0)).sum() / (gaps.sum() or np.inf))

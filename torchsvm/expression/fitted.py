@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from torchsvm.estimators.genes.scaling import GeneScaler, moments
 from torchsvm.estimators.genes.selection import SelectGenes
 from torchsvm.expression.blending import Blend, by_class
-from torchsvm.expression.gene_names import LEAST_SHARED, GeneNeeds
+from torchsvm.expression.gene_names import LEAST_SHARED
 from torchsvm.expression.matrices import as_dense
 from torchsvm.expression.nodes import with_nodes
 from torchsvm.expression.prepared import PreparedRows
@@ -76,13 +76,10 @@ class FittedPipeline:
         return cls(columns, spreads[columns], n_genes, np.ascontiguousarray(weights[:, columns]), biases)
 
     @property
-    def needs(self) -> GeneNeeds:
+    def is_used(self) -> NDArray[np.bool_]:
         is_used = np.zeros(self.n_genes, bool)
         is_used[self.columns] = True
-        pulls = is_used.astype(float)
-        if self.weights is not None:
-            pulls[self.columns] = np.square(self.weights * self.spreads).sum(0)
-        return GeneNeeds(is_used, pulls)
+        return is_used
 
     @property
     def all_weights(self) -> NDArray[np.float64]:
@@ -96,7 +93,10 @@ class FittedPipeline:
         """(samples,) or (1,): about how much of the scores' variance is due to genes that are not missing."""
         if not rows.is_missing.any():
             return np.ones(1)
-        return rows.known_share(self.needs.pulls)
+        pulls = self.is_used.astype(float)
+        if self.weights is not None:
+            pulls[self.columns] = np.square(self.weights * self.spreads).sum(0)
+        return rows.known_share(pulls)
 
     def inputs(self, rows: PreparedRows) -> Any:
         """What the weights or the machine take."""

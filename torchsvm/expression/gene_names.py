@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,14 @@ from numpy.typing import NDArray
 from torchsvm.features.names import ensembl_prefix, gene_key, listed, positions
 
 LEAST_SHARED = 0.3
-ENOUGH_PULL = 0.7  # Fewer genes will do if they are those that count.
 _LONGEST_NAME = 30  # Characters, on average. A longer text is a description.
 
 
-class GeneNeeds(NamedTuple):
-    """An entry for each gene that a model was trained on."""
-
-    is_used: NDArray[np.bool_]
-    pulls: NDArray[np.float64]  # About how much of the scores' variance is due to it.
-
-
-def match_genes(wanted: list[pd.Index], namings: list[pd.Index], needs: GeneNeeds) -> NDArray[np.int64]:
+def match_genes(wanted: list[pd.Index], namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
     """The column of each of a model's genes, or -1. Each side has its usual naming first, and then any others."""
     columns = _best_columns(wanted, namings)
-    is_used, pulls = needs
     n_found = np.sum(columns[is_used] >= 0)
-    if n_found < LEAST_SHARED * is_used.sum() and pulls[columns >= 0].sum() <= ENOUGH_PULL * pulls.sum():
+    if n_found < LEAST_SHARED * is_used.sum():
         raise ValueError(
             f"Only {n_found:,} of the model's {is_used.sum():,} genes are in the data, and it needs "
             f"{LEAST_SHARED:.0%}. {_likely_cause(wanted[0], namings[0])} The model has {listed(wanted[0], 3)}; the "

@@ -22,7 +22,7 @@ _SAMPLES_A_GENE = 2
 _MOST_GENES = 2500
 
 # Multiples of about the C at which a gene that parts two classes completely would be the first to get a weight.
-_LASSO_STEPS = (4, 8, 16, 40)
+_LASSO_STEPS = (2.5, 4, 8, 20)
 
 
 class Model(NamedTuple):

@@ -17,7 +17,7 @@ from torchsvm.runtime import saved_as
 from torchsvm.search.splits import Split
 
 FALSE_FLAG_RATE = 0.05
-_FENCE = 3.0  # In robust standard deviations. It decides where too few samples were held out for that rate.
+_FENCE = 3.0  # In robust standard deviations. A model from a file of format 1 has only this to go by.
 _LEAST_SPREAD = 0.05
 _PRIOR_SAMPLES = 5  # A class's usual distance is drawn towards that of all classes, as if by so many samples.
 _MOST_NAMED = 20
@@ -102,7 +102,7 @@ class Novelty:
             return Verdicts(np.ones(len(winners)), never, never)
 
         n_as_strange = n_held_out - np.searchsorted(self.held_out, strangeness)
-        is_extreme = strangeness > max(self.held_out[-1] + 1, _FENCE)
+        is_extreme = strangeness > max(self.held_out[-1], _FENCE) + 1
         # An ordinary sample is equally likely to take any rank among the held-out ones and itself.
         is_rare = (n_as_strange + 1) / (n_held_out + 1) <= FALSE_FLAG_RATE
         return Verdicts(n_as_strange / n_held_out, is_rare | is_extreme, is_extreme)
@@ -152,7 +152,8 @@ def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
     """One warning at most. There is none while the flags are no more than ordinary samples would get."""
     n_samples = len(names)
     n_unusual = int(verdicts.is_unusual.sum())
-    is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, FALSE_FLAG_RATE) < 0.01
+    # The stated rate is a mean over training sets, and one model's may be twice that.
+    is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, 2 * FALSE_FLAG_RATE) < 0.05
     # The batch is the likelier cause if most of it is flagged, or a third and too many to look at one by one.
     is_widespread = n_unusual > 0.6 * n_samples or n_unusual > max(n_samples / 3, _MOST_NAMED)
     if is_widespread and n_samples >= _LEAST_BATCH:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from torchsvm.estimators.genes.scaling import moments
 from torchsvm.expression.conversion import converted, misfits
-from torchsvm.expression.gene_names import GeneNeeds, as_naming, columns_named, is_worth_keeping, match_genes
+from torchsvm.expression.gene_names import as_naming, columns_named, is_worth_keeping, match_genes
 from torchsvm.expression.matrices import entries, known_entries, some_rows
 from torchsvm.expression.prepared import GeneMap, NewSamples
 from torchsvm.expression.scales import Scale
@@ -127,9 +127,9 @@ class Preparation:
             return None
         return positions(self.genes, names)
 
-    def new_samples(self, X: Any, needs: GeneNeeds, *, check_scale: bool) -> NewSamples:
-        """X's samples, converted where that is exact."""
-        all_genes, values, present = self._matched(X, needs)
+    def new_samples(self, X: Any, is_used: NDArray[np.bool_], *, check_scale: bool) -> NewSamples:
+        """X's samples, converted where that is exact. `is_used` marks the genes that the model needs."""
+        all_genes, values, present = self._matched(X, is_used)
         means = None
         if self.adjustment is None:
             means = self.means[present]
@@ -139,9 +139,9 @@ class Preparation:
             is_misfit = misfits(values, self.scale)
         return NewSamples(values, present, self.scale, self.means, self.adjustment, is_misfit)
 
-    def new_cohort(self, X: Any, needs: GeneNeeds) -> NewSamples:
+    def new_cohort(self, X: Any, is_used: NDArray[np.bool_]) -> NewSamples:
         """X's samples on a scale of their own, which may be quite another than training's, and not adjusted."""
-        _, values, present = self._matched(X, needs)
+        _, values, present = self._matched(X, is_used)
         scale = Scale.fit(values, "ranks" if self.scale.kind == "ranks" else "auto")
         if scale.depth:
             shares = np.zeros(len(self.means))
@@ -151,18 +151,18 @@ class Preparation:
             scale = replace(scale, depth=self.scale.depth * (self.scale.shares[present].sum() or 1.0))
         return NewSamples(values, present, scale, self.means, None, np.zeros(values.shape[0], bool))
 
-    def _matched(self, X: Any, needs: GeneNeeds) -> tuple[Any, Any, NDArray[np.int64]]:
+    def _matched(self, X: Any, is_used: NDArray[np.bool_]) -> tuple[Any, Any, NDArray[np.int64]]:
         """X's values, the columns of them that the model knows, and those genes' positions among the model's."""
         if not self.scale.has_negatives:
             X = before_scaling(X)
         all_genes, namings = read_matrix(X)
-        columns = self._columns(all_genes.shape[1], namings, needs)
+        columns = self._columns(all_genes.shape[1], namings, is_used)
         present = np.flatnonzero(columns >= 0)
         if np.array_equal(columns[present], np.arange(all_genes.shape[1])):
             return all_genes, all_genes, present
         return all_genes, all_genes[:, columns[present]], present
 
-    def _columns(self, n_columns: int, namings: list[pd.Index], needs: GeneNeeds) -> NDArray[np.int64]:
+    def _columns(self, n_columns: int, namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
         if self.genes is None or not namings:
             if n_columns != len(self.means):
                 raise ValueError(
@@ -175,11 +175,11 @@ class Preparation:
                 )
             return np.arange(len(self.means))
         wanted = [pd.Index(names, dtype=object) for names in (self.genes, *self.other_names)]
-        columns = match_genes(wanted, namings, needs)
-        absent = self.genes[needs.is_used & (columns < 0)]
+        columns = match_genes(wanted, namings, is_used)
+        absent = self.genes[is_used & (columns < 0)]
         if len(absent):
             warnings.warn(
-                f"{len(absent):,} of the model's {needs.is_used.sum():,} genes are absent, and are filled with their "
+                f"{len(absent):,} of the model's {is_used.sum():,} genes are absent, and are filled with their "
                 f"training means: {listed(absent)}. Training on the shared genes alone (--genes) would do better.",
                 stacklevel=2,
             )

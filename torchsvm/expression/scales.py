@@ -28,7 +28,9 @@ def recognise(X: Any) -> str:
     if not len(values) or values.max() <= 1:
         return "log"
     least = values.min()
-    if values.max() <= HIGHEST_LOG and (least < 0 or values.max() <= 30 * least):
+    has_zeros = sparse.issparse(X) or least == 0
+    is_narrow = not has_zeros and values.max() <= 30 * least
+    if values.max() <= HIGHEST_LOG and (least < 0 or is_narrow):  # The commonest case needs no quantiles.
         return "log"
     low, middle, high = np.quantile(values, [0.01, 0.5, 0.999])
     is_large = high > HIGHEST_LOG
@@ -36,7 +38,6 @@ def recognise(X: Any) -> str:
         return "intensities" if is_large else "log"
 
     whole_share = np.mean(values == values.round())
-    has_zeros = sparse.issparse(X) or least == 0
     if has_zeros and (whole_share == 1 or is_large):
         return "counts"
     if values.max() > 20 * middle and unit_of(X) == 0:  # All samples have one total, as in TPM.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from torchsvm.expression import cohorts
 from torchsvm.expression.fitted import FittedPipeline
-from torchsvm.expression.gene_names import ENOUGH_PULL, LEAST_SHARED
+from torchsvm.expression.gene_names import LEAST_SHARED
 from torchsvm.expression.novelty import Novelty, Verdicts
 from torchsvm.expression.prepared import GeneMap, NewSamples, PreparedRows
 
@@ -62,9 +62,7 @@ class Scorer:
 
     def _verdicts(self, rows: PreparedRows, scores: NDArray[np.float64], is_misfit: NDArray[np.bool_]) -> Verdicts:
         """A sample that is on another scale, or mostly missing, is stranger than any that was held out."""
-        known_share = self.fitted.known_share(rows)
-        found = self.novelty.judge(rows, scores, known_share)
-        is_mostly_missing = (rows.known_share(self.fitted.needs.is_used) < LEAST_SHARED) & (known_share <= ENOUGH_PULL)
-        is_suspect = is_misfit | is_mostly_missing
+        found = self.novelty.judge(rows, scores, self.fitted.known_share(rows))
+        is_suspect = is_misfit | (rows.known_share(self.fitted.is_used) < LEAST_SHARED)
         novelty = np.where(is_suspect, 0, found.novelty)
         return Verdicts(novelty, found.is_unusual | is_suspect, found.is_extreme | is_suspect)

@@ -39,8 +39,8 @@ def fit_chosen(choice: Choice, values: Any, inputs: Any, target: NDArray, *, is_
 def described(fitted: FittedPipeline, model: str, names: NDArray, classes: Any) -> list[str]:
     """What is worth saying of this kind of model, once it is fitted."""
     machine = fitted.machine
-    if model == "lasso":
-        return [f"The lasso kept {len(fitted.columns):,} genes."]
+    if model == "lasso" and fitted.weights is not None:
+        return [f"The lasso kept {fitted.weights.any(0).sum():,} genes."]
     if hasattr(machine, "weights_"):
         shares = " and ".join(f"{weight:.2f} for the {name}" for name, weight in machine.weights_.items())
         return [f"The kernels' weights are {shares}."]

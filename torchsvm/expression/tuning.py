@@ -25,9 +25,9 @@ from torchsvm.search.stacked import Study, Task
 from torchsvm.search.stacked_fits import StackedFits
 
 MOST_SAMPLES = 5000
-# Each count is tried with one scaling. Among many genes, standardising raises the noise of those that are barely
-# expressed. The best few are all informative, and none should outweigh the others.
-_IS_STANDARDISED = {2000: False, 500: False, 100: False, 20: True, 5: True}
+# Among many genes, each count is tried with one scaling only. Trying both took twice as long, and did no better.
+_IS_STANDARDISED = {2000: False, 500: True, 100: False, 20: True, 5: True}
+_FEW_GENES = 200
 _MANY = 1000  # Samples, past which three folds tell as much as five, and the best candidate stands out.
 _MOST_AVERAGED = 4
 
@@ -147,9 +147,12 @@ def _gene_choices(model: Model, n_genes: int, count: Any, standardize: bool | No
     scalings = model.scalings
     if standardize is not None and scalings != (None,):
         scalings = (standardize,)
-    choices = [(count or "all", scaling) for scaling in scalings]
+    fewer_counts = []
     if count is None and not model.chooses_genes:
-        for fewer, is_standardised in _IS_STANDARDISED.items():
-            if 2 * fewer <= n_genes:
-                choices.append((fewer, is_standardised if standardize is None else standardize))
+        fewer_counts = [fewer for fewer in _IS_STANDARDISED if 2 * fewer <= n_genes]
+    if fewer_counts and n_genes >= _FEW_GENES:
+        scalings = scalings[:1]
+    choices = [(count or "all", scaling) for scaling in scalings]
+    for fewer in fewer_counts:
+        choices.append((fewer, _IS_STANDARDISED[fewer] if standardize is None else standardize))
     return [{"n_genes": kept, "standardize": scaling} for kept, scaling in choices]

@@ -74,6 +74,8 @@ def cases():
         "expression": (t.ExpressionClassifier(C=10), np.exp(frame + 4), y),
         "expression, kernel": (t.ExpressionClassifier(kernel="rbf", n_genes=3, C=10), np.exp(frame).round(), y),
         "expression, regression": (t.ExpressionClassifier(C=1), frame, X[:, 0]),
+        "expression, lasso": (t.ExpressionClassifier(model="lasso", genes=["g0", "g2", "g3"]), frame, y),
+        "expression, ranks": (t.ExpressionClassifier(scale="ranks", class_weight="balanced"), frame, y),
         "linear svr": (t.LinearSVR(epsilon=0.1), frame, X[:, 0] + codes),
         "ridge": (t.KernelRidge([0.1, 1], kernel="rbf"), X, X[:, :2] ** 2),
         "ridge, laplacian": (t.KernelRidge(kernel="laplacian"), X, X[:, 0]),
