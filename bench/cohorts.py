@@ -78,10 +78,9 @@ def pairs() -> None:
         second = cohort(second_name, target)
         found = carried(first, second)
         by_ranks = ExpressionClassifier(genes=second.X.columns, scale="ranks", check_scale=False).fit(*first)
-        balanced = carried(first, second, class_weight="balanced").adjusted
-        rows.append(
-            [found.adjusted, balanced, found.one_class, balanced_accuracy_score(second.y, by_ranks.predict(second.X))]
-        )
+        balanced = carried(first, second, class_weight="balanced")
+        ranked = balanced_accuracy_score(second.y, by_ranks.predict(second.X))
+        rows.append([found.adjusted, found.one_class, balanced.adjusted, balanced.one_class, ranked])
         published = "refused"
         if found.calls is not None:
             published = f"{balanced_accuracy_score(second.y, found.calls):.3f}"
@@ -128,7 +127,7 @@ def _studies_of_several_classes() -> Iterator[tuple[str, Study]]:
 
 
 def _pair_scores(scores: Any) -> str:
-    return "adjusted {:.3f}, and balanced {:.3f}; one class {:.3f}; ranks {:.3f}".format(*scores)
+    return "adjusted {:.3f}, one class {:.3f}; with class weights {:.3f} and {:.3f}; ranks {:.3f}".format(*scores)
 
 
 def _fold_auc(model: Any, X: Any, y: Any, train: Any, test: Any) -> float:

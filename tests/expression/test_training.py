@@ -57,6 +57,7 @@ def test_a_rare_outcome_is_ranked_well_and_its_probabilities_are_calibrated():
         ({"class_weight": "balanced"}, X["GENE0"], "needs classes"),
         ({"genes": ["TP53"]}, Y, "None of the genes"),
         ({"genes": "GENE1"}, Y, "'genes' parameter"),
+        ({"genes": X}, Y, "takes names"),
         ({"model": "lasso", "kernel": "rbf"}, Y, "neither a kernel"),
     ],
 )

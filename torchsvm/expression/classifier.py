@@ -59,8 +59,9 @@ class ExpressionClassifier(BaseEstimator):
     scale : {"auto", "counts", "intensities", "log", "ranks"}, default="auto"
         What the values are. "auto" recognises which of the first three, and "log" takes them as they are. "ranks"
         replaces each value by its rank within its sample, which carries single samples across platforms.
-    genes : list of str, DataFrame, AnnData or None, default=None
-        Trains on these genes only, as if X had no others: their names, or a data set whose genes are taken.
+    genes : array-like of str or None, default=None
+        Trains on these genes only, as if X had no others. Names that X lacks are passed over, so those of another
+        data set will do.
     n_genes : int, "all" or None, default=None
         How many genes to keep, by their F statistic. With None, cross-validation chooses.
     standardize : bool or None, default=None
@@ -154,7 +155,7 @@ class ExpressionClassifier(BaseEstimator):
         "network": "no_validation",
         "beta": [Interval(Real, 0, None, closed="left")],
         "scale": [StrOptions({"auto", *SCALES})],
-        "genes": ["array-like", set, None],
+        "genes": ["array-like", None],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "n_genes": [Interval(Integral, 1, None, closed="left"), StrOptions({"all"}), None],
         "standardize": ["boolean", None],
@@ -449,6 +450,8 @@ class ExpressionClassifier(BaseEstimator):
 
     def _validate_params(self) -> None:
         super()._validate_params()
+        if len(getattr(self.genes, "shape", ())) > 1:  # Its samples would end up in the model's file.
+            raise ValueError("The 'genes' parameter takes names. For a data set's, give its .var_names or .columns.")
         kernel = as_kernel(self.kernel)
         if kernel.is_pairwise or not kernel.reads_numbers:
             raise ValueError(
@@ -482,8 +485,8 @@ class ExpressionClassifier(BaseEstimator):
         """Work out what a file of format 1 lacks."""
         if not self.__sklearn_is_fitted__():
             return
-        vars(self).setdefault("_prior_shift", 0.0)
-        vars(self).setdefault("_given_columns", None)
+        self.__dict__.setdefault("_prior_shift", 0.0)
+        self.__dict__.setdefault("_given_columns", None)
         if self._novelty.variances is None:
             variances = np.zeros(self.n_features_in_)
             variances[self._fitted.columns] = self._fitted.spreads**2

@@ -171,7 +171,7 @@ def _effect(shift: Shift, scores: NDArray, recentred: NDArray, classes: NDArray 
 
 def _nearest_mix(differences: NDArray[np.float64]) -> NDArray[np.float64]:
     """The shares that minimise the length of `shares @ differences`, which is (classes, genes)."""
-    factor = np.linalg.qr(differences.T, mode="r")  # It gives the same lengths from a far smaller matrix.
+    factor = np.asarray(np.linalg.qr(differences.T, mode="r"))  # It gives the same lengths, and is far smaller.
     factor /= np.abs(factor).max() or 1.0
     # Non-negative least squares, with a row that asks for a sum of 1, gives the best shares times some constant.
     shares = nnls(np.vstack([factor, np.ones(len(differences))]), np.r_[np.zeros(len(factor)), 1.0])[0]

@@ -71,7 +71,7 @@ class FittedPipeline:
             biases += terms[:, -1]
             is_used[columns] = True
         if getattr(model, "l1_ratio", 0) and weights.any():  # A lasso needs only the genes that it gave a weight.
-            is_used = weights.any(0)
+            is_used &= weights.any(0)
         columns = np.flatnonzero(is_used)
         return cls(columns, spreads[columns], n_genes, np.ascontiguousarray(weights[:, columns]), biases)
 
@@ -110,7 +110,7 @@ class FittedPipeline:
 
     def scores(self, rows: PreparedRows, nodes: NDArray[np.int64] | None = None) -> NDArray[np.float64]:
         """`nodes` are those of all the new samples, of which `rows` are some."""
-        if self.weights is not None:
+        if self.biases is not None:
             weights = self.all_weights
             scores = rows.times(weights.T)
             if rows.is_missing.any():

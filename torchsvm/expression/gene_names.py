@@ -27,18 +27,16 @@ def match_genes(wanted: list[pd.Index], namings: list[pd.Index], is_used: NDArra
     return columns
 
 
-def columns_named(genes: list[pd.Index], namings: list[pd.Index], notes: list[str]) -> NDArray[np.int64]:
-    """The positions, in order, of the training genes that are in a user's list, which may have several namings."""
+def columns_named(genes: pd.Index, namings: list[pd.Index], notes: list[str]) -> NDArray[np.int64]:
+    """The positions, in order, of the training genes that are in a user's list, under any one of their namings."""
     if not namings:
         raise ValueError("genes= chooses genes by name, and X has no names. Give a DataFrame or an AnnData.")
-    columns = _best_columns(genes, namings)
+    columns = _best_columns([genes], namings)
     kept = np.unique(columns[columns >= 0])
     if not len(kept):
-        raise ValueError(
-            f"None of the genes to train on, {listed(genes[0], 3)}, is among X's: {listed(namings[0], 3)}."
-        )
+        raise ValueError(f"None of the genes to train on, {listed(genes, 3)}, is among X's: {listed(namings[0], 3)}.")
     note = f"Training on {len(kept):,} of the {len(namings[0]):,} genes, as asked."
-    absent = genes[0][columns < 0]
+    absent = genes[columns < 0]
     if len(absent):
         note += f" The other names that were given are not among them: {listed(absent)}."
     notes.append(note)

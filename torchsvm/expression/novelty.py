@@ -164,10 +164,10 @@ def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
         )
     elif is_beyond_chance or verdicts.is_extreme.any():
         strangest_first = np.lexsort((verdicts.novelty, ~verdicts.is_extreme, ~verdicts.is_unusual))
+        named = listed(names[strangest_first[:n_unusual]], _MOST_NAMED)
         message = (
             f"{n_unusual:,} of {n_samples:,} samples are unlike any typical training sample, so check their calls: "
-            f"{listed(names[strangest_first[:n_unusual]], _MOST_NAMED)}. Up to {FALSE_FLAG_RATE:.0%} of ordinary samples are "
-            "flagged by chance."
+            f"{named}. Up to {FALSE_FLAG_RATE:.0%} of ordinary samples are flagged by chance."
         )
     else:
         return

@@ -43,14 +43,12 @@ def read_matrix(X: Any) -> Table:
     return Table(values, namings_of(X))
 
 
-def namings_of(genes: Any) -> list[pd.Index]:
-    """The ways in which an AnnData or a DataFrame names its genes. A list of names is its own naming."""
-    if is_anndata(genes):
-        others = [column for _, column in genes.var.items() if column.dtype.kind not in "fb"]
-        return [as_naming(names.tolist()) for names in (genes.var_names, *others)]
-    if hasattr(genes, "columns"):
-        return [as_naming(genes.columns)]
-    return [as_naming(genes).unique()]
+def namings_of(X: Any) -> list[pd.Index]:
+    """The ways in which an AnnData or a DataFrame names its genes."""
+    if is_anndata(X):
+        others = [column for _, column in X.var.items() if column.dtype.kind not in "fb"]
+        return [as_naming(names.tolist()) for names in (X.var_names, *others)]
+    return [as_naming(X.columns)]
 
 
 def as_data_set(X: Any) -> Any:
@@ -82,7 +80,7 @@ def training_table(X: Any, scale: str, genes: Any, notes: list[str]) -> Table:
         X = raw
     values, namings = read_matrix(X)
     if genes is not None:
-        kept = columns_named(namings_of(as_data_set(genes)), namings, notes)
+        kept = columns_named(as_naming(genes).unique(), namings, notes)
         values = values[:, kept]
         namings = [naming[kept] for naming in namings]
     return Table(values, namings)

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchsvm.estimators.rules import as_rules
-from torchsvm.estimators.trees import DecisionTreeClassifier
 from torchsvm.expression import tuning
 from torchsvm.expression.choosing import Choice
 from torchsvm.expression.fitted import FittedPipeline
@@ -44,7 +43,7 @@ def described(fitted: FittedPipeline, model: str, names: NDArray, classes: Any) 
     if hasattr(machine, "weights_"):
         shares = " and ".join(f"{weight:.2f} for the {name}" for name, weight in machine.weights_.items())
         return [f"The kernels' weights are {shares}."]
-    if isinstance(machine, DecisionTreeClassifier) and len(machine.trees_.nodes) <= _MOST_RULES_SAID:
+    if model == "tree" and len(machine.trees_.nodes) <= _MOST_RULES_SAID:
         rules = as_rules(machine.trees_, names[fitted.columns], classes)
         return [f"The tree's rules, on the transformed values:\n{rules}"]
     return []
