@@ -1,5 +1,6 @@
 """The commands' options for other cohorts."""
 
+import importlib
 import json
 from pathlib import Path
 
@@ -106,6 +107,14 @@ def test_a_class_with_a_slash_in_its_name_is_written_to_h5ad(torchsvm_command, m
     calls = anndata.read_h5ad("calls.h5ad").obs
     assert list(calls) == ["prediction", "p(B)", "p(T_NK)"]
     assert set(calls["prediction"]) == {"B", "T/NK"}
+
+
+def test_the_demo_says_nothing_twice(torchsvm_command, monkeypatch):
+    demo = importlib.import_module("torchsvm.cli.demo")
+    monkeypatch.setattr(demo, "_STEPS", {purpose: step.replace("19", "0") for purpose, step in demo._STEPS.items()})
+    notes = torchsvm_command("demo").stderr.splitlines()
+    assert len(notes) == len(set(notes)) > 3
+    assert not any("unlike any" in note for note in notes)
 
 
 def test_a_failed_write_leaves_the_old_h5ad(torchsvm_command, model, monkeypatch):

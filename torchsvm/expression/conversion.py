@@ -124,7 +124,7 @@ def _symptoms(X: Any, scale: Scale) -> list[tuple[NDArray[np.bool_], str]]:
     ]
     if scale.unit:  # Logged counts are smaller or larger at another depth, which the transform undoes.
         return symptoms
-    return [*symptoms, (is_low, logged), (is_high, "they are far larger")]
+    return [*symptoms, (is_low, f"{logged}, or at a smaller depth"), (is_high, "they are far larger")]
 
 
 def _is_whole(X: Any) -> NDArray[np.bool_]:
