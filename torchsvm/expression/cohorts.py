@@ -19,7 +19,7 @@ from torchsvm.features.names import listed
 LEAST_SAMPLES = 8  # Fewer are no cohort. If they are strange, they are flagged one by one.
 _LEAST_TO_ADJUST = 3
 _NOMINAL_SAMPLES = 30  # For a study of unknown size. A small one is the slower to call a cohort shifted.
-_LARGE_SHIFT = 0.9  # In standard deviations within a class. Two halves of one study are 0.4 apart at most.
+_LARGE_SHIFT = 0.7  # In standard deviations within a class. Batches of one platform are seldom over 0.6 apart.
 _CLEAR_SHIFT = 0.4
 _DECIDING_REACH = 0.25  # Half way from a class's mean to the boundary.
 _CHANGED_SHARE = 0.2  # Of the calls.
