@@ -83,6 +83,7 @@ def test_genes_takes_a_file(text, torchsvm_command, model):
     assert json.loads(torchsvm_command(f"{TRAIN} --genes genes.txt --balanced --json").stdout)["genes"] == 3
     trained = load("trained.tsvm")
     assert (set(trained.genes_.index), trained.class_weight) == ({"GENE1", "GENE3", "GENE20"}, "balanced")
+    assert b"S59" not in Path("trained.tsvm").read_bytes()
 
 
 def test_unsure_calls_are_unassigned_in_a_copy_of_the_data(torchsvm_command, model):

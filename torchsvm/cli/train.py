@@ -35,6 +35,8 @@ def train(
             study = read_study(data, raw, labelling)
         warn_of_duplicates(study, modelling.scale)
         fitted.set_params(network=study.network).fit(study.data, study.y, study.groups).set_params(verbose=False)
+    if modelling.gene_file:  # The model file has no use for the names that matched nothing, which may be of samples.
+        fitted.set_params(genes=fitted.feature_names_in_)
     save(fitted, output)
     if model in ("tree", "forest"):
         holds = "thresholds and averages, and no whole sample"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torchsvm.features.names import ensembl_prefix, gene_key, listed, positions
 
 LEAST_SHARED = 0.3
+_MOST_NAMED = 10
 _LONGEST_NAME = 30  # Characters, on average. A longer text is a description.
 
 
@@ -37,8 +38,10 @@ def columns_named(genes: pd.Index, namings: list[pd.Index], notes: list[str]) ->
         raise ValueError(f"None of the genes to train on, {listed(genes, 3)}, is among X's: {listed(namings[0], 3)}.")
     note = f"Training on {len(kept):,} of the {len(namings[0]):,} genes, as asked."
     absent = genes[columns < 0]
-    if len(absent):
-        note += f" The other names that were given are not among them: {listed(absent)}."
+    if 0 < len(absent) <= _MOST_NAMED:  # A whole data set's would be too many to be of interest.
+        note += f" The data lacks {listed(absent, _MOST_NAMED)}."
+    elif len(absent):
+        note += f" The data lacks the other {len(absent):,} names."
     notes.append(note)
     return kept
 
