@@ -153,7 +153,7 @@ def warn_of_unusual(names: pd.Index, verdicts: Verdicts) -> None:
     n_samples = len(names)
     n_unusual = int(verdicts.is_unusual.sum())
     # The stated rate is a mean over training sets, and one model's may be twice that.
-    is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, 2 * FALSE_FLAG_RATE) < 0.05
+    is_beyond_chance = n_unusual > 1 and bdtrc(n_unusual - 1, n_samples, 2 * FALSE_FLAG_RATE) < 0.01
     # The batch is the likelier cause if most of it is flagged, or a third and too many to look at one by one.
     is_widespread = n_unusual > 0.6 * n_samples or n_unusual > max(n_samples / 3, _MOST_NAMED)
     if is_widespread and n_samples >= _LEAST_BATCH:
