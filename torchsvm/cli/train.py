@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
+from torchsvm.cli.adjusting import raw_reading
 from torchsvm.cli.design import check_design
 from torchsvm.cli.inputs import read_study
 from torchsvm.cli.modelling import MODELS, Modelling
@@ -26,15 +27,19 @@ def train(
     """
     from torchsvm import save
 
-    console.check_output(output, data, labelling.labels, labelling.network)
+    console.check_output(output, data, labelling.labels, labelling.network, modelling.gene_file)
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
     with console.collecting_warnings() as warned:
         study = read_study(data, reading, labelling)
+        if modelling.scale != "log" and (raw := raw_reading(data, reading, study.data)):
+            study = read_study(data, raw, labelling)
         groups = study.groups
         replicates = check_design(study).replicates
         if replicates and groups is None:
             groups = replicates.groups
         fitted.set_params(network=study.network).fit(study.data, study.y, groups).set_params(verbose=False)
+    if modelling.gene_file:  # The model file has no use for the names that matched nothing, which may be of samples.
+        fitted.set_params(genes=fitted.feature_names_in_)
     save(fitted, output)
     if model in ("tree", "forest"):
         holds = "thresholds and averages, and no whole sample"
@@ -47,7 +52,7 @@ def train(
         summary = {
             "model": str(output),
             "samples": study.data.n_obs,
-            "genes": study.data.n_vars,
+            "genes": fitted.n_features_in_,
             "target": study.target,
         }
         summary |= {"task": fitted.task_, "classes": getattr(fitted, "classes_", None), "scale": fitted.scale_}
