@@ -75,11 +75,14 @@ def expression_pipeline(data: TrainTest) -> Any:
     """The choices that `ExpressionClassifier` makes, in scikit-learn."""
     n, width = data.X.shape
     steps = [("select", feature_selection.SelectKBest()), ("scale", None), ("model", svm.LinearSVC())]
-    grid = {
-        "select__k": ["all", *(k for k in (2000, 500, 100) if 2 * k <= width)],
-        "scale": [None, preprocessing.StandardScaler(with_mean=False)],
-        "model__C": [own / width for own in (100, 10, 1)],
-    }
+    grid = [
+        {
+            "select__k": [k],
+            "scale": [preprocessing.StandardScaler(with_mean=False) if k in (500, 20, 5) else None],
+            "model__C": [3 / width, 0.3 / width],
+        }
+        for k in ["all", *(k for k in (2000, 500, 100, 20, 5) if 2 * k <= width)]
+    ]
     return model_selection.GridSearchCV(pipeline.Pipeline(steps), grid, cv=3 if n > 1000 else 5)
 
 

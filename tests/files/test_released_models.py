@@ -58,7 +58,9 @@ def test_a_released_model_answers_describes_itself_refits_and_saves(version, nam
     assert np.ravel(model.predict(X)).tolist() == pytest.approx(np.ravel(recorded["predictions"]).tolist(), abs=1e-8)
     assert holds(described(model), recorded["parameters"])
     assert model.get_params().keys() == unfitted.get_params().keys()
-    assert repr(model) == repr(unfitted)
+    # scikit-learn 1.10 changed this default of a Pipeline, and a file keeps the value that it was saved with.
+    inputs = {name: value for name, value in model.get_params().items() if name.endswith("transform_input")}
+    assert repr(model) == repr(clone(unfitted).set_params(**inputs))
 
     save(model, "again.tsvm")
     np.testing.assert_array_equal(answers(load("again.tsvm"), X), answers(model, X))

@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from bench import data
 from tests.support.reference import blobs
-from torchsvm import SVC, SVR, GridSearchCV, LogisticRegression, SelectGenes, evaluate
+from torchsvm import SVC, SVR, ExpressionClassifier, GridSearchCV, LogisticRegression, SelectGenes, evaluate
 from torchsvm.evaluation.folds import shuffled
 from torchsvm.evaluation.permutations import label_donors
 from torchsvm.kernels import RBF
@@ -182,8 +182,15 @@ def test_folds_of_groups_test_each_sample_once_and_spread_the_classes(n_groups, 
     assert np.ptp([len(set(groups[test][y[test]])) for _, test in splits]) <= 1
 
 
-def test_a_search_can_be_nested_in_two_donors():
-    result = evaluate(GridSearchCV(SVC(), {"C": [1, 9]}), X, Y, groups=np.arange(48) // 24)
+def test_an_expression_model_is_scored_on_the_labelled_samples():
+    result = evaluate(ExpressionClassifier(C=1), X, np.where(np.arange(48) < 40, Y, None))
+    np.testing.assert_array_equal(result.predictions, evaluate(ExpressionClassifier(C=1), X[:40], Y[:40]).predictions)
+    assert result.notes == ["8 samples have no label, and are not scored."]
+
+
+@pytest.mark.parametrize("model", [GridSearchCV(SVC(), {"C": [1, 9]}), ExpressionClassifier()], ids=["grid", "tuning"])
+def test_a_search_can_be_nested_in_two_donors(model):
+    result = evaluate(model, X, Y, groups=np.arange(48) // 24)
     assert len(result.best_params) == len(result.by_group) == 2
 
 
@@ -197,9 +204,11 @@ def test_a_genes_direction_is_the_class_with_its_highest_mean():
     frame = pd.DataFrame(random.normal(size=(60, 8)) + random.normal(size=(60, 1)) + grade[:, None] ** 2 / 3)
     frame.iloc[3, 2] = np.nan
     genes = evaluate(make_pipeline(SimpleImputer(), LogisticRegression()), frame, grade).genes.sort_index()
+    trained = ExpressionClassifier(n_genes="all").fit(frame, grade).genes_.sort_index()
     means = frame.groupby(grade).mean().T
     np.testing.assert_allclose(genes[["mean(1)", "mean(2)", "mean(3)"]], means)
-    assert genes["direction"].tolist() == means.idxmax(axis=1).tolist() == [3] * 8
+    np.testing.assert_allclose(trained.filter(like="mean"), means, atol=0.1)  # Its missing value is filled in.
+    assert trained["direction"].tolist() == genes["direction"].tolist() == means.idxmax(axis=1).tolist() == [3] * 8
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from bench import data
 from tests.support.reference import blobs
 from torchsvm import SVC, SVR, ExpressionClassifier, LogisticRegression, evaluate
 from torchsvm.cli import app
+from torchsvm.datasets import make_expression
 from torchsvm.evaluation.confounders import confounders
 
 VALUES, CODES = blobs(100, 12, 2, spread=1)
@@ -129,3 +130,17 @@ def test_the_share_explained_is_that_of_an_analysis_of_variance():
 def test_the_bladder_studys_batches_give_its_target_away():
     labels = pd.read_csv(data.located("cohorts/bladder.csv"), index_col=0)
     assert [found.column for found in confounders(labels, labels["cancer"], has_classes=True)] == ["batch"]
+
+
+def test_a_shifted_cohort_is_refused_until_it_is_adjusted(tmp_path, monkeypatch):
+    pytest.importorskip("anndata")
+    monkeypatch.chdir(tmp_path)
+    X, y, X_new, y_new = make_expression(80, 200, 2, n_test=80)
+    model = ExpressionClassifier().fit(pd.DataFrame(X).add_prefix("g"), y)
+    torchsvm.save(model, "model.tsvm")
+    shifted = pd.DataFrame(X_new + np.random.default_rng(0).normal(0, 2, 200)).add_prefix("g").add_prefix("s", axis=0)
+    shifted.assign(label=y_new).to_csv("new.csv", index_label="patient")
+    with pytest.raises(ValueError, match="--adjust"):
+        command("validate model.tsvm new.csv")
+    summary = json.loads(command("validate model.tsvm new.csv --adjust --json").stdout)
+    assert summary["accuracy"] == model.adjusted_to(shifted).score(shifted, y_new) > 0.7

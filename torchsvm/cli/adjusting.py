@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from torchsvm.cli import console
-from torchsvm.cli.inputs import read_data
+from torchsvm.cli.inputs import Study, read_data, read_study
 from torchsvm.cli.options import option
-from torchsvm.cli.reading import Reading
+from torchsvm.cli.reading import Labelling, Reading
 
 _ADJUST = "Match each gene's mean and spread in DATA to the training samples'. For another platform or laboratory."
 _PRIORS = "The classes' shares in DATA, as A=0.3,B=0.7, for --adjust. By default, those in training."
@@ -56,14 +56,24 @@ class Adjusting:
 def read_for(model: Any, path: Path, reading: Reading) -> Any:
     """New samples for a model. One that was not trained on centred values gets them as they were before that."""
     data = read_data(path, reading, model=model)
-    if hasattr(model, "_preparation") and not model._preparation.scale.has_negatives:
-        raw = raw_reading(path, reading, data)
-        if raw is not None:
-            return read_data(path, raw, model=model)
+    if wants_uncentred(model) and (raw := _raw_reading(path, reading, data)):
+        return read_data(path, raw, model=model)
     return data
 
 
-def raw_reading(path: Path, reading: Reading, data: Any) -> Reading | None:
+def read_labelled(path: Path, reading: Reading, labelling: Labelling, *, uncentred: bool) -> Study:
+    """A study, if it has to be `uncentred` as its values were before any centring."""
+    study = read_study(path, reading, labelling)
+    if uncentred and (raw := _raw_reading(path, reading, study.data)):
+        return read_study(path, raw, labelling)
+    return study
+
+
+def wants_uncentred(model: Any) -> bool:
+    return hasattr(model, "_preparation") and not model._preparation.scale.has_negatives
+
+
+def _raw_reading(path: Path, reading: Reading, data: Any) -> Reading | None:
     """How to read an h5ad file's `.raw` in place of `data`, if that has been centred, as by `scanpy.pp.scale`."""
     import h5py
 

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import read_study
+from torchsvm.cli.adjusting import read_labelled
 from torchsvm.cli.modelling import MODELS, Modelling
 from torchsvm.cli.options import option
 from torchsvm.cli.reading import Data, Labelling, Reading
@@ -36,12 +36,12 @@ def evaluate(
 
     if measure is not None and measure not in TITLES:
         raise ValueError(f"--measure {measure!r} must be one of {', '.join(TITLES)}.")
-    scoring.check_outputs(data, labelling.labels, labelling.network)
+    scoring.check_outputs(data, labelling.labels, labelling.network, modelling.gene_file)
     models = {name.strip(): modelling.build(name.strip()) for name in model.split(",")}
     with console.collecting_warnings() as warned:
-        study = read_study(data, reading, labelling)
+        study = read_labelled(data, reading, labelling, uncentred=modelling.scale != "log")
         notes = list[str]()
-        Preparation.fit(study.data, modelling.scale, notes)
+        Preparation.fit(study.data, modelling.scale, notes, next(iter(models.values())).genes)
         console.say(notes)
         for built in models.values():
             built.set_params(network=study.network)

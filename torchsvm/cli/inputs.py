@@ -20,10 +20,7 @@ class Study:
 
     @property
     def y(self) -> Any:
-        column = self.data.obs[self.target]
-        if column.dtype == "string":  # scikit-learn cannot index the arrays in which pandas 3 keeps text.
-            return column.to_numpy(object)
-        return column.values
+        return self.data.obs[self.target].values
 
 
 def read_data(

@@ -4,9 +4,8 @@ from typing import Annotated
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.adjusting import raw_reading
+from torchsvm.cli.adjusting import read_labelled
 from torchsvm.cli.design import check_design
-from torchsvm.cli.inputs import read_study
 from torchsvm.cli.modelling import MODELS, Modelling
 from torchsvm.cli.reading import Data, Labelling, Reading
 
@@ -30,9 +29,7 @@ def train(
     console.check_output(output, data, labelling.labels, labelling.network, modelling.gene_file)
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
     with console.collecting_warnings() as warned:
-        study = read_study(data, reading, labelling)
-        if modelling.scale != "log" and (raw := raw_reading(data, reading, study.data)):
-            study = read_study(data, raw, labelling)
+        study = read_labelled(data, reading, labelling, uncentred=modelling.scale != "log")
         groups = study.groups
         replicates = check_design(study).replicates
         if replicates and groups is None:

@@ -1,9 +1,8 @@
-from typing import Annotated
-
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.inputs import load_model, read_study
+from torchsvm.cli.adjusting import Adjusting, read_labelled, wants_uncentred
+from torchsvm.cli.inputs import load_model
 from torchsvm.cli.reading import Data, Labelling, Reading
 from torchsvm.cli.scoring import Scoring
 
@@ -16,7 +15,7 @@ def validate(
     reading: Reading,
     labelling: Labelling,
     scoring: Scoring,
-    check_scale: Annotated[bool, typer.Option(help="Refuse data that is on another scale than the model's.")] = True,
+    adjusting: Adjusting,
     device: options.Device = "auto",
     seed: options.Seed = 0,
 ) -> None:
@@ -30,11 +29,13 @@ def validate(
     scoring.check_outputs(model_file, data, labelling.labels, labelling.network)
     model = load_model(model_file, device)
     with console.collecting_warnings() as warned:
-        study = read_study(data, reading, labelling)
+        study = read_labelled(data, reading, labelling, uncentred=wants_uncentred(model))
         samples = study.data
-        if isinstance(model, torchsvm.ExpressionClassifier):
-            model.set_params(check_scale=check_scale)
-        elif hasattr(model, "feature_names_in_"):
+        notes = list(study.notes)
+        model = adjusting.model_for(model, samples)
+        if adjusting.adjust:
+            notes.append(model.notes_[-1])
+        if hasattr(model, "feature_names_in_") and not isinstance(model, torchsvm.ExpressionClassifier):
             samples = in_models_order(model, samples)
         results = torchsvm.evaluate(
             {model_file.name: model},
@@ -47,4 +48,4 @@ def validate(
             annotations=study.data.obs,
             random_state=seed,
         )
-    scoring.present(results, context, title=f"{model_file.name} on {data.name}", notes=study.notes, warned=warned)
+    scoring.present(results, context, title=f"{model_file.name} on {data.name}", notes=notes, warned=warned)

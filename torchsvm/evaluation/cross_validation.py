@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
 from torchsvm.estimators.base.inputs import read_target
+from torchsvm.estimators.base.targets import is_categorical
 from torchsvm.estimators.svm.transductive import is_unlabelled, labels_of
 from torchsvm.evaluation.cohort import Cohort
 from torchsvm.evaluation.comparison import Comparison
@@ -97,14 +99,15 @@ def evaluate(
         raise ValueError(f"permutations={permutations!r} and random_state={random_state!r} must be whole numbers.")
     is_prefit = isinstance(cv, str) and cv == "prefit"
     given = named(estimator)
-    models, cohort, annotations = _read(given, X, y, groups, annotations, is_prefit=is_prefit)
+    notes: list[str] = []
+    models, cohort, annotations = _read(given, X, y, groups, annotations, notes, is_prefit=is_prefit)
     positive_code = cohort.positive_class(positive)
     findings = Findings.of(cohort, annotations, compares_samples=not any(map(is_pairwise, models.values())))
 
-    notes = []
     faults = list(map(str, findings.confounders))
     replicates = findings.replicates
-    if replicates and cohort.groups is None and (is_prefit or isinstance(cv, Integral)):
+    is_grouped_by_replicates = replicates and cohort.groups is None and (is_prefit or isinstance(cv, Integral))
+    if replicates and is_grouped_by_replicates:
         cohort = replace(cohort, groups=replicates.groups)
         shared = "counts as one sample in the intervals" if is_prefit else "shares a fold"
         notes.append(f"{replicates.described(cohort.ids)} Each set {shared}.")
@@ -118,8 +121,8 @@ def evaluate(
         has_classes = cohort.classes is not None
         folds = Folds(cv, repeats, cohort.codes, cohort.groups, has_classes=has_classes, seed=random_state)
         procedure = CrossValidation(cohort, folds, permutations, random_state, n_jobs, devices, verbose)
-        if notes and any(np.ptp(cohort.codes[train]) == 0 for train, _ in procedure.splits):
-            raise ValueError(f"{notes[0]} That leaves a fold with only one class or value to train on.")
+        if is_grouped_by_replicates and any(np.ptp(cohort.codes[train]) == 0 for train, _ in procedure.splits):
+            raise ValueError(f"{notes[-1]} That leaves a fold with only one class or value to train on.")
         procedure.warn_of_rare_classes()
         if replicates and splits_a_group(procedure.splits, replicates.groups):
             faults.append(f"{replicates.described(cohort.ids)} Your groups or splits part them, which inflates scores.")
@@ -161,7 +164,7 @@ def named(estimator: Any) -> dict[str, Any]:
 
 
 def _read(
-    models: dict[str, Any], X: Any, y: Any, groups: Any, annotations: Any, *, is_prefit: bool
+    models: dict[str, Any], X: Any, y: Any, groups: Any, annotations: Any, notes: list[str], *, is_prefit: bool
 ) -> tuple[dict[str, Any], Cohort, pd.DataFrame | None]:
     """The models as they are to be used, and the labelled samples with everything joined to them."""
     [X] = indexable(unmasked(X))
@@ -173,15 +176,17 @@ def _read(
     if groups is not None:
         groups = np.asarray(to_numpy(in_order(groups, "groups", X, ids)))
 
-    if any(map(is_transductive, models.values())) and len(y) == len(ids) and (is_open := is_unlabelled(y)).any():
+    is_open = _unlabelled(list(models.values()), y, len(ids))
+    if is_open.any():
         if not is_prefit:
             unlabelled = rows_of(X, np.flatnonzero(is_open))
             models = models | {
                 name: WithUnlabelled(model, unlabelled) for name, model in models.items() if is_transductive(model)
             }
+        notes.append(f"{is_open.sum():,} samples have no label, and are not scored.")
         known = np.flatnonzero(~is_open)
         X = rows_of(X, known)
-        y = labels_of(y, known)
+        y = rows_of(y, known) if is_categorical(y) else labels_of(y, known)
         groups = rows_of(groups, known)
         annotations = rows_of(annotations, known)
         ids = ids[known]
@@ -201,6 +206,16 @@ def _read(
     if groups is not None:
         cohort = cohort.in_groups(groups)
     return models, cohort, annotations
+
+
+def _unlabelled(models: list[Any], y: Any, n_samples: int) -> NDArray[np.bool_]:
+    """Which samples have no label, if the models can do without. For any other model, that is an error later."""
+    if np.ndim(y) == 1 and len(y) == n_samples:
+        if any(map(is_transductive, models)):
+            return is_unlabelled(y)
+        if all(hasattr(model, "_for_folds") for model in models):
+            return np.asarray(pd.isna(to_numpy(y)))
+    return np.zeros(n_samples, bool)
 
 
 def _settings(model: Any, cv: Any, repeats: int, permutations: int, seed: int) -> dict[str, Any]:

@@ -94,7 +94,9 @@ def gene_table(
         columns["direction"] = by_data()
     if n_means.any() and classes is not None:
         means = mean_sums / np.where(n_means > 0, n_means, np.nan)
-        columns["direction"] = classes[np.nan_to_num(means, nan=-np.inf).argmax(0)]
+        highest = np.nan_to_num(means, nan=-np.inf).argmax(0)
+        favours_unknown = pulls.any(0) & np.isnan(means[pulls.argmax(0), np.arange(len(names))])
+        columns["direction"] = classes[np.where(favours_unknown, pulls.argmax(0), highest)]
         columns |= {f"mean({name})": row for name, row in zip(classes, means, strict=True)}
     table = pd.DataFrame(columns, pd.Index(names, name="gene"))[n_uses > 0]
     return table.sort_values(["frequency", "weight"], ascending=False, kind="stable")

@@ -12,10 +12,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_array
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import keep_parameters, read_target
 from torchsvm.estimators.base.mixins import VotingClassifier
 from torchsvm.estimators.base.targets import is_numeric_target
@@ -109,7 +109,8 @@ class ExpressionClassifier(BaseEstimator):
     classes_ : ndarray of shape (n_classes,)
         The classes, in order. A regression has none.
     genes_ : DataFrame
-        The genes in use, with the weight and direction of each.
+        The genes in use, with the weight of each, every class's mean of its transformed values, and as its direction
+        the class where that is highest.
     best_params_ : dict
         The tuning's best candidate.
     cv_results_ : dict
@@ -433,8 +434,7 @@ class ExpressionClassifier(BaseEstimator):
     def genes_(self) -> pd.DataFrame:
         """The weight is for a change of one standard deviation. Trees rank by importance, and kernel models by F."""
         check_is_fitted(self)
-        use = explaining.gene_use(self._fitted, self._classes, self._unit)
-        return explaining.genes_in_use(self._fitted, use, self._gene_names, self._novelty.means)
+        return explaining.genes_in_use(self._fitted, self._use_of_trained_genes(), self._gene_names)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
@@ -565,10 +565,14 @@ class ExpressionClassifier(BaseEstimator):
 
     def _gene_use(self) -> GeneUse:
         """By the columns of the X that `fit` was given, which need not be the genes that it trained on."""
-        use = explaining.gene_use(self._fitted, self._classes, self._unit)
+        use = self._use_of_trained_genes()
         if self._given_columns is None:
             return use
         return explaining.in_other_columns(use, self._given_columns)
+
+    def _use_of_trained_genes(self) -> GeneUse:
+        means = (self._novelty.means, self._preparation.means)
+        return explaining.gene_use(self._fitted, self._classes, self._unit, *means)
 
     @property
     def _classes(self) -> Any:

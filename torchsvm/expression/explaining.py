@@ -9,28 +9,33 @@ from torchsvm.expression.fitted import FittedPipeline
 from torchsvm.expression.prepared import NewSamples
 
 
-def gene_use(fitted: FittedPipeline, classes: NDArray | None, unit: float) -> GeneUse:
+def gene_use(
+    fitted: FittedPipeline, classes: NDArray | None, unit: float, class_means: NDArray, overall_means: NDArray
+) -> GeneUse:
     """`unit` turns a regression's scores into its target's units."""
-    if fitted.weights is None:
-        return GeneUse(fitted.columns, None, classes)
-    return GeneUse(fitted.columns, unit * fitted.weights * fitted.spreads, classes)
+    use = GeneUse(fitted.columns, None, classes)
+    if fitted.weights is not None:
+        use = use._replace(pulls=unit * fitted.weights * fitted.spreads)
+    if classes is None:
+        return use
+    # For a class of one or two samples a model keeps the overall means, since its own would give the samples away.
+    is_withheld = np.isclose(class_means, overall_means, atol=1e-5).all(1, keepdims=True)
+    return use._replace(means=np.where(is_withheld, np.nan, class_means[:, fitted.columns]))
 
 
 def in_other_columns(use: GeneUse, columns: NDArray[np.int64]) -> GeneUse:
     """The same for a matrix that has each gene in this column. A gene that it lacks, at -1, is left out."""
     moved = columns[use.columns]
-    if use.pulls is None:
-        return GeneUse(moved[moved >= 0], None, use.classes)
-    return GeneUse(moved[moved >= 0], use.pulls[:, moved >= 0], use.classes)
+    is_there = moved >= 0
+    if use.pulls is not None:
+        use = use._replace(pulls=use.pulls[:, is_there])
+    if use.means is not None:
+        use = use._replace(means=use.means[:, is_there])
+    return use._replace(columns=moved[is_there])
 
 
-def genes_in_use(fitted: FittedPipeline, use: GeneUse, names: NDArray, class_means: NDArray) -> pd.DataFrame:
-    def directions() -> NDArray:
-        if use.classes is None:
-            return np.full(len(names), None)
-        return use.classes[class_means.argmax(0)]
-
-    table = gene_table([use], names, use.classes, directions)
+def genes_in_use(fitted: FittedPipeline, use: GeneUse, names: NDArray) -> pd.DataFrame:
+    table = gene_table([use], names, use.classes)
     if use.pulls is None:
         if hasattr(fitted.machine, "feature_importances_"):
             measure = {"importance": fitted.machine.feature_importances_}

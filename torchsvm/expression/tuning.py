@@ -91,10 +91,7 @@ class Tuning:
         n_folds = min(3 if len(y) > _MANY else 5, largest_class)
         splitter = kind(n_folds, shuffle=True, random_state=self.seed)
         if groups is not None:
-            n_groups = len(np.unique(groups))
-            if n_groups < 2:
-                raise ValueError("groups must name at least two groups.")
-            splitter = shuffled(min(n_folds, n_groups), True, self.has_classes, self.seed)
+            splitter = shuffled(n_folds, True, self.has_classes, self.seed)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
             splits = list(splitter.split(y, y, groups))

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 from torch import Tensor
@@ -301,7 +302,9 @@ def take_rows(data: Any, rows: Any) -> Any:
             source = shared(data)  # torch copies on every core.
             taken = empty(len(rows), *data.shape[1:], dtype=source.dtype, device=CPU)
             return torch.index_select(source, 0, torch.from_numpy(rows), out=taken).numpy()
-    if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data) or hasattr(data, "categories"):
+    if isinstance(data, np.ndarray | Tensor | DiskMatrix) or sparse.issparse(data):
+        return data[rows]
+    if isinstance(data, ExtensionArray):  # A categorical, or text in pandas 3.
         return data[rows]
     if is_anndata(data):
         return rows_of_anndata(data, rows)

@@ -92,7 +92,10 @@ def search(ax: Axes, result: Evaluation) -> None:
         rows[:] = [textwrap.fill(", ".join(filter(None, row)), 32) for row in zip(*phrases, strict=True)]
     grid = table.pivot_table(score, rows, across, sort=False).rename(columns=_short)
     texts = grid.map("{:.2f}".format).replace("nan", "")
-    _heat_map(ax, grid, texts, (table[score].min() - 1e-3, table[score].max()), "Mean score in the inner folds")
+    meaning = "Mean score in the inner folds"
+    if "standardize" in down and result.classes is not None:  # An expression model's tuning.
+        meaning = "Negative log loss in the inner folds"
+    _heat_map(ax, grid, texts, (table[score].min() - 1e-3, table[score].max()), meaning)
     parameter = across.rpartition("__")[2]
     ax.set(xlabel=_PARAMETERS_IN_WORDS.get(parameter, parameter))
 

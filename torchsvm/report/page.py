@@ -110,7 +110,7 @@ def _pictures(result: Evaluation) -> Iterator[Picture]:
     if result.log_loss is not None:
         yield picture(charts.calibration, "Calibration", "On the diagonal, probabilities mean what they say.")
     if result.search is not None:
-        yield picture(charts.search, "Search", "The best of these scores is optimistically biased. Do not quote it.")
+        yield picture(charts.search, "Search", "Higher is better. The best is optimistically biased: do not quote it.")
     if result.p_value is not None:
         yield picture(charts.permutations, "Permutations", "The scores that shuffled labels get.")
 

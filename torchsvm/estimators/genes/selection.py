@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectKBest
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import keep_parameters, read_samples, read_target
 from torchsvm.estimators.base.multiclass import scheme_for
 from torchsvm.estimators.base.targets import is_numeric_target
