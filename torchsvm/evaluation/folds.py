@@ -80,7 +80,8 @@ class GroupFolds(model_selection.GroupKFold):
         labels = np.zeros(len(groups), np.int64)
         if self.is_stratified:
             labels = np.unique_inverse(np.asarray(y)).inverse_indices
-        if self.n_splits < n_groups <= _MOST_GROUPS_TO_BALANCE and self.n_splits <= np.bincount(labels).max():
+        most_groups = min(_MOST_GROUPS_TO_BALANCE, len(groups) // 2)  # Single samples are dealt out evenly anyway.
+        if self.n_splits < n_groups <= most_groups and self.n_splits <= np.bincount(labels).max():
             kind = model_selection.StratifiedGroupKFold if self.is_stratified else model_selection.GroupKFold
             yield from kind(self.n_splits, shuffle=True, random_state=self.seed).split(labels, labels, groups)
             return
