@@ -41,6 +41,7 @@ class Reader:
     def fit(self, X: Path, y: Any) -> Self:
         import torchsvm
 
+        vars(self).pop("values", None)  # The last run's result is no part of this one's peak.
         self.values = torchsvm.read(X).X if self.is_ours else pd.read_csv(X, sep="\t", index_col=0).to_numpy()
         return self
 

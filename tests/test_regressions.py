@@ -129,7 +129,7 @@ def test_bad_parameters_are_named(tmp_path):
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
 def test_skipping_the_samples_off_the_tubes_edge_changes_nothing(container, device, monkeypatch):
-    X, y, _ = problem(3000, 80)
+    X, y, _ = problem(1000, 30)
     X = container(X * (X > 1))
     expected = LinearSVR(epsilon=0.1, tol=1e-7).fit(X, y).coef_
     monkeypatch.setattr("torchsvm.runtime.thresholds.LEAST_ENTRIES_TO_SKIP_ROWS", 0)

@@ -1,6 +1,5 @@
 """Which genes the folds' models chose, and what they made of them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,39 +60,31 @@ def gene_use(model: Any, n_genes: int) -> GeneUse | None:
     return GeneUse(columns, pulls, last.classes_)
 
 
-def gene_table(
-    uses: list[GeneUse], names: Any, classes: NDArray | None, by_data: Callable[[], NDArray] | None = None
-) -> pd.DataFrame:
+def gene_table(uses: list[GeneUse], names: Any, classes: NDArray | None, means: NDArray | None = None) -> pd.DataFrame:
     """The genes that any fold chose, the most often chosen and the heaviest first.
 
     A gene's direction is the class in which its mean is highest or, where the means are not known, the class that its
-    weight favours. In a regression it is a sign. `by_data` gives the directions where neither is known.
+    weight favours. In a regression it is its weight's sign. `means` (classes, genes) stand in for the models' own.
     """
     n_uses = np.zeros(len(names))
     n_outputs = 1 if classes is None else len(classes)
     pulls = np.zeros((n_outputs, len(names)))
-    mean_sums = np.zeros_like(pulls)
-    n_means = np.zeros_like(pulls)
     for use in uses:
-        cells = np.ix_(_rows_of_classes(use, classes), use.columns)
         if use.pulls is None:
             n_uses[use.columns] += 1
         else:
             n_uses[use.columns] += use.pulls.any(0)
-            pulls[cells] += use.pulls / len(uses)
-        if use.means is not None:
-            mean_sums[cells] += np.nan_to_num(use.means)
-            n_means[cells] += ~np.isnan(use.means)
+            for row, pull in zip(_rows_of_classes(use, classes), use.pulls, strict=True):
+                pulls[row][use.columns] += pull / len(uses)
+    if means is None and classes is not None:
+        means = _models_means(uses, classes, len(names))
 
     columns: dict[str, Any] = {"frequency": n_uses / len(uses), "weight": np.nan, "direction": None}
     if pulls.any() and classes is None:
         columns |= {"weight": np.abs(pulls[0]), "direction": np.sign(pulls[0]).astype(int)}
     elif pulls.any() and classes is not None:
         columns |= {"weight": pulls.max(0), "direction": classes[pulls.argmax(0)]}
-    elif by_data is not None and not n_means.any():
-        columns["direction"] = by_data()
-    if n_means.any() and classes is not None:
-        means = mean_sums / np.where(n_means > 0, n_means, np.nan)
+    if means is not None and classes is not None:
         highest = np.nan_to_num(means, nan=-np.inf).argmax(0)
         favours_unknown = pulls.any(0) & np.isnan(means[pulls.argmax(0), np.arange(len(names))])
         columns["direction"] = classes[np.where(favours_unknown, pulls.argmax(0), highest)]
@@ -104,12 +95,13 @@ def gene_table(
 
 def gene_table_of_cohort(uses: list[GeneUse], cohort: Cohort) -> pd.DataFrame:
     """The same, with the cohort's own class means where the models have none."""
-    if cohort.classes is None:
-        return gene_table(uses, cohort.genes, None, lambda: _correlation_signs(cohort))
-    if any(use.means is None for use in uses):
+    means = None
+    if cohort.classes is not None and any(use.means is None for use in uses):
         means = _class_means(cohort, len(cohort.classes))
-        uses = [use._replace(means=means[np.ix_(_rows_of_classes(use, cohort.classes), use.columns)]) for use in uses]
-    return gene_table(uses, cohort.genes, cohort.classes)
+    table = gene_table(uses, pd.RangeIndex(len(cohort.genes)), cohort.classes, means)
+    if cohort.classes is None and table["weight"].isna().all():
+        table["direction"] = _correlation_signs(cohort)[table.index]
+    return table.set_axis(pd.Index(cohort.genes[table.index], name="gene"))
 
 
 def genes_of(model: Any) -> pd.DataFrame:
@@ -133,6 +125,20 @@ def _rows_of_classes(use: GeneUse, classes: NDArray | None) -> NDArray[np.int64]
     if use.classes is None:
         return np.arange(len(classes))
     return np.searchsorted(classes, use.classes)
+
+
+def _models_means(uses: list[GeneUse], classes: NDArray, n_genes: int) -> NDArray[np.float64] | None:
+    """(classes, genes): the class means of the folds that used each gene, averaged. None if no model has any."""
+    sums = np.zeros((len(classes), n_genes))
+    counts = np.zeros_like(sums)
+    for use in uses:
+        if use.means is not None:
+            cells = np.ix_(_rows_of_classes(use, classes), use.columns)
+            sums[cells] += np.nan_to_num(use.means)
+            counts[cells] += ~np.isnan(use.means)
+    if not counts.any():
+        return None
+    return sums / np.where(counts > 0, counts, np.nan)
 
 
 def _class_means(cohort: Cohort, n_classes: int) -> NDArray[np.float64]:

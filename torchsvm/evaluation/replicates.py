@@ -19,6 +19,7 @@ _LEAST_WIDTH = 100  # In fewer dimensions, strangers too can be close, or equal.
 _LEAST_NONZERO = 32  # Likewise for rows that are mostly zeros.
 _LEAST_SEQUENCE = 20  # Letters. A table's column of shorter text holds categories.
 _COLUMNS_COMPARED = 1000
+_MANY = 1000  # Samples.
 _ALWAYS_COMPARED = 2000  # Samples. More are compared in pairs only if that is cheap beside a fit.
 _MOST_COPIES = 12  # A larger cluster is a kind of sample.
 # A distance is 1 less the correlation. Two lanes of one library lie within 0.1, and two patients mostly beyond 0.3.
@@ -159,8 +160,10 @@ def _profiles(samples: Samples) -> torch.Tensor | None:
 
     None where few genes are seen in most samples. Those are single cells, whose likeness says nothing of copying.
     """
-    step = -(-samples.width // _COLUMNS_COMPARED)
-    values = samples.select(np.arange(0, samples.width, step)).on_host().data
+    n_columns = _COLUMNS_COMPARED
+    if len(samples) > _MANY:  # Then the comparison has to stay small beside a kernel matrix on all the columns.
+        n_columns = int(np.clip(samples.width // 8, _COLUMNS_COMPARED // 4, _COLUMNS_COMPARED))
+    values = samples.select(np.arange(0, samples.width, -(-samples.width // n_columns))).on_host().data
     is_expressed = 2 * np.ravel((values != 0).sum(0)) > len(samples)
     if is_expressed.sum() < max(_LEAST_WIDTH, len(is_expressed) / 5):
         return None
