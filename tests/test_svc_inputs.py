@@ -175,3 +175,12 @@ def test_the_wrong_number_of_columns_is_explained(device):
 def test_an_absent_device_is_an_error(name, message):
     with pytest.raises(ValueError, match=message):
         SVC(device=name).fit(*blobs(20))
+
+
+@pytest.mark.parametrize("fill_value", [0.0, 1.0, np.nan])
+def test_a_sparse_data_frame_is_its_values_whatever_is_not_stored(fill_value):
+    values = np.random.default_rng(0).integers(3, size=(30, 4)).astype(float)
+    frame = pd.DataFrame(values).astype(pd.SparseDtype(float, fill_value))
+    y = np.arange(30) % 2
+    expected = SVC(tol=1e-8).fit(values, y).decision_function(values)
+    np.testing.assert_allclose(SVC(tol=1e-8).fit(frame, y).decision_function(frame), expected, atol=1e-6)

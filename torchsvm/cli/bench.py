@@ -94,7 +94,7 @@ def _subsamples_of(
         )
     least = max(20, 4 * n_classes)
     wanted = sizes or [n // 8, n // 4, n // 2, n]
-    return subsamples(values, study.y), [min(max(size, least), n) for size in wanted]
+    return subsamples(values, study.data.obs[study.target].to_numpy()), [min(max(size, least), n) for size in wanted]
 
 
 def _print_checks(checks: dict[str, dict[str, Any]]) -> None:

@@ -283,7 +283,13 @@ def _as_float_matrix(X: Any) -> Any:
 
 
 def _values_of(X: Any) -> Any:
-    """A data frame of plain numbers as an array, since scikit-learn would look at each column's type three times."""
+    """A data frame of plain numbers as an array, since scikit-learn would look at each column's type three times.
+
+    So is a sparse one whose unstored value is not 0, which is what arithmetic on a sparse data frame can leave.
+    """
+    is_sparse_frame = hasattr(X, "iloc") and X.ndim == 2 and X.size and hasattr(X, "sparse")
+    if is_sparse_frame and any(dtype.fill_value != 0 for dtype in X.dtypes):
+        return X.to_numpy()
     is_plain = hasattr(X, "iloc") and X.ndim == 2 and X.size and isinstance(X.dtypes.iloc[0], np.dtype)
     if is_plain:
         values = X.to_numpy()
