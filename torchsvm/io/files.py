@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from io import BytesIO, TextIOWrapper
+from io import BufferedReader, BytesIO, TextIOWrapper
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -15,23 +15,34 @@ from torchsvm.io.kinds import refuse_known_kinds
 from torchsvm.io.packing import File, files_behind
 
 PathName = str | PathLike[str]
+_BLOCK_BYTES = 1 << 16
+
+
+def text_blocks(file: File) -> Iterator[bytes]:
+    """A text file in UTF-8, without any byte-order mark. In blocks, decoding makes no copy of the whole."""
+    from bs4 import UnicodeDammit
+
+    if head := file.head():
+        refuse_known_kinds(file, head)
+    # A byte-order mark comes before these. Statistical detectors misread tables, which have too few words.
+    encodings = ["utf-8", "windows-1252"]
+    with file.stream(is_kept=True) as stream:
+        buffered = BufferedReader(stream)
+        while block := bytearray(buffered.read(_BLOCK_BYTES)):
+            while not block[-2:].isascii() and (more := buffered.read(2)):  # So that no character is cut in two.
+                block += more
+            text = UnicodeDammit(bytes(block), user_encodings=encodings)
+            if text.contains_replacement_characters and text.markup:
+                break
+            encodings = [text.original_encoding or "utf-8", "windows-1252"]
+            yield (text.unicode_markup or "").encode()
+    if block:
+        raise ValueError(f"{file} is in none of UTF-8, UTF-16 and Windows' Western code page. Save it as UTF-8.")
 
 
 def read_text(file: File) -> bytes:
-    """All of a text file, in UTF-8 and without any byte-order mark."""
-    from bs4 import UnicodeDammit
-
-    head = file.head()
-    if not head:
-        return head
-    refuse_known_kinds(file, head)
-    # A byte-order mark comes before these. Statistical detectors misread tables, which have too few words.
-    text = UnicodeDammit(file.content(), user_encodings=["utf-8", "windows-1252"])
-    if text.contains_replacement_characters and text.markup:
-        raise ValueError(f"{file} is in none of UTF-8, UTF-16 and Windows' Western code page. Save it as UTF-8.")
-    if text.original_encoding == "utf-8":
-        return text.markup  # Encoding it again would only copy it.
-    return (text.unicode_markup or "").encode()
+    """All of a text file, in UTF-8."""
+    return b"".join(text_blocks(file))
 
 
 @contextmanager

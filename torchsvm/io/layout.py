@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Self, TypeVar
 
-from torchsvm.io.files import PathName, only_file, read_text
+from torchsvm.io.files import PathName, only_file, text_blocks
 from torchsvm.io.kinds import refuse_known_kinds
 from torchsvm.io.limits import check_columns
 from torchsvm.io.packing import File
@@ -33,10 +33,22 @@ def lines_of(file: File, sheet: str | None = None) -> list[bytes]:
     if is_spreadsheet(file.head()):
         lines = _split(read_sheet(file, sheet))
     else:
-        lines = _split(read_text(file))
+        lines = [line for text in _whole_lines(text_blocks(file)) for line in _split(text)]
     if not lines:
         raise ValueError(f"{file} is empty.")
     return lines
+
+
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same text, cut only at the ends of lines."""
+    unfinished: list[bytes] = []
+    for block in blocks:
+        finished, line_break, rest = block.rpartition(b"\n")
+        if line_break:
+            yield b"".join([*unfinished, finished, line_break])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
 
 
 def first_lines(file: File) -> list[bytes]:
