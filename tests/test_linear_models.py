@@ -155,19 +155,19 @@ def test_a_warm_start_saves_steps_and_ends_in_the_same_place(shape, l1_ratio, de
         warm.fit(X[:, :3], y)
 
 
-@pytest.mark.parametrize("cache_size", [None, 0.2])
+@pytest.mark.parametrize("cache_size", [None, 0.12])  # The second is just too small to store the kernel matrix.
 @pytest.mark.parametrize("classes", [2, 3])
 def test_kernel_logistic_regression_is_linear_in_the_kernels_features(classes, cache_size, device):
-    X, y = blobs(220, classes=classes)
+    X, y = blobs(130, classes=classes)
     K = rbf_kernel(X, gamma=0.2) + 0.1 * X[:, :2] @ X[:, :2].T
     values, vectors = np.linalg.eigh(K)
     features = vectors * np.sqrt(values.clip(0))
-    theirs = linear_model.LogisticRegression(C=5, solver="newton-cg", tol=1e-10).fit(features[:150], y[:150])
+    theirs = linear_model.LogisticRegression(C=5, solver="newton-cg", tol=1e-10).fit(features[:90], y[:90])
     kernel = RBF(0.2) + 0.1 * Linear().on([0, 1])
-    for given, data in [(kernel, X), ("precomputed", K[:, :150]), (lambda A, B: kernel(A, B, device="cpu"), X)]:
+    for given, data in [(kernel, X), ("precomputed", K[:, :90]), (lambda A, B: kernel(A, B, device="cpu"), X)]:
         ours = KernelLogisticRegression(C=5, kernel=given, tol=1e-9, cache_size=cache_size, device=device)
-        ours.fit(data[:150], y[:150])
-        np.testing.assert_allclose(ours.predict_proba(data[150:]), theirs.predict_proba(features[150:]), atol=1e-6)
+        ours.fit(data[:90], y[:90])
+        np.testing.assert_allclose(ours.predict_proba(data[90:]), theirs.predict_proba(features[90:]), atol=1e-6)
 
 
 @pytest.mark.parametrize("options", [{"C": 1}, {"C": 1e4, "gamma": 1e-4}])  # The second outgrows float32.

@@ -31,14 +31,16 @@ def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
         for step in (["init"], ["add", "."], ["commit", "--message=test"]):
             run(*git, *step)
         package = f"git+{source.as_uri()}"
-    run(*pip, "install", "--no-deps", "--no-build-isolation", "--target", site, package)
+    run(*pip, "install", "--no-deps", "--no-compile", "--no-build-isolation", "--target", site, package)
 
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
-    homes = run(sys.executable, "-c", "import torchsvm as a, torchsvm_ops.cpu as b; print(a, b)", **options)
-    assert homes.count(str(site)) == 2
+    # A new copy compiles its ops afresh. One thread spares it their parallel forms, which other tests run.
+    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site), "OMP_NUM_THREADS": "1"}}
+    find_both = "from importlib.util import find_spec as f; print(f('torchsvm').origin, f('torchsvm_ops').origin)"
+    assert run(sys.executable, "-c", find_both, **options).count(str(site)) == 2
+    assert (site / "torchsvm_ops/cpu/rows.py").exists()
     assert (site / "torchsvm/datasets/CREDITS.md").exists()
     assert (site / "torchsvm_ops/cuda/rows.py").exists()
     assert (site / "torchsvm/report/page.html").exists()
     assert "Usage" in run(site / "bin/torchsvm", "--help", **options)
-    if route == "wheel":  # Once is enough: it has to compile every op afresh.
+    if route == "wheel":  # Both routes install the same files, so once is enough.
         assert "20 of 20" in run(site / "bin/torchsvm", "demo", **options)

@@ -103,10 +103,11 @@ def test_working_sets_in_pieces_reach_the_same_optimum(model, cache_size, pose, 
     "options", [{"decision_function_shape": "ovo"}, {"multiclass": "ovr"}, {"probability": True}], ids=str
 )
 @pytest.mark.parametrize("kernel", [RBF(), RBF() + 0.01 * Linear()], ids=["one op", "tiles"])
-def test_a_cached_float32_fit_of_many_problems_is_the_stored_one(kernel, options, device):
-    data, y = blobs(900, 1300, 4, dtype=np.float32)
+def test_a_cached_float32_fit_of_many_problems_is_the_stored_one(kernel, options, device, monkeypatch):
+    monkeypatch.setattr("torchsvm.runtime.thresholds.LEAST_WORK_FOR_FLOAT32", 0)
+    data, y = blobs(560, 130, 3, dtype=np.float32)  # Over 512 samples, a problem is solved in working sets.
     options = {"kernel": kernel, "tol": 2e-4, "device": device, **options}
-    cached, stored = (t.SVC(cache_size=size, **options).fit(data, y).decision_function(data) for size in (2.5, None))
+    cached, stored = (t.SVC(cache_size=size, **options).fit(data, y).decision_function(data) for size in (1.0, None))
     np.testing.assert_allclose(cached, stored, atol=5e-3)
 
 

@@ -323,8 +323,9 @@ def test_bad_input_is_named(options, message):
         evaluate(**{"estimator": SVC(), "X": X, "y": Y, **options})
 
 
-def test_a_seed_gives_the_same_result_on_any_workers():
+def test_a_seed_gives_the_same_result_on_any_workers(monkeypatch):
     distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("torchsvm.evaluation.permutations._STACKED_AT_ONCE", 5)  # So that a few make several jobs.
     inner = model_selection.StratifiedKFold(2, shuffle=True)
     models = {
         "stacked": GridSearchCV(selecting(), {"svc__C": [1, 9]}, cv=inner),
@@ -332,7 +333,7 @@ def test_a_seed_gives_the_same_result_on_any_workers():
     }
 
     def outcome(**options):
-        found = evaluate(models, X, Y, cv=2, permutations=70, **options)
+        found = evaluate(models, X, Y, cv=2, permutations=12, **options)
         return [(own.predictions.tolist(), own.permutation_scores.tolist()) for own in found.values()]
 
     expected = outcome()
