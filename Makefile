@@ -1,10 +1,10 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(PIP_OPTIONS)
 RESULTS ?= results/gpu-check.json
 
-.PHONY: demo test test-oldest test-newest lint bench gpu-check
+.PHONY: demo test test-oldest test-newest lint docs bench gpu-check
 
 demo: .venv/.base
 	$(BIN)/torchsvm demo
@@ -30,6 +30,12 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# Any warning, such as one about a broken link, fails the build.
+docs: .venv/.dev
+	rm -rf build/manual build/doctrees
+	$(BIN)/sphinx-build --quiet --nitpicky --fail-on-warning --conf-dir docs/site --doctree-dir build/doctrees . build/manual
+	@echo "The manual is at build/manual/index.html"
+
 bench: .venv/.bench
 	$(BIN)/python -m bench $(ARGS)
 
@@ -42,9 +48,10 @@ gpu-check:
 	$(PIP) --editable .
 	touch $@
 
-.venv/.dev: .venv/.base
+.venv/.dev: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
 	$(PIP) --editable '.[dev]'
-	touch $@
+	touch .venv/.base $@
 
 .venv/.bench: .venv/.dev
 	$(PIP) --editable '.[bench]'

@@ -1,3 +1,4 @@
+import doctest
 import re
 import shlex
 from pathlib import Path
@@ -10,21 +11,51 @@ from typer.testing import CliRunner
 
 from tests.support.reference import ROOT
 from torchsvm.cli import app
-from torchsvm.datasets import make_cells, make_sequences
+from torchsvm.cli.demo import _numbered, _write_matrix
+from torchsvm.datasets import load_khan, make_cells, make_sequences
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r"^torchsvm (.*)", re.MULTILINE)
+CODE_AND_OUTPUT = re.compile(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", re.DOTALL)
+COMMAND_AND_OUTPUT = re.compile(r"^\$ torchsvm (.*)\n((?:[^$`\n].*\n|\n)*)", re.MULTILINE)
 EXAMPLES = {
-    f"{page.name}-{number}": code
+    f"{page.name}-{number}": example
     for page in PAGES
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
+    for number, example in enumerate(CODE_AND_OUTPUT.findall(page.read_text()))
 }
 
 
-@pytest.mark.parametrize("code", EXAMPLES.values(), ids=EXAMPLES)
-def test_the_example_runs_and_prints(code, capsys):
+def commands_in(page):
+    return COMMAND.findall("".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)))
+
+
+def assert_prints(shown, printed):
+    """Spacing is ignored, "..." stands for any text, and digits past the third decimal place are not compared."""
+    shown, printed = (re.sub(r"(\.\d{3})\d+", r"\1", text) for text in (shown, printed))
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    assert doctest.OutputChecker().check_output(shown, printed, flags), f"Shown:\n{shown}\nPrinted:\n{printed}"
+
+
+@pytest.mark.parametrize(("code", "shown"), EXAMPLES.values(), ids=EXAMPLES)
+def test_the_example_prints_what_the_page_shows(code, shown, capsys):
     exec(code, {"__name__": __name__})
-    assert capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed
+    assert_prints(shown or "...", printed)
+
+
+def test_the_study_of_the_demos_files_prints_what_the_page_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y, X_test, _ = load_khan()
+    _write_matrix("train", X)
+    _write_matrix("new", X_test)
+    pd.DataFrame({"sample": _numbered("train", len(y)), "tumour": y}).to_csv("samples.csv", index=False)
+    steps = COMMAND_AND_OUTPUT.findall((ROOT / "docs/expression.md").read_text())
+    assert steps
+    for line, shown in steps:
+        outcome = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False)
+        assert outcome.exit_code == 0, (line, outcome.stderr)
+        assert_prints(shown, outcome.stdout)
 
 
 @pytest.fixture
@@ -49,11 +80,9 @@ def users_files(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if COMMAND.search(page.read_text())], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", list(filter(commands_in, PAGES)), ids=lambda page: page.name)
 def test_the_commands_run(page, users_files):
-    for line in COMMAND.findall(page.read_text()):
+    for line in commands_in(page):
         arguments = shlex.split(line.replace("--permutations 999", "--permutations 1"), comments=True)
         outcome = CliRunner().invoke(app, arguments, catch_exceptions=False)
         assert outcome.exit_code == 0, (line, outcome.stderr)

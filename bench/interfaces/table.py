@@ -10,6 +10,17 @@ CASES = {case.name: case for case in (*estimators.CASES, *kernels.CASES, *comman
 Record = dict[str, Any]
 Times = dict[tuple[str, str, str], float]
 
+_INTRODUCTION = """\
+# The time of every call
+
+`python -m bench.interfaces` writes this page, and [Benchmarks](../../docs/benchmarks.md#every-call) gives the method.
+The processor was {processor}.
+
+Each cell has torchsvm's time in milliseconds and, after the slash, the fastest peer's. The target is at most 1.1 times
+the peer's time plus 10 ms. A call is timed on several types of input, and the cell shows the type that does worst
+against that target, or the slowest if there is no peer. A cell that misses the target is bold, and names the type.
+"""
+
 
 def measure(name: str, contender: str) -> Times:
     return times(CASES[name], contender)
@@ -27,6 +38,10 @@ def compared(name: str, by_contender: dict[str, Times]) -> list[Record]:
 
 def over_the_limit(record: Record) -> bool:
     return _share_of_limit(record) > 1
+
+
+def as_page(records: list[Record], processor: str) -> str:
+    return f"{_INTRODUCTION.format(processor=processor)}\n{as_markdown(records)}\n"
 
 
 def as_markdown(records: list[Record]) -> str:
