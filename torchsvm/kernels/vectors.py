@@ -185,6 +185,13 @@ def _numeric_gamma(kernel: Any, samples: Samples) -> float:
     return float(gamma_for(kernel.gamma, samples.width, variance))
 
 
+def _resolved_gamma(kernel: Any) -> float | Tensor:
+    """The `gamma` of a kernel that has been adapted. In `SVMHead` it may be a tensor, which keeps its gradient."""
+    if isinstance(kernel.gamma, Tensor):
+        return kernel.gamma
+    return float(kernel.gamma)
+
+
 def _learns_its_gamma(kernel: Any) -> bool:
     return kernel.gamma == "scale" and getattr(kernel, "sigma", None) is None
 
@@ -267,7 +274,7 @@ class Polynomial(DotProductKernel):
         return replace(self, gamma=_numeric_gamma(self, samples))
 
     def profile(self, dot: Tensor) -> Tensor:
-        return dot.mul_(float(self.gamma)).add_(self.coef0).pow_(self.degree)
+        return dot.mul_(_resolved_gamma(self)).add_(self.coef0).pow_(self.degree)
 
     def formula(self) -> Formula:
         return Formula(is_rbf=False, gamma=float(self.gamma), coef0=self.coef0, degree=self.degree)
@@ -306,7 +313,7 @@ class Sigmoid(DotProductKernel):
         return replace(self, gamma=_numeric_gamma(self, samples))
 
     def profile(self, dot: Tensor) -> Tensor:
-        return dot.mul_(float(self.gamma)).add_(self.coef0).tanh_()
+        return dot.mul_(_resolved_gamma(self)).add_(self.coef0).tanh_()
 
 
 @saved_as("RBF")
@@ -348,7 +355,7 @@ class RBF(DistanceKernel):
         return replace(self, gamma=0.5 / self.sigma**2, sigma=None)
 
     def profile(self, squared_distance: Tensor) -> Tensor:
-        return _decay(float(self.gamma), squared_distance)
+        return _decay(_resolved_gamma(self), squared_distance)
 
     def formula(self) -> Formula:
         return Formula(is_rbf=True, gamma=float(self.gamma))
@@ -413,6 +420,6 @@ def _with_norms(points: Features) -> Features:
     return points
 
 
-def _decay(rate: float, values: Tensor) -> Tensor:
+def _decay(rate: float | Tensor, values: Tensor) -> Tensor:
     """exp(-rate * values), in place. On a CPU `exp2` is twice as fast as `exp`, and twenty times near underflow."""
     return values.mul_(-rate * _LOG2_E).exp2_()
