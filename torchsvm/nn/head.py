@@ -11,7 +11,7 @@ from torchsvm.features import Samples
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.choosing import as_kernel
 from torchsvm.nn.implicit import fitted
-from torchsvm.nn.kernel_values import kernel_values
+from torchsvm.nn.kernel_values import Tasks, kernel_values
 from torchsvm.runtime import own_settings, require_memory
 
 _PADDING = -100  # As in torch's cross-entropy. With -1, labels of ±1 would lose a class unnoticed.
@@ -127,22 +127,28 @@ class SVMHead(torch.nn.Module):
         advice = "Count the classes from 0, or pass fewer tasks at a time."
         require_memory(_BYTES_AN_ENTRY * n_tasks * n_classes * n_support**2, device, job, advice)
 
-        is_support = labels != _PADDING
-        samples = torch.cat([support.masked_fill(~is_support[..., None], 0), query], 1).double()
+        is_labelled = labels != _PADDING
+        tasks = Tasks(support.masked_fill(~is_labelled[..., None], 0).double(), query.double(), is_labelled)
+        values = self._kernel_values(tasks)
+        among_support, of_queries = values.split([n_support, query.shape[1]], 1)
+
+        is_member = labels[:, None] == torch.arange(n_classes, device=device)[:, None]
+        signs = (2 * is_member.double() - 1) * is_labelled[:, None]
+        coefficients, biases = fitted(among_support, signs, self._costs(n_tasks, device))
+        scores = of_queries @ coefficients.mT + biases[:, None]
+        return scores.to(query.dtype)
+
+    def _kernel_values(self, tasks: Tasks) -> Tensor:
+        """(tasks, samples, support): the support and then the queries, against the support."""
         kernel = self.kernel
-        first_task = Samples.of(samples[0, :n_support].detach(), numeric=True)
-        with own_settings(device):
+        first_task = Samples.of(tasks.support[0].detach().nan_to_num(0, 0, 0), numeric=True)
+        with own_settings(first_task.device):
             _in_numbers(kernel).adapted(first_task)  # It refuses parameters that are out of range, as in any fit.
-        values = kernel_values(kernel, samples, is_support).matrices
+        values = kernel_values(kernel, tasks).matrices
         if not values.isfinite().all():
             task = int((~values.isfinite()).nonzero()[0, 0])
             raise ValueError(f"Task {task}, counting from 0, has NaN or infinity in its samples or kernel values.")
-
-        is_member = labels[:, None] == torch.arange(n_classes, device=device)[:, None]
-        signs = (2 * is_member.double() - 1) * is_support[:, None]
-        coefficients, biases = fitted(values[:, :n_support], signs, self._costs(n_tasks, device))
-        scores = values[:, n_support:] @ coefficients.mT + biases[:, None]
-        return scores.to(query.dtype)
+        return values
 
     def _count_classes(self, labels: Tensor) -> int:
         """The number of classes, once the labels have been checked."""
