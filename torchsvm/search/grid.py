@@ -17,11 +17,13 @@ from sklearn.model_selection._validation import _score
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 
+from torchsvm.estimators.multi_output.table import Target
 from torchsvm.features import to_numpy, unmasked
 from torchsvm.runtime import saved_as
 from torchsvm.search.running import is_shareable, run, verdicts
 from torchsvm.search.sharing import SharedSamples
 from torchsvm.search.splits import as_positions
+from torchsvm.search.targets import mean_over_targets, needs_a_score_for_each
 from torchsvm.search.trial import Outcome, Trial, n_rows, rows_of
 
 
@@ -40,7 +42,9 @@ class GridSearchCV(model_selection.GridSearchCV):
     param_grid : dict or list of dict
         The values to try for each parameter, in every combination. A list is several such grids.
     scoring : str, callable, list, tuple or dict, default=None
-        What to score by: a scorer or its name, or several of them. None is the estimator's own `score`.
+        What to score by: a scorer or its name, or several of them. None is the estimator's own `score`. If a table of
+        targets has missing values, or is of classes other than 0 and 1, each target is scored on its own samples, and
+        the scores are averaged.
     n_jobs : int, default=None
         The number of joblib workers. None is one, which already uses every core and shares the most.
     refit : bool, str or callable, default=True
@@ -137,7 +141,8 @@ class GridSearchCV(model_selection.GridSearchCV):
         X, y = indexable(X, to_numpy(y))
         params = {name: to_numpy(value) for name, value in params.items()}
         routed = self._get_routed_params_for_fit(params)
-        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        has_many_targets = np.ndim(y) == 2 and np.shape(y)[1] > 1  # Those are not stratified, and may have gaps.
+        cv = model_selection.check_cv(self.cv, y, classifier=is_classifier(self.estimator) and not has_many_targets)
         splits = as_positions(cv.split(X, y, **routed.splitter.split), n_rows(X))
         if not splits:
             raise ValueError("No fits were performed. Was the CV iterator empty?")
@@ -173,6 +178,30 @@ class GridSearchCV(model_selection.GridSearchCV):
         if self.refit:
             self._refit(shared, y, fit_params)
         return self
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> float:
+        """Score the best estimator, as the search scored its candidates.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features), or whatever else the estimator takes
+            The samples. A precomputed kernel has a column for each training sample.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
+            The true classes or values.
+        **params : dict
+            Keywords for the scorer, which need scikit-learn's metadata routing.
+
+        Returns
+        -------
+        score : float
+            With several scorers, it is that of the one that `refit` names.
+        """
+        scorer = getattr(self, "scorer_", None)
+        if isinstance(scorer, dict):
+            scorer = scorer.get(self.refit)
+        if params or not needs_a_score_for_each(getattr(self, "best_estimator_", None), scorer, y):
+            return super().score(X, y, **params)
+        return mean_over_targets(partial(_score_of_target, scorer), self.best_estimator_, X, y)
 
     def _keep_scorer(self, scorers: Any) -> None:
         if self.multimetric_:
@@ -253,12 +282,27 @@ def _report_failures(outcomes: list[Outcome], error_score: Any) -> None:
         warnings.warn(f"{summary} Their score is {error_score}, and {advice}", FitFailedWarning, stacklevel=3)
 
 
+def _score_of_target(scorer: Any, model: Any, X: Any, target: Target) -> float:
+    return scorer(model, X, target.values)
+
+
 def _judge(
     scorers: Any, error_score: Any, y: Any, params: dict[str, Any], scored: list, estimator: Any, inputs: list[Any]
 ) -> list[Any]:
     """The estimator's score on each set of rows in `scored`. `inputs` has the X of each."""
+
+    def score(model: Any, X: Any, truth: Any, rows: Any) -> Any:
+        score_params = {name: rows_of(values, rows) for name, values in params.items()}
+        return _score(model, X, truth, scorers, score_params, error_score)
+
+    def score_of_target(rows: Any, model: Any, X: Any, target: Target) -> Any:
+        return score(model, X, target.values, rows[target.rows])
+
+    is_by_target = needs_a_score_for_each(estimator, scorers, y)
     scores = []
     for X, rows in zip(inputs, scored, strict=True):
-        score_params = {name: rows_of(values, rows) for name, values in params.items()}
-        scores.append(_score(estimator, X, rows_of(y, rows), scorers, score_params, error_score))
+        if is_by_target:
+            scores.append(mean_over_targets(partial(score_of_target, rows), estimator, X, rows_of(y, rows)))
+        else:
+            scores.append(score(estimator, X, rows_of(y, rows), rows))
     return scores

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from torchsvm.estimators.base.sharing import Sharing, sharing_of
-from torchsvm.search import pipelines, primal, svms
+from torchsvm.search import pipelines, primal, svms, targets
 from torchsvm.search.sharing import SharedSamples
 from torchsvm.search.trial import Jobs, Outcome, Trial, alone, grouped
 
@@ -95,6 +95,8 @@ def _jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
 def _route_for(trial: Trial) -> Route:
     if type(trial.estimator) is Pipeline and is_shareable(trial.estimator) and not trial.is_whole:
         return _in_pipelines
+    if sharing_of(trial.estimator) is Sharing.TARGETS and targets.can_be_batched(trial):
+        return targets.jobs
     route = _ROUTES.get(sharing_of(trial.estimator), _alone)
     if trial.is_whole and route is not svms.jobs:  # The other routes change the data, so their models do not take X.
         return _alone

@@ -40,19 +40,22 @@ def by_kernel(
     shared: SharedSamples,
     fit: Callable[[list[Trial], Kernel, SharedSamples], list[Outcome]],
     settings: Sequence[str],
+    kernel_trial: Callable[[Trial], Trial] = lambda trial: trial,
 ) -> Jobs:
     """A job for each set of trials whose kernels have the same values, and that agree in the attributes `settings`.
 
     `fit` gets a kernel that learns nothing, and so may be adapted to all the samples. A trial whose kernel cannot be
-    settled so is fitted on its own, and sees nothing of its held-out samples.
+    settled so is fitted on its own, and sees nothing of its held-out samples. For a model that wraps another,
+    `kernel_trial` gives a trial of the one that has the kernel.
     """
+    inner = [kernel_trial(trial) for trial in trials]
     kernels: dict[int, Kernel] = {}  # By the trial's position.
-    for fold in grouped(range(len(trials)), lambda position: trials[position].train):
+    for fold in grouped(range(len(trials)), lambda position: inner[position].train):
         training: dict[int, Samples] = {}
-        for same_kernel in grouped(fold, lambda position: _kernel_key(trials[position].estimator)):
+        for same_kernel in grouped(fold, lambda position: _kernel_key(inner[position].estimator)):
             kernel = None
             with fitting():  # An error is dropped here. The trials are then fitted alone, and each reports its own.
-                kernel = _settled(trials[same_kernel[0]], shared, training)
+                kernel = _settled(inner[same_kernel[0]], shared, training)
             for position in same_kernel:
                 if kernel is None:
                     yield [position], partial(fit_alone, trials[position], shared.X)
@@ -60,7 +63,7 @@ def by_kernel(
                     kernels[position] = kernel
 
     def batch_key(position: int) -> tuple:
-        return kernels[position], [getattr(trials[position].estimator, name) for name in settings]
+        return kernels[position], [getattr(inner[position].estimator, name) for name in settings]
 
     # Only one matrix of dot products is held at a time, so the batches that take the same one run together.
     batches = grouped(sorted(kernels), batch_key)

@@ -17,14 +17,14 @@ from torchsvm.search.trial import Jobs, Outcome, Trial, fitting
 from torchsvm.solvers import Result, solve_duals
 
 _NO_ROWS = np.zeros(0, np.int64)
-_SETTINGS = ("tol", "solver", "max_iter", "cache_size", "device", "_is_balanced")  # A batch agrees in these.
+SETTINGS = ("tol", "solver", "max_iter", "cache_size", "device", "_is_balanced")  # A batch agrees in these.
 
 
 def jobs(trials: Sequence[Trial], shared: SharedSamples) -> Jobs:
-    return by_kernel(trials, shared, _fit_batch, _SETTINGS)
+    return by_kernel(trials, shared, fit_batch, SETTINGS)
 
 
-def _fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
+def fit_batch(trials: list[Trial], kernel: Kernel, shared: SharedSamples) -> list[Outcome]:
     """Plan each trial's fit, solve all their duals in one call, and then conclude and judge them one by one."""
     outcomes = [Outcome() for _ in trials]
     plans = {}  # By the trial's position, for those that did not fail.

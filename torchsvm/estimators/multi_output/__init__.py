@@ -1,0 +1,1 @@
+"""Many targets at once: `MultiOutputClassifier` and `MultiOutputRegressor`."""
