@@ -78,11 +78,12 @@ class GroupFolds(model_selection.GroupKFold):
         groups = np.unique_inverse(np.asarray(groups)).inverse_indices
         n_groups = int(groups.max()) + 1
         labels = np.zeros(len(groups), np.int64)
-        if self.is_stratified:
+        is_stratified = self.is_stratified and np.ndim(y) == 1  # A table of targets has no one class a sample.
+        if is_stratified:
             labels = np.unique_inverse(np.asarray(y)).inverse_indices
         most_groups = min(_MOST_GROUPS_TO_BALANCE, len(groups) // 2)  # Single samples are dealt out evenly anyway.
         if self.n_splits < n_groups <= most_groups and self.n_splits <= np.bincount(labels).max():
-            kind = model_selection.StratifiedGroupKFold if self.is_stratified else model_selection.GroupKFold
+            kind = model_selection.StratifiedGroupKFold if is_stratified else model_selection.GroupKFold
             yield from kind(self.n_splits, shuffle=True, random_state=self.seed).split(labels, labels, groups)
             return
         folds = self._dealt(labels, groups, n_groups)[groups]

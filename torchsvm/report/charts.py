@@ -10,6 +10,8 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from sklearn.metrics import precision_recall_curve, roc_curve
 
+from torchsvm.evaluation.by_target import ByTarget
+from torchsvm.evaluation.measures import TITLES
 from torchsvm.evaluation.results import Evaluation
 
 _INK = "#0072b2"
@@ -17,6 +19,7 @@ _MARK = "#d55e00"
 _LONGEST_NAME = 24
 _MOST_ANNOTATED = 400  # Cells of a heat map.
 _MOST_IN_A_LEGEND = 20
+_MOST_NAMED_TARGETS = 25
 _PARAMETERS_IN_WORDS = {
     "C": "Cost of a mistake (C)",
     "gamma": "Kernel's gamma",
@@ -106,6 +109,33 @@ def permutations(ax: Axes, result: Evaluation) -> None:
     line = ax.axvline(result.observed_score, color=_MARK)
     ax.legend([line], ["True labels"], fontsize="small")
     ax.set(xlabel="R²" if result.classes is None else "Balanced accuracy", ylabel="Permutations")
+
+
+def by_target(ax: Axes, result: ByTarget, *, measure: str) -> None:
+    """A forest plot, with a colour for each model. The targets are in the order of their best scores."""
+    estimates: dict[str, dict[Any, Any]] = {}
+    best: dict[Any, float] = {}
+    for target, model, evaluation in result.rows:
+        if estimate := evaluation.estimates.get(measure):
+            estimates.setdefault(model, {})[target] = estimate
+            best[target] = max(estimate.value, best.get(target, -np.inf))
+    targets = sorted(best, key=best.__getitem__, reverse=True)
+    ranks = {target: rank for rank, target in enumerate(targets, 1)}
+    points = []
+    for number, by_name in enumerate(estimates.values()):
+        values, lows, highs = np.array(list(by_name.values())).T
+        offset = 0.6 * ((number + 0.5) / len(estimates) - 0.5)
+        heights = [ranks[target] + offset for target in by_name]
+        ax.hlines(heights, lows, highs, color=f"C{number}", linewidth=0.8, alpha=0.6)
+        points += ax.plot(values, heights, "o", color=f"C{number}", markersize=3)
+    if len(estimates) > 1:
+        ax.legend(points, list(map(_short, estimates)), loc="upper left", fontsize="small")
+    ax.set(xlabel=TITLES[measure], ylim=(len(targets) + 0.5, 0.5))
+    if len(targets) <= _MOST_NAMED_TARGETS:
+        ax.set_yticks(list(ranks.values()), list(map(_short, targets)), fontsize="small")
+    else:
+        ax.set(ylabel="Target's rank")
+    ax.spines[["top", "right"]].set_visible(False)
 
 
 def _setting_in_words(name: str, value: str) -> str:

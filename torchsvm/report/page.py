@@ -4,6 +4,7 @@ import base64
 import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from importlib import metadata
 from io import BytesIO
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import torchsvm
+from torchsvm.evaluation.by_target import ByTarget
 from torchsvm.evaluation.comparison import Comparison
 from torchsvm.evaluation.measures import TITLES
 from torchsvm.evaluation.results import Evaluation
@@ -23,6 +25,7 @@ from torchsvm.report import charts
 _TOP_GENES = 20
 _MOST_GROUPS = 1000
 _MOST_MEANS = 12  # Classes. With more, the table of genes would be too wide to read.
+_COMPARABLE_BETWEEN_TARGETS = ("balanced_accuracy", "roc_auc", "r2")
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn", "numba", "pandas")
 # A dollar sign in a label is no formula, and the browser's fonts know more alphabets than matplotlib's.
 _STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "torchsvm", "font.size": 10}
@@ -35,7 +38,7 @@ class Picture(NamedTuple):
 
 
 def write_report(
-    result: Evaluation | Comparison,
+    result: Evaluation | Comparison | ByTarget,
     path: PathName,
     *,
     title: str = "Evaluation",
@@ -47,8 +50,8 @@ def write_report(
 
     Parameters
     ----------
-    result : Evaluation or Comparison
-        What `torchsvm.evaluate` gave.
+    result : Evaluation, Comparison or ByTarget
+        What `torchsvm.evaluate` gave. Many targets get a row each, and `result[target]` has a full report of its own.
     path : str or Path
         The file to write.
     title : str, default="Evaluation"
@@ -70,14 +73,15 @@ def write_report(
     >>> "Balanced accuracy" in Path("report.html").read_text(encoding="utf-8")
     True
     """
-    if isinstance(result, Evaluation):
-        result = Comparison({"": result})
+    if isinstance(result, ByTarget):
+        content = _content_by_target(result)
+    else:
+        content = _content(result)
     loader = jinja2.PackageLoader("torchsvm.report", ".")
     environment = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     page = environment.get_template("page.html").render(
+        **content,
         title=title,
-        results=result,
-        pictures={name: list(_pictures(evaluation)) for name, evaluation in result.items()},
         titles=TITLES,
         top_genes=_TOP_GENES,
         most_groups=_MOST_GROUPS,
@@ -89,6 +93,29 @@ def write_report(
     )
     with writing(path) as file:
         file.write(page)
+
+
+def _content(result: Evaluation | Comparison) -> dict[str, Any]:
+    models = _by_model(result)
+    pictures = {name: list(_pictures(evaluation)) for name, evaluation in models.items()}
+    return {"results": models, "pictures": pictures, "targets": None}
+
+
+def _content_by_target(result: ByTarget) -> dict[str, Any]:
+    """`results` is the first target's, and gives the page the models and the settings, which all targets share."""
+    caption = "Each target's score and its 95% interval, from the highest score down."
+    pictures = [
+        Picture(TITLES[measure], caption, _drawn(partial(charts.by_target, measure=measure), result))
+        for measure in result.main_measures
+        if measure in _COMPARABLE_BETWEEN_TARGETS
+    ]
+    return {"results": _by_model(next(iter(result.values()))), "pictures": pictures, "targets": result}
+
+
+def _by_model(result: Evaluation | Comparison) -> Comparison:
+    if isinstance(result, Evaluation):
+        return Comparison({"": result})
+    return result
 
 
 def _versions() -> dict[str, str]:
@@ -115,7 +142,7 @@ def _pictures(result: Evaluation) -> Iterator[Picture]:
         yield picture(charts.permutations, "Permutations", "The scores that shuffled labels get.")
 
 
-def _drawn(draw: Callable[[Axes, Evaluation], None], result: Evaluation) -> str:
+def _drawn(draw: Callable[[Axes, Any], None], result: Evaluation | ByTarget) -> str:
     """As an image's address, where nothing can run."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
