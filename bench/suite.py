@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import classifiers, files, large, linear, search, strings, svc, svm_family, tenfold
+from bench import classifiers, files, large, linear, research, search, strings, svc, svm_family, tenfold
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
@@ -20,8 +20,9 @@ JOBS = [
     *classifiers.JOBS,
     *large.JOBS,
     *tenfold.JOBS,
+    *research.JOBS,
 ]
-PEER_PACKAGES = ("scikit-learn-intelex", "skglm", "gkmsvm-lite")
+PEER_PACKAGES = ("scikit-learn-intelex", "skglm", "gkmsvm-lite", "cvxpylayers")
 _EQUAL_OBJECTIVES = 1e-5  # Two solvers that stop at the same tolerance differ by about this share.
 
 

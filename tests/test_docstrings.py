@@ -8,15 +8,16 @@ import pytest
 
 import torchsvm
 from tests.files.released import cases
-from torchsvm import datasets, kernels
+from torchsvm import datasets, kernels, nn
+from torchsvm.evaluation.by_target import ByTarget
 from torchsvm.evaluation.comparison import Comparison
 from torchsvm.evaluation.results import Evaluation
 from torchsvm.kernels.vectors import DistanceKernel, DotProductKernel
 
-PUBLIC = {name: getattr(module, name) for module in (torchsvm, kernels, datasets) for name in module.__all__}
-PUBLIC |= {kind.__name__: kind for kind in (DistanceKernel, DotProductKernel, Evaluation, Comparison)}
-del PUBLIC["kernels"]
-NOT_BUILT_BY_USERS = (Evaluation, Comparison)
+PUBLIC = {name: getattr(module, name) for module in (torchsvm, kernels, nn, datasets) for name in module.__all__}
+PUBLIC |= {kind.__name__: kind for kind in (DistanceKernel, DotProductKernel, Evaluation, Comparison, ByTarget)}
+del PUBLIC["kernels"], PUBLIC["nn"]
+NOT_BUILT_BY_USERS = (Evaluation, Comparison, ByTarget)
 ALGEBRA = ("__call__", "normalized", "on", "nystroem")
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torchsvm import kernels as kernels
+    from torchsvm import nn as nn
     from torchsvm.distributed.fit import fit_distributed as fit_distributed
     from torchsvm.estimators.fisher import FisherDiscriminant as FisherDiscriminant
     from torchsvm.estimators.genes.selection import SelectGenes as SelectGenes
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from torchsvm.estimators.linear.logistic import LogisticRegression as LogisticRegression
     from torchsvm.estimators.linear.svc import LinearSVC as LinearSVC
     from torchsvm.estimators.linear.svr import LinearSVR as LinearSVR
+    from torchsvm.estimators.multi_output.wrappers import MultiOutputClassifier as MultiOutputClassifier
+    from torchsvm.estimators.multi_output.wrappers import MultiOutputRegressor as MultiOutputRegressor
     from torchsvm.estimators.neighbours import KNeighborsClassifier as KNeighborsClassifier
     from torchsvm.estimators.svm.multiple_kernels import MultipleKernelSVC as MultipleKernelSVC
     from torchsvm.estimators.svm.one_class import OneClassSVM as OneClassSVM
@@ -58,6 +61,7 @@ _NAMES = {
     "estimators.linear.logistic": ["LogisticRegression"],
     "estimators.linear.svc": ["LinearSVC"],
     "estimators.linear.svr": ["LinearSVR"],
+    "estimators.multi_output.wrappers": ["MultiOutputClassifier", "MultiOutputRegressor"],
     "estimators.neighbours": ["KNeighborsClassifier"],
     "estimators.svm.multiple_kernels": ["MultipleKernelSVC"],
     "estimators.svm.one_class": ["OneClassSVM"],
@@ -82,12 +86,12 @@ _NAMES = {
     "sequences.variants": ["WordWeights", "delta_svm", "mutagenesis", "word_weights"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-__all__ = ["kernels", *_HOMES]
+__all__ = ["kernels", "nn", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "kernels":
-        return importlib.import_module("torchsvm.kernels")
+    if name in ("kernels", "nn"):
+        return importlib.import_module(f"torchsvm.{name}")
     if name in _HOMES:
         return getattr(importlib.import_module(f"torchsvm.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'torchsvm' has no attribute {name!r}")

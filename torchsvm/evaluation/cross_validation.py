@@ -20,6 +20,8 @@ from torchsvm.evaluation.cohort import Cohort
 from torchsvm.evaluation.comparison import Comparison
 from torchsvm.evaluation.design import Findings
 from torchsvm.evaluation.folds import Folds, splits_a_group
+from torchsvm.evaluation.many_targets import ManyTargets, has_many_targets
+from torchsvm.evaluation.panel import Panel
 from torchsvm.evaluation.procedures import CrossValidation, Validation
 from torchsvm.evaluation.samples import in_order, sample_names
 from torchsvm.evaluation.unlabelled import WithUnlabelled, is_transductive
@@ -55,8 +57,9 @@ def evaluate(
         Any of scikit-learn's kind. Several are compared on the same folds.
     X : array-like of shape (n_samples, n_features), or whatever else the estimator takes
         The samples.
-    y : array-like of shape (n_samples,), or str
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), or str
         The classes or the target. A Series is joined to X by id, and a string names a column of an AnnData's `obs`.
+        A table is for a model of many targets, such as `MultiOutputRegressor`, and may have missing values.
     groups : array-like of shape (n_samples,), or str, default=None
         Likewise. The samples of one group, such as a patient, are never split between training and testing.
     cv : int, splitter, list of splits or "prefit", default=5
@@ -83,8 +86,8 @@ def evaluate(
 
     Returns
     -------
-    result : Evaluation or Comparison
-        The second for a dict or a list of estimators.
+    result : Evaluation, Comparison or ByTarget
+        The second for a dict or a list of estimators. The third for a table of targets, with one of those for each.
 
     Examples
     --------
@@ -99,6 +102,11 @@ def evaluate(
         raise ValueError(f"permutations={permutations!r} and random_state={random_state!r} must be whole numbers.")
     is_prefit = isinstance(cv, str) and cv == "prefit"
     given = named(estimator)
+    if has_many_targets(given, y):
+        settings = {name: _settings(model, cv, repeats, permutations, random_state) for name, model in given.items()}
+        study = ManyTargets(cv, repeats, permutations, positive, random_state, n_jobs, devices, verbose)
+        is_compared = isinstance(estimator, Mapping | list | tuple)
+        return study.evaluated(given, Panel.read(X, y, groups, annotations), settings, is_compared=is_compared)
     notes: list[str] = []
     models, cohort, annotations = _read(given, X, y, groups, annotations, notes, is_prefit=is_prefit)
     positive_code = cohort.positive_class(positive)

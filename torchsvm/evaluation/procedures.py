@@ -197,7 +197,7 @@ def _reads_anndata(model: Any) -> bool:
     if isinstance(model, WithUnlabelled):
         return _reads_anndata(model.model)
     is_ours = type(model).__module__.startswith("torchsvm.")
-    return is_ours and (not hasattr(model, "param_grid") or _reads_anndata(model.estimator))
+    return is_ours and (not hasattr(model, "estimator") or _reads_anndata(model.estimator))
 
 
 def _warn_of_fitted_forest(model: Any) -> None:

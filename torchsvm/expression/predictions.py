@@ -24,7 +24,7 @@ def prediction_table(model: Any, data: Any, *, check_scale: bool = True) -> pd.D
         columns = {"prediction": predictions}
     else:
         columns = {f"prediction {number}": target for number, target in enumerate(predictions.T, 1)}
-    if hasattr(model, "predict_proba"):
+    if hasattr(model, "predict_proba") and predictions.ndim == 1:
         for name, probabilities in zip(model.classes_, model.predict_proba(X).T, strict=True):
             columns[f"p({name})"] = probabilities
     return pd.DataFrame(columns, data.obs_names)

@@ -79,6 +79,13 @@ def cases():
         "linear svr": (t.LinearSVR(epsilon=0.1), frame, X[:, 0] + codes),
         "ridge": (t.KernelRidge([0.1, 1], kernel="rbf"), X, X[:, :2] ** 2),
         "ridge, laplacian": (t.KernelRidge(kernel="laplacian"), X, X[:, 0]),
+        "many labels": (
+            t.MultiOutputClassifier(t.SVC(probability=True, random_state=0)),
+            frame,
+            pd.DataFrame({"a": codes == 0, "b": codes == 1}).astype(int),
+        ),
+        "many responses": (t.MultiOutputRegressor(t.SVR()), X, np.where(np.eye(18, 2), np.nan, X[:, :2] ** 2)),
+        "many ridges": (t.MultiOutputRegressor(t.KernelRidge(kernel="rbf")), X, X[:, :2] ** 2),
         "scikit-learn's steps": (make_pipeline(MinMaxScaler(), MaxAbsScaler(), SelectKBest(k=3), t.SVC()), frame, y),
         "tables between steps": (
             make_pipeline(StandardScaler().set_output(transform="pandas"), t.LinearSVC()),

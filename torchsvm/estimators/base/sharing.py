@@ -10,6 +10,7 @@ class Sharing(Enum):
     DUALS = auto()  # A `KernelSVM`: all its duals on one kernel are solved as one batch.
     PATH = auto()  # A `LinearModel`: fits that differ only in C go in order, on data that was narrowed once.
     MATRIX = auto()  # A `KernelEstimator` that can be fitted to a precomputed matrix in place of its samples.
+    TARGETS = auto()  # A `MultiOutput` model: if it wraps a `KernelSVM`, the duals of all its targets join the batch.
     FIRST_STEPS_ONLY = auto()
 
 
