@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import torchsvm
-from torchsvm.cli import gkm
+from torchsvm.cli import gkm, peaks
 from torchsvm.cli.bench import bench
 from torchsvm.cli.console import printable, use_utf8
 from torchsvm.cli.demo import demo
@@ -29,6 +29,7 @@ app = typer.Typer(
 for command in (demo, inspect, train, predict, evaluate, validate, explain, export, bench):
     app.command()(command)
 app.add_typer(gkm.app, name="gkm")
+app.add_typer(peaks.app, name="peaks")
 
 
 def _print_version(is_asked: bool) -> None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from torchsvm.kernels.strings.alphabet import DNA, PROTEIN
 
-_COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00", "U": "#d55e00"}
+COLOURS = {"A": "#009e73", "C": "#0072b2", "G": "#e69f00", "T": "#d55e00", "U": "#d55e00"}
 _LETTERS_BY_COUNT = {len(DNA): DNA, len(PROTEIN): PROTEIN}
 _LETTER_WIDTH = 0.94  # Of a position.
 
@@ -56,7 +56,7 @@ def plot_logo(scores: Any, *, letters: str | None = None, start: int = 0, ax: Ax
         inches = min(max(len(scores) / 8, 4), 20)
         _, ax = pyplot.subplots(figsize=(inches, 2), layout="constrained")
 
-    glyphs = [_glyph(letter) for letter in letters]
+    glyphs = [glyph_of(letter) for letter in letters]
     palette = _palette(letters)
     paths = []
     colours = []
@@ -86,8 +86,8 @@ def plot_logo(scores: Any, *, letters: str | None = None, start: int = 0, ax: Ax
 
 def _palette(letters: str) -> list[str]:
     """A colour for each letter: the usual ones for bases, and otherwise matplotlib's cycle."""
-    if set(letters) <= set(_COLOURS):
-        return [_COLOURS[letter] for letter in letters]
+    if set(letters) <= set(COLOURS):
+        return [COLOURS[letter] for letter in letters]
     return [f"C{index % 10}" for index in range(len(letters))]
 
 
@@ -102,7 +102,7 @@ def _vertical_limits(scores: NDArray[np.float64]) -> tuple[float, float]:
     return 0, 1
 
 
-def _glyph(letter: str) -> Path:
+def glyph_of(letter: str) -> Path:
     """The letter's outline, stretched to fill the unit square."""
     outline = TextPath((0, 0), letter, size=1, prop=FontProperties(family="DejaVu Sans", weight="bold"))
     box = outline.get_extents()

@@ -3,17 +3,21 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from torchsvm.estimators.base.inputs import scoring_device
-from torchsvm.features import Samples
+from torchsvm.features import Samples, to_numpy
 from torchsvm.kernels import GappedKmer, Kernel
 from torchsvm.kernels.base import Normalized
+from torchsvm.kernels.strings.alphabet import DNA
 from torchsvm.kernels.strings.base import Comparison, WordKernel
 from torchsvm.kernels.strings.tables import LARGEST_TABLE, Table
 from torchsvm.kernels.strings.words import Words
+from torchsvm.runtime import CPU
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,32 @@ class SequenceModel:
     @property
     def comparison(self) -> Comparison:
         return self.sums.comparison
+
+    @property
+    def bias(self) -> float:
+        return float(self.model._expansion.biases[self.machine])
+
+    @property
+    def positive_class(self) -> Any:
+        """The class that a positive score favours, or None unless the model has two."""
+        classes = np.asarray(getattr(self.model, "classes_", ())).tolist()
+        if len(classes) == 2:
+            return classes[1]
+        return None
+
+    def check_is_of_dna(self) -> None:
+        alphabet = self.comparison.alphabet
+        if alphabet.letters != DNA:
+            raise ValueError(f"This needs a model of DNA, but this one's letters are {alphabet.letters[:30]!r}.")
+
+    @property
+    def has_word_table(self) -> bool:
+        """Whether a score is a sum over words, through a table. Under an RBF it is no such sum."""
+        return self.gamma is None and self.sums.table is not None
+
+    def word_table(self) -> Tensor:
+        """What each word adds to a sequence's score before normalising, laid out as `sums.table`, on the host."""
+        return self.model._expansion.place(CPU)._weights[self.machine]
 
     def plain_table(self) -> Table:
         """A table with a place for every word, in which a word and its reverse complement are kept apart."""
@@ -94,3 +124,8 @@ def chosen_machine(n_machines: int, machine: int | None) -> int:
             f"The model has {n_machines} machine(s). Choose one with machine=, from 0 to {n_machines - 1}."
         )
     return index
+
+
+def raw_scores(model: Any, sequences: Any, machine: int) -> NDArray[np.float64]:
+    """One machine's scores, before any calibration."""
+    return to_numpy(model._scores(sequences, lambda scores: scores[:, machine]))

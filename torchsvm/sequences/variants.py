@@ -1,23 +1,20 @@
-"""What words and substitutions do to a fitted model's score."""
+"""What words and variants do to a fitted model's score."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
 import torchsvm_ops as ops
-from torchsvm.features import Samples, to_numpy
+from torchsvm.features import Samples, Text
 from torchsvm.kernels.strings.alphabet import DNA, Alphabet
 from torchsvm.kernels.strings.tables import LARGEST_TABLE, Table
 from torchsvm.kernels.strings.words import Words
-from torchsvm.runtime import CPU, own_settings, spans
-from torchsvm.sequences.attribution import PerBase, by_sequence
-from torchsvm.sequences.model import SequenceModel, chosen_machine
-
-_LETTERS_AT_ONCE = 1 << 23
+from torchsvm.runtime import CPU, own_settings
+from torchsvm.sequences.lookup import WordLookup
+from torchsvm.sequences.model import SequenceModel, raw_scores
 
 
 class WordWeights(NamedTuple):
@@ -94,22 +91,52 @@ def word_weights(model: Any, *, machine: int | None = None) -> WordWeights:
     if both_strands:
         codes = codes[codes <= _reverse_complements(codes, length)]
     words = alphabet.spell(codes, length)
-    return WordWeights(words, _scores(model, words, parts.machine))
+    return WordWeights(words, raw_scores(model, words, parts.machine))
 
 
-def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | None = None) -> NDArray[np.float64]:
+class VariantScores(np.ndarray):
+    """An array of scores that says, in `positive_class` and when it is printed, what a positive one favours."""
+
+    positive_class: Any = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.positive_class = getattr(source, "positive_class", None)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """Arithmetic may turn the sign, so its results are plain."""
+        if return_scalar:
+            return array[()]
+        return np.asarray(array)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self)) + self._remark
+
+    def __str__(self) -> str:
+        return str(np.asarray(self)) + self._remark
+
+    @property
+    def _remark(self) -> str:
+        if self.positive_class is None:
+            return ""
+        return f" (a positive score favours {self.positive_class!r})"
+
+
+def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | None = None) -> VariantScores:
     """Score variants as deltaSVM does: the sum of the weights of the alternative's words, minus the reference's.
 
-    Words with an unknown letter count for nothing.
+    The model's bias is taken off each weight, so that an insertion or a deletion does not score merely for changing
+    the number of words. Words with an unknown letter count for nothing.
 
     Parameters
     ----------
     model : estimator or WordWeights
         A fitted model whose kernel is one `GappedKmer`, `Spectrum` or `Mismatch`, normalised or not, or the weights of
         DNA words. Among those a word stands also for its reverse complement, unless that is listed, and any other word
-        has weight 0. Words may have up to 13 letters of DNA, or 6 of protein.
+        has weight 0. Weights do not record the bias, so if all words have one, their mean stands in for it. Words may
+        have up to 13 letters of DNA, or 6 of protein.
     reference : array-like of str, of shape (n_variants,)
-        The sequence around each variant. For words of l letters, give 2l - 1 bases centred on a substitution.
+        The sequence around each variant. For words of l letters, it needs l - 1 bases on either side of the allele.
+        Where the chromosome ends before that, fill up with N.
     alternative : array-like of str, of shape (n_variants,)
         The same sequences with the other allele.
     machine : int, default=None
@@ -118,105 +145,63 @@ def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | No
     Returns
     -------
     scores : ndarray of shape (n_variants,)
-        A positive score means that the model scores the alternative's words higher.
+        A positive score means that the model scores the alternative's words higher. For a model of two classes,
+        `scores.positive_class` is the one that this favours, and printing the scores names it.
 
     Examples
     --------
-    >>> import numpy as np
-    >>> from torchsvm import WordWeights, delta_svm
-    >>> table = WordWeights(np.array(["ACT", "AGG"]), np.array([2.0, 0.5]))
-    >>> delta_svm(table, reference=["GACTC"], alternative=["GAATC"])
-    array([-2.])
-    """
-    alleles = [Samples.of(sequences, numeric=False) for sequences in (reference, alternative)]
-    if len(alleles[0]) != len(alleles[1]):
-        raise ValueError(f"There are {len(alleles[0])} reference sequences, but {len(alleles[1])} alternative ones.")
-    if isinstance(model, WordWeights):
-        alphabet = Alphabet(DNA)
-        table, weights = _as_table(model)
-    else:
-        parts = SequenceModel.of(model, machine)
-        fitted = parts.comparison.alphabet
-        alphabet = Alphabet(fitted.letters, "skip", fitted.case_sensitive)
-        table = parts.plain_table()
-        weights = np.zeros(table.size)
-
-    with own_settings(CPU):
-        words = [Words.of(samples.text, alphabet, table.length, torch.float64, CPU) for samples in alleles]
-        entries = [table.entries(allele) for allele in words]
-        if not isinstance(model, WordWeights):  # Only the words that occur are scored.
-            needed = torch.cat([codes[counts > 0] for codes, counts in entries]).unique().numpy()
-            if len(needed):
-                weights[needed] = _scores(model, alphabet.spell(needed, table.length), parts.machine)
-        sums = torch.empty(2, len(alleles[0]), dtype=torch.float64, device=CPU)
-        for out, allele, (codes, counts) in zip(sums, words, entries, strict=True):
-            ops.sum_words(out, allele.starts, codes, counts, torch.from_numpy(weights))
-        reference_sums, alternative_sums = sums
-        return (alternative_sums - reference_sums).numpy()
-
-
-def mutagenesis(model: Any, sequences: Any, *, alphabet: str | None = None, machine: int | None = None) -> PerBase:
-    """The exact change in score from each substitution, found by scoring every mutant (in silico mutagenesis).
-
-    The change is in the score before any calibration. The letter that is already at a position gets 0.
-
-    Parameters
-    ----------
-    model : estimator
-        A fitted model with any kernel on strings.
-    sequences : array-like of str, of shape (n_sequences,)
-        The sequences to explain. Their lengths may differ.
-    alphabet : str, default=None
-        "dna", "protein" or the letters to try. None is whichever fits the sequences.
-    machine : int, default=None
-        Which binary machine of a multiclass model to use, from 0. None is for a model that has only one.
-
-    Returns
-    -------
-    changes : float32 ndarray of shape (n_sequences, length, n_letters), or list of ndarray of shape (length, n_letters)
-        It is a list if the lengths differ. DNA's letters are in the order A, C, G, T.
-
-    Examples
-    --------
-    >>> from torchsvm import SVC, mutagenesis
+    >>> from torchsvm import SVC, delta_svm
     >>> from torchsvm.kernels import GappedKmer
     >>> sequences = ["ATGACTCATT", "CTGACTCAGG", "ACCCCGGGGT", "TTCCCGGGAA"]
-    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, [1, 1, 0, 0])
-    >>> changes = mutagenesis(model, ["GGTGACTCAGG"])
-    >>> before, after = model.decision_function(["GGTGACTCAGG", "GGTGTCTCAGG"])
-    >>> bool(abs(changes[0, 4, 3] - (after - before)) < 1e-4)
-    True
+    >>> model = SVC(kernel=GappedKmer(l=6, k=4, d=2)).fit(sequences, ["bound", "bound", "unbound", "unbound"])
+    >>> scores = delta_svm(model, reference=["GGTGACTCAGG"], alternative=["GGTGAATCAGG"])
+    >>> bool(scores[0] > 0), scores.positive_class
+    (True, 'unbound')
     """
-    check_is_fitted(model)
-    machine = chosen_machine(len(model._expansion.biases), machine)
-    text = Samples.of(sequences, numeric=False).text
-    if alphabet is None:
-        with own_settings(CPU):
-            known = Alphabet.recognised(text, case_sensitive=False)
-    else:
-        known = Alphabet.named(str(alphabet), case_sensitive=False)
-    originals = _scores(model, sequences, machine)
-    present, _ = known.encode(text)  # The letters of all the sequences, end to end.
-    changes = np.zeros((len(present), len(known.letters)), np.float32)
-    letters_per_place = len(known) * max(text.lengths.max(), 1)  # In all the mutants of one place.
-    for batch in spans(len(present), _LETTERS_AT_ONCE // letters_per_place):
-        places_in_batch, letters = np.nonzero(present[batch, None] != np.arange(len(known.letters)))
-        places = batch.start + places_in_batch
-        rows = np.searchsorted(text.starts, places, side="right") - 1
-        positions = places - text.starts[rows]
-        mutants = list(_mutants(text.strings, known.letters, rows, positions, letters))
-        changes[places, letters] = _scores(model, mutants, machine) - originals[rows]
-    return by_sequence(changes, text.starts)
+    references, alternatives = (Samples.of(sequences, numeric=False).text for sequences in (reference, alternative))
+    if len(references.strings) != len(alternatives.strings):
+        raise ValueError(
+            f"There are {len(references.strings)} reference sequences, but {len(alternatives.strings)} alternative ones."
+        )
+    if isinstance(model, WordWeights):
+        table, weights = _as_table(model)
+        _check_flanks(references, alternatives, table.length)
+        changes = _sums(table, weights, alternatives) - _sums(table, weights, references)
+        return changes.view(VariantScores)
+    parts = SequenceModel.of(model, machine)
+    _check_flanks(references, alternatives, parts.comparison.length)
+    scores = WordLookup([parts]).changes(references, alternatives)[:, 0].view(VariantScores)
+    scores.positive_class = parts.positive_class
+    return scores
 
 
-def _mutants(strings: list[str], alphabet: str, rows: NDArray, positions: NDArray, letters: NDArray) -> Iterator[str]:
-    """For each i, the string `rows[i]` with the alphabet's letter `letters[i]` at `positions[i]`."""
-    for row, position, letter in zip(rows.tolist(), positions.tolist(), letters.tolist(), strict=True):
-        yield strings[row][:position] + alphabet[letter] + strings[row][position + 1 :]
+def _check_flanks(references: Text, alternatives: Text, length: int) -> None:
+    """With shorter flanks, some of the words that overlap the variant would be missing from its score."""
+    flank = length - 1
+    pairs = zip(references.strings, alternatives.strings, strict=True)
+    short = [row for row, pair in enumerate(pairs) if not _share_flanks(pair, flank)]
+    if short:
+        raise ValueError(
+            f"Words of {length} letters need {flank} equal bases on either side of a variant, which makes "
+            f"{2 * flank + 1} for a substitution. {len(short):,} pair(s) have fewer, such as the one at "
+            f"{references.name(short[0])}. Give longer sequences, filled up with N past a chromosome's end."
+        )
 
 
-def _scores(model: Any, sequences: Any, machine: int) -> NDArray[np.float64]:
-    return to_numpy(model._scores(sequences, lambda scores: scores[:, machine]))
+def _share_flanks(pair: Sequence[str], flank: int) -> bool:
+    reference, alternative = map(str.upper, pair)
+    if min(len(reference), len(alternative)) < 2 * flank:
+        return False
+    return alternative.startswith(reference[:flank]) and alternative.endswith(reference[len(reference) - flank :])
+
+
+def _sums(table: Table, weights: NDArray[np.float64], text: Text) -> NDArray[np.float64]:
+    """The sum of the weights of each sequence's words."""
+    with own_settings(CPU):
+        words = Words.of(text, Alphabet(DNA), table.length, torch.float64, CPU)
+        sums = torch.empty(len(words), dtype=torch.float64, device=CPU)
+        ops.sum_words(sums, words.starts, *table.entries(words), torch.from_numpy(weights))
+    return sums.numpy()
 
 
 def _as_table(listed: WordWeights) -> tuple[Table, NDArray[np.float64]]:
@@ -228,10 +213,13 @@ def _as_table(listed: WordWeights) -> tuple[Table, NDArray[np.float64]]:
         raise ValueError("The weights' words must be of A, C, G and T, and all of one length, up to 13.")
     place_values = 4 ** np.arange(table.length)[::-1]
     codes = letters.reshape(-1, table.length) @ place_values
-    weights = np.zeros(table.size)
+    weights = np.full(table.size, np.nan)
     weights[_reverse_complements(codes, table.length)] = listed.weights
     weights[codes] = listed.weights  # Second, so that a listed word keeps its own weight.
-    return table, weights
+    is_unlisted = np.isnan(weights)
+    if is_unlisted.any():
+        return table, np.where(is_unlisted, 0, weights)
+    return table, weights - weights.mean()  # A model's weights each hold its bias.
 
 
 def _reverse_complements(codes: NDArray[np.int64], length: int) -> NDArray[np.int64]:

@@ -5,7 +5,8 @@ import typer
 
 from torchsvm.cli.console import check_output
 from torchsvm.cli.gkm import options
-from torchsvm.cli.gkm.run import Settings
+from torchsvm.cli.gkm.models import is_lsgkms, is_ours
+from torchsvm.cli.gkm.run import SKIPPED, Settings
 from torchsvm.cli.options import spread
 
 
@@ -31,7 +32,7 @@ def weights(
 
 @spread
 def delta(
-    reference: Annotated[Path, typer.Argument(metavar="REF.fa", help="2l - 1 bases around each variant.")],
+    reference: Annotated[Path, typer.Argument(metavar="REF.fa", help="Each allele, and l - 1 bases either side.")],
     alternative: Annotated[Path, typer.Argument(metavar="ALT.fa", help="The same with the other allele, in order.")],
     weights_file: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="A weight file, or a model file.")],
     output: options.Output,
@@ -41,7 +42,7 @@ def delta(
 
     Example: torchsvm gkm delta ref.fa alt.fa nanog.model.txt variants.txt
     """
-    from torchsvm.io.files import reading, writing
+    from torchsvm.io.files import writing
     from torchsvm.io.genomes.fasta import read_fasta, read_valued
     from torchsvm.sequences.variants import WordWeights, delta_svm
 
@@ -50,19 +51,15 @@ def delta(
     second = read_fasta(alternative)
     if first.ids != second.ids and sorted(first.ids) == sorted(second.ids):
         raise ValueError(f"{reference} and {alternative} list the same ids in another order. They are paired by order.")
-    with reading(weights_file) as file:
-        is_model = file.read(64).lstrip().startswith("svm_type")
-    if is_model:
+    if is_ours(weights_file) or is_lsgkms(weights_file):
         model = run.model(weights_file)
-        length = model.kernel.l
     else:
         import numpy as np
 
         records, values = read_valued(weights_file)
         model = WordWeights(np.array(records.sequences), values)
-        length = len(model.words[0])
     alleles = [(reference, first), (alternative, second)]
-    run.checked(length, alleles, unknown="The words that hold one count for nothing.")
+    run.checked(0, alleles, unknown=SKIPPED)  # `delta_svm` checks the lengths.
     with writing(output) as file:
         scores = delta_svm(model, first.sequences, second.sequences)
         file.writelines(f"{name}\t{score:.6f}\n" for name, score in zip(first.ids, scores, strict=True))

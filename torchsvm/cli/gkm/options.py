@@ -11,7 +11,7 @@ from torchsvm.cli.options import option
 Positives = Annotated[Path, typer.Argument(metavar="POS.fa", help="The positive sequences, plain or gzipped.")]
 Negatives = Annotated[Path, typer.Argument(metavar="NEG.fa", help="The negative sequences.")]
 Sequences = Annotated[Path, typer.Argument(metavar="SEQS.fa", help="The sequences, plain or gzipped.")]
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file of LS-GKM's or of ours, plain or gzipped.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file of ours or of LS-GKM's, under any name.")]
 Output = Annotated[Path, typer.Argument(metavar="OUT", help="The file to write.")]
 Prefix = Annotated[
     str, typer.Argument(metavar="PREFIX", help="It writes PREFIX.model.txt, or with -x PREFIX.cvpred.txt.")

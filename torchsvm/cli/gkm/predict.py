@@ -16,10 +16,11 @@ def predict(
     Example: torchsvm gkm predict test.fa nanog.model.txt scores.txt
     """
     from torchsvm.io.files import writing
+    from torchsvm.sequences.model import raw_scores
 
     check_output(output, sequences, model_file)
     model = run.model(model_file)
-    [records] = run.fasta(model.kernel.l, sequences)
+    records = run.fasta_for(model, sequences)
     with writing(output) as file:
-        scores = model._scores_like(records.sequences).tolist()
+        scores = raw_scores(model, records.sequences, 0).tolist()
         file.writelines(f"{name}\t{score:g}\n" for name, score in zip(records.ids, scores, strict=True))

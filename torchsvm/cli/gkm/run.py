@@ -8,10 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from torchsvm.cli.console import say
+from torchsvm.cli.gkm.models import read_model
 from torchsvm.cli.options import Device
 
 if TYPE_CHECKING:
     from torchsvm.io.genomes.fasta import Records
+
+SKIPPED = "The words that hold one count for nothing."
+_AS_A = "As in LS-GKM, they count as A."
 
 
 @dataclass(frozen=True)
@@ -34,22 +38,30 @@ class Settings:
             say([message])
 
     def model(self, path: Path) -> Any:
-        from torchsvm.io.models.lsgkm import read_lsgkm
-
-        if path.suffix == ".tsvm":
-            raise ValueError(f"{path} is not in LS-GKM's format. For a model of DNA: torchsvm export --format lsgkm.")
-        model = read_lsgkm(path).set_params(device=self.device)
-        self.say(f"Read a model of {len(model.support_):,} support vectors from {path}.")
+        model = read_model(path).set_params(device=self.device)
+        self.say(f"Read a model of {len(model._expansion.support):,} support vectors from {path}.")
+        # LS-GKM's files do not name their classes.
+        if hasattr(model, "classes_") and model.classes_.tolist() != [-1, 1]:
+            self.say(f"A positive score favours {model.classes_.tolist()[1]!r}.", level=1)
         return model
+
+    def fasta_for(self, model: Any, path: Path) -> "Records":
+        """The sequences that this model is to score."""
+        from torchsvm.io.genomes.fasta import read_fasta
+        from torchsvm.kernels import GappedKmer
+
+        kernel = model.kernel_
+        if not isinstance(kernel, GappedKmer):
+            return read_fasta(path)
+        unknown = _AS_A if kernel.unknown == "A" else SKIPPED
+        return self.checked(kernel.l, [(path, read_fasta(path))], unknown=unknown)[0]
 
     def fasta(self, length: int, *paths: Path) -> list["Records"]:
         from torchsvm.io.genomes.fasta import read_fasta
 
         return self.checked(length, [(path, read_fasta(path)) for path in paths])
 
-    def checked(
-        self, length: int, files: list[tuple[Path, "Records"]], *, unknown: str = "As in LS-GKM, they count as A."
-    ) -> list["Records"]:
+    def checked(self, length: int, files: list[tuple[Path, "Records"]], *, unknown: str = _AS_A) -> list["Records"]:
         """Refuse a record that is shorter than a word, and say once how many letters are unknown.
 
         `unknown` is the sentence that says what becomes of those letters.

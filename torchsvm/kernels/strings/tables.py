@@ -74,6 +74,10 @@ class Table:
         ops.transform_words(tables, self.n_letters)
         return tables
 
+    def self_similarities(self, places: Tensor) -> Tensor:
+        """The kernel's value for the word at each of the places against itself."""
+        return torch.full_like(places, self.by_mismatches[0], dtype=torch.float64)
+
     def _places(self, letters: Tensor) -> Tensor:
         """(words,): the place of the word in each whole window of the letters."""
         return _window_sums(letters, [self.n_letters**power for power in reversed(range(self.length))])
@@ -109,6 +113,14 @@ class FoldedTable(Table):
         ops.mix_strands(tables.view(len(tables), self.n_planes, side, side), counts, plane_scales, total_scales)
         ops.transform_words(tables.view(-1, side * side), 4)
         return tables
+
+    def self_similarities(self, places: Tensor) -> Tensor:
+        """A word also meets its reverse complement. They differ in any middle letter, and twice where the halves do."""
+        side = 4**self.half
+        mismatches = 2 * _nonzero_digits(4, self.half) + self.n_planes - 1
+        by_mismatches = np.r_[self.by_mismatches, np.zeros(self.length)]
+        by_difference = torch.from_numpy(by_mismatches[0] + by_mismatches[mismatches]).to(places.device)
+        return by_difference[((places >> 2 * self.half) ^ places) & (side - 1)]
 
     def _places(self, letters: Tensor) -> Tensor:
         """(words,): the lower of the places of a word and of its reverse complement.
