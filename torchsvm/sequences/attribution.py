@@ -3,7 +3,8 @@
 They explain a machine's raw score, before any calibration. `votes` does the counting that all of them rest on.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import torchsvm_ops as ops
-from torchsvm.features import Samples
 from torchsvm.kernels.strings.words import Words, within
 from torchsvm.kernels.tiles import fastest_tile
 from torchsvm.runtime import CPU, empty, own_settings, spans
 from torchsvm.sequences.model import SequenceModel
+from torchsvm.sequences.rbf import IndexedRBF
 from torchsvm.sequences.votes import Strengths, poll
 
 PerBase = NDArray[np.float32] | list[NDArray[np.float32]]
@@ -152,15 +153,14 @@ def _explain(model: SequenceModel, sequences: Any, kind: str, extra_mismatch: bo
     with own_settings(CPU):
         samples = model.read(sequences)
     starts = samples.text.starts
-    windows_per_table = int(starts[-1])
-    if model.gamma is not None:  # Under an RBF, each sequence has its own table.
-        windows_per_table //= len(samples)
-    count_votes = poll(table, same, other, windows_per_table, samples.device)
     result = empty(starts[-1], table.n_letters, dtype=torch.float32, device=CPU)
+    mean_length = max(int(starts[-1]) // len(samples), 1)
     with own_settings(samples.device):
-        for rows, support, words, scales in _with_support(model, samples):
+        count_votes = _vote_counter(model, same, other, int(starts[-1]), samples.device)
+        for rows in spans(len(samples), fastest_tile(samples.device) // (2 * mean_length)):
+            words, scales = model.embed(samples.take(rows))
             letters, word_weights = within(words.letters, words.weights, table.n_letters, length)
-            votes = count_votes(support, Words(letters, word_weights, words.starts, table.n_letters, words.dtype))
+            votes = count_votes(Words(letters, word_weights, words.starts, table.n_letters, words.dtype), scales)
             present = letters.long()[:, None]
             if kind == "importance":  # Only the letter that is there keeps its votes.
                 votes = torch.zeros_like(votes).scatter_(1, present, votes.gather(1, present))
@@ -189,38 +189,16 @@ def _vote_strengths(
     return same, same[: len(by_mismatches) - 1]
 
 
-def _with_support(model: SequenceModel, samples: Samples) -> Iterator[tuple[slice, Tensor, Words, Tensor]]:
-    """Yield batches of sequences: their rows, the support's table (words,), their words, and their normalising scales.
-
-    The table gives each word the sum of the coefficients of the support sequences that hold it. Under an RBF those are
-    multiplied by slopes that depend on the sequence being explained, so each batch is then one sequence.
-    """
+def _vote_counter(
+    model: SequenceModel, same: Strengths, other: Strengths | None, n_windows: int, device: torch.device
+) -> Callable[[Words, Tensor], Tensor]:
+    """A function from sequences' words and their normalising scales to their votes (positions, letters)."""
+    if model.gamma is not None:
+        return partial(IndexedRBF(model).votes, same, other or ())
     table = model.plain_table()
-    support, support_scales, coefficients = model.support(samples.device)
-    if model.comparison.both_strands:
-        strands = support.with_other_strand(model.comparison.length)
-    else:
-        strands = support
-    entries = table.entries(strands)
-
-    def support_table(weights: Tensor) -> Tensor:
-        sums = empty(table.size, dtype=torch.float32, device=samples.device).zero_()
-        ops.add_words(sums, strands.starts, *entries, weights * support_scales)
-        return sums
-
-    gamma = model.gamma
-    shared_table = support_table(coefficients)
-    mean_length = max(int(samples.text.starts[-1]) // len(samples), 1)
-    for batch in spans(len(samples), fastest_tile(samples.device) // (2 * mean_length)):
-        words, scales = model.embed(samples.take(batch))
-        if gamma is None:
-            yield batch, shared_table, words, scales
-            continue
-        for i in range(len(words)):
-            sequence = words.take(slice(i, i + 1))
-            scale = scales[i : i + 1]
-            similarities = model.sums.tile(support, sequence)[:, 0] * support_scales * scale
-            # The slope of the chord of exp(gamma * (s - 1)), from 0 to each similarity s.
-            slopes = torch.where(similarities > 0, (gamma * similarities).expm1() / similarities, 0.0) * np.exp(-gamma)
-            row = batch.start + i
-            yield slice(row, row + 1), support_table(coefficients * slopes), sequence, scale
+    support, support_scales, coefficients = model.support(device)
+    # Each word's sum of the coefficients of the support sequences that hold it.
+    sums = empty(table.size, dtype=torch.float32, device=device).zero_()
+    ops.add_words(sums, support.starts, *table.entries(support), coefficients * support_scales)
+    count_votes = poll(table, same, other, n_windows, device)
+    return lambda words, _: count_votes(sums, words)

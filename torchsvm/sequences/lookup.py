@@ -14,7 +14,7 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.features import Text
-from torchsvm.kernels.strings.tables import Table, Vocabulary
+from torchsvm.kernels.strings.tables import Table
 from torchsvm.kernels.strings.words import Words
 from torchsvm.runtime import CPU, own_settings, require_memory
 from torchsvm.sequences.model import SequenceModel, raw_scores
@@ -28,7 +28,7 @@ class WordLookup:
         self.models = list(models)
         for column, model in enumerate(self.models):
             kind: object = column
-            if _has_table_of_all_words(model):
+            if model.has_word_table:
                 kind = (model.comparison, model.is_normalised, model.model._expansion.dtype)
             columns_by_kind.setdefault(kind, []).append(column)
         with own_settings(CPU):
@@ -60,7 +60,7 @@ class _Group:
         self.alphabet = replace(self.first.comparison.alphabet, others="skip")
         self.weights: Tensor | None = None
         self.layout: Table
-        if _has_table_of_all_words(self.first):
+        if self.first.has_word_table:
             assert self.first.sums.table
             self.layout = self.first.sums.table
             self.weights = _side_by_side(models, self.layout.size)
@@ -87,10 +87,6 @@ class _Group:
         if self.first.is_normalised:
             factors *= self.layout.self_similarities(places).rsqrt()
         return words.starts, places, factors, self.weights
-
-
-def _has_table_of_all_words(model: SequenceModel) -> bool:
-    return model.has_word_table and not isinstance(model.sums.table, Vocabulary)
 
 
 def _side_by_side(models: list[SequenceModel], n_words: int) -> Tensor:

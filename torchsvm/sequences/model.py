@@ -15,7 +15,7 @@ from torchsvm.kernels import GappedKmer, Kernel
 from torchsvm.kernels.base import Normalized
 from torchsvm.kernels.strings.alphabet import DNA
 from torchsvm.kernels.strings.base import Comparison, WordKernel
-from torchsvm.kernels.strings.tables import LARGEST_TABLE, Table
+from torchsvm.kernels.strings.tables import LARGEST_TABLE, Table, Vocabulary
 from torchsvm.kernels.strings.words import Words
 from torchsvm.runtime import CPU
 
@@ -77,8 +77,9 @@ class SequenceModel:
 
     @property
     def has_word_table(self) -> bool:
-        """Whether a score is a sum over words, through a table. Under an RBF it is no such sum."""
-        return self.gamma is None and self.sums.table is not None
+        """Whether a score is a sum over words, through a table of all of them. Under an RBF it is no such sum."""
+        table = self.sums.table
+        return self.gamma is None and table is not None and not isinstance(table, Vocabulary)
 
     def word_table(self) -> Tensor:
         """What each word adds to a sequence's score before normalising, laid out as `sums.table`, on the host."""
@@ -92,9 +93,11 @@ class SequenceModel:
         return Table(len(alphabet), length)
 
     def read(self, sequences: Any) -> Samples:
-        """The sequences, checked, on the device where they are to be explained."""
+        """The sequences, checked, on the device where they are to be explained. For an RBF that is the host."""
         samples = Samples.of(sequences, numeric=False)
         self.model.kernel_.check(samples)
+        if self.gamma is not None:
+            return samples
         work = self.model._expansion.work(len(samples))
         return samples.to(scoring_device(self.model.device, samples, work))
 
@@ -103,10 +106,12 @@ class SequenceModel:
         return self._words_and_scales(self.model.kernel_.embed(samples, self.model._expansion.dtype))
 
     def support(self, device: torch.device) -> tuple[Words, Tensor, Tensor]:
-        """The support sequences' words, their normalising scales (support,) and their coefficients (support,)."""
+        """The support sequences' words on the strands that count, their normalising scales, and their coefficients."""
         expansion = self.model._expansion
         coefficients = torch.from_numpy(expansion.coefficients[[self.machine]].toarray()[0]).to(device)
         words, scales = self._words_and_scales(expansion.place(device).points)
+        if self.comparison.both_strands:
+            words = words.with_other_strand(self.comparison.length)
         return words, scales, coefficients
 
     def _words_and_scales(self, points: Any) -> tuple[Words, Tensor]:

@@ -1,6 +1,5 @@
 """Windows of a genome around the summits of peaks."""
 
-import re
 import warnings
 
 import numpy as np
@@ -9,9 +8,9 @@ import pandas as pd
 from torchsvm.io.files import PathName
 from torchsvm.io.genomes.bed import read_intervals
 from torchsvm.io.genomes.genome import ABSENT, Genome, Integers, open_genome
+from torchsvm.kernels.strings.alphabet import UNKNOWN_BASE
 
 WIDEST = 100_000
-_UNKNOWN_BASE = re.compile("[^ACGTacgt]")
 
 
 def read_peaks(path: PathName, genome: PathName, width: int = 200) -> pd.DataFrame:
@@ -68,7 +67,7 @@ def summit_windows(intervals: pd.DataFrame, genome: Genome, width: int, name: ob
     is_beyond = ~is_absent & (summits > lengths)
     windows = windows_at(genome, chromosomes[is_inside], starts[is_inside], width)
     distinct = windows.drop_duplicates(["chrom", "start"])
-    is_known = np.array([not _UNKNOWN_BASE.search(bases) for bases in distinct["sequence"].tolist()], bool)
+    is_known = np.array([not UNKNOWN_BASE.search(bases) for bases in distinct["sequence"].tolist()], bool)
     peaks = distinct[is_known].reset_index(drop=True)
 
     left_out = {

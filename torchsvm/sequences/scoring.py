@@ -19,8 +19,7 @@ from torchsvm.sequences.model import SequenceModel
 
 _VARIANTS_AT_ONCE = 1 << 15
 _SCORES_AT_ONCE = 1 << 21
-_BASES = re.compile("[ACGTN]+")
-_KNOWN_BASES = re.compile("[ACGT]+")
+_BASES = re.compile("[ACGT]+")
 # On another build, a substitution's REF matches by chance a quarter of the time, and its ALT another quarter.
 _SHARE_ON_ANOTHER_BUILD = 1 / 3
 _ENOUGH_TO_REFUSE = 50
@@ -119,9 +118,9 @@ class VariantScorer:
         for row, ref, alt, window in zip(present.index.tolist(), refs, alts, map(str.upper, windows), strict=True):
             right = flank + len(ref)
             found = window[flank:right]
-            if not (_BASES.fullmatch(ref) and _KNOWN_BASES.fullmatch(alt)):
+            if not (_BASES.fullmatch(ref) and _BASES.fullmatch(alt)):
                 audit.n_symbolic += 1
-            elif found != ref or "N" in ref:
+            elif found != ref:
                 audit.add_mismatch(variants, row, found, is_swapped=found == alt)
             else:
                 rows.append(row)

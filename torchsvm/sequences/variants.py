@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import torchsvm_ops as ops
 from torchsvm.features import Samples, Text
-from torchsvm.kernels.strings.alphabet import DNA, Alphabet
+from torchsvm.kernels.strings.alphabet import DNA, Alphabet, reverse_complements
 from torchsvm.kernels.strings.tables import LARGEST_TABLE, Table
 from torchsvm.kernels.strings.words import Words
 from torchsvm.runtime import CPU, own_settings
@@ -89,7 +89,7 @@ def word_weights(model: Any, *, machine: int | None = None) -> WordWeights:
     alphabet, length, _, both_strands = parts.comparison
     codes = np.arange(parts.plain_table().size)
     if both_strands:
-        codes = codes[codes <= _reverse_complements(codes, length)]
+        codes = codes[codes <= reverse_complements(codes, length)]
     words = alphabet.spell(codes, length)
     return WordWeights(words, raw_scores(model, words, parts.machine))
 
@@ -159,10 +159,10 @@ def delta_svm(model: Any, reference: Any, alternative: Any, *, machine: int | No
     (True, 'unbound')
     """
     references, alternatives = (Samples.of(sequences, numeric=False).text for sequences in (reference, alternative))
-    if len(references.strings) != len(alternatives.strings):
-        raise ValueError(
-            f"There are {len(references.strings)} reference sequences, but {len(alternatives.strings)} alternative ones."
-        )
+    n_references = len(references.strings)
+    n_alternatives = len(alternatives.strings)
+    if n_references != n_alternatives:
+        raise ValueError(f"There are {n_references} reference sequences, but {n_alternatives} alternative ones.")
     if isinstance(model, WordWeights):
         table, weights = _as_table(model)
         _check_flanks(references, alternatives, table.length)
@@ -214,19 +214,9 @@ def _as_table(listed: WordWeights) -> tuple[Table, NDArray[np.float64]]:
     place_values = 4 ** np.arange(table.length)[::-1]
     codes = letters.reshape(-1, table.length) @ place_values
     weights = np.full(table.size, np.nan)
-    weights[_reverse_complements(codes, table.length)] = listed.weights
+    weights[reverse_complements(codes, table.length)] = listed.weights
     weights[codes] = listed.weights  # Second, so that a listed word keeps its own weight.
     is_unlisted = np.isnan(weights)
     if is_unlisted.any():
         return table, np.where(is_unlisted, 0, weights)
     return table, weights - weights.mean()  # A model's weights each hold its bias.
-
-
-def _reverse_complements(codes: NDArray[np.int64], length: int) -> NDArray[np.int64]:
-    """A word's code has two bits a base, and inverting those bits gives the complementary base."""
-    reversed_codes = np.zeros_like(codes)
-    for digit in range(length):
-        complement = (~codes >> (2 * digit)) & 3
-        complement <<= 2 * (length - 1 - digit)
-        reversed_codes += complement
-    return reversed_codes

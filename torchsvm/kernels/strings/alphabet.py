@@ -1,5 +1,6 @@
 """Which characters are letters, and what becomes of the others."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -12,6 +13,7 @@ from torchsvm.runtime import saved_as
 
 DNA = "ACGT"
 PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
+UNKNOWN_BASE = re.compile("[^ACGTacgt]")
 _NAMED = {"dna": DNA, "protein": PROTEIN}
 _SHARE_TO_RECOGNISE = 0.95
 
@@ -99,6 +101,16 @@ class Alphabet:
         if self.letters == DNA and self.others == "skip":
             numbers["U"] = numbers["T"]
         return numbers
+
+
+def reverse_complements(codes: NDArray[np.int64], length: int) -> NDArray[np.int64]:
+    """A word's code has two bits a base, and inverting those bits gives the complementary base."""
+    reversed_codes = np.zeros_like(codes)
+    for digit in range(length):
+        complement = (~codes >> (2 * digit)) & 3
+        complement <<= 2 * (length - 1 - digit)
+        reversed_codes += complement
+    return reversed_codes
 
 
 def _case_folded(character: str, case_sensitive: bool) -> str:

@@ -1,6 +1,6 @@
 """A table has a number for each word. Adding words to it, spreading it and looking words up is a product with K."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -78,6 +78,13 @@ class Table:
         """The kernel's value for the word at each of the places against itself."""
         return torch.full_like(places, self.by_mismatches[0], dtype=torch.float64)
 
+    def substituted(self, letters: Tensor) -> Iterator[Tensor]:
+        """For each offset in a word of DNA, the places (4, words) of the words with that base XORed with 0 to 3."""
+        places = self._places(letters.int())
+        changes = torch.arange(4, dtype=torch.int32, device=letters.device)[:, None]
+        for power in reversed(range(self.length)):
+            yield places ^ (changes * 4**power)
+
     def _places(self, letters: Tensor) -> Tensor:
         """(words,): the place of the word in each whole window of the letters."""
         return _window_sums(letters, [self.n_letters**power for power in reversed(range(self.length))])
@@ -122,21 +129,33 @@ class FoldedTable(Table):
         by_difference = torch.from_numpy(by_mismatches[0] + by_mismatches[mismatches]).to(places.device)
         return by_difference[((places >> 2 * self.half) ^ places) & (side - 1)]
 
-    def _places(self, letters: Tensor) -> Tensor:
-        """(words,): the lower of the places of a word and of its reverse complement.
+    def substituted(self, letters: Tensor) -> Iterator[Tensor]:
+        forward, reverse = self._strands(letters.int())
+        changes = torch.arange(4, dtype=torch.int32, device=letters.device)[:, None]
+        for value, reverse_value in zip(self._place_values, reversed(self._place_values), strict=True):
+            yield torch.minimum(forward ^ (changes * abs(value)), reverse ^ (changes * abs(reverse_value)))
 
-        The complement of letter x is 3 - x. So a complemented letter has a negative place value, and adds a constant.
-        """
+    def _places(self, letters: Tensor) -> Tensor:
+        """(words,): the lower of the places of a word and of its reverse complement."""
+        return torch.minimum(*self._strands(letters))
+
+    def _strands(self, letters: Tensor) -> tuple[Tensor, Tensor]:
+        side = 4**self.half
+        place_values = self._place_values
+        forward = _window_sums(letters, place_values).add_(side - 1)
+        reverse_values = [-value for value in reversed(place_values)]
+        reverse = _window_sums(letters, reverse_values).add_(side - 1 + 3 * sum(place_values))
+        return forward, reverse
+
+    @property
+    def _place_values(self) -> list[int]:
+        """The complement of letter x is 3 - x. So a complemented letter has a negative value, and adds a constant."""
         side = 4**self.half
         powers = [4**power for power in range(self.half)]
         place_values = [side * power for power in reversed(powers)]
         if self.n_planes == 2:
             place_values.append(side * side)
-        place_values += [-power for power in powers]
-        forward = _window_sums(letters, place_values).add_(side - 1)
-        reverse_values = [-value for value in reversed(place_values)]
-        reverse = _window_sums(letters, reverse_values).add_(side - 1 + 3 * sum(place_values))
-        return torch.minimum(forward, reverse)
+        return place_values + [-power for power in powers]
 
 
 @saved_as("Vocabulary")
