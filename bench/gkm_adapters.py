@@ -25,6 +25,11 @@ class Ours:
 
         return torchsvm.hypothetical_scores(self.model, X)
 
+    def mutate(self, X: list[str]) -> Any:
+        import torchsvm
+
+        return torchsvm.mutagenesis(self.model, X)
+
 
 class OurFolds(Ours):
     def fit(self, X: list[str], y: NDArray) -> Self:
@@ -54,6 +59,9 @@ class Lite:
 
     def explain(self, X: list[str]) -> Any:
         return self.library.gkmexplain(self.model, X, mode="hypothetical", batch_size=2000).transpose(0, 2, 1)
+
+    def mutate(self, X: list[str]) -> Any:
+        return self.library.ism(self.model, X).transpose(0, 2, 1)
 
 
 class LiteFolds(Lite):

@@ -37,6 +37,10 @@ def mean_size(model: Any, split: TrainTest) -> dict[str, float]:
     return {"score": float(np.abs(model.explain(split.X_test[:1000])).mean())}
 
 
+def mean_effect(model: Any, split: TrainTest) -> dict[str, float]:
+    return {"score": float(np.abs(model.mutate(split.X_test[:20])).mean())}
+
+
 def ours(kind: str = "Ours", device: str = "cpu", **parameters: Any) -> Contender:
     return Contender("torchsvm", f"bench.gkm_adapters.{kind}", {**parameters, "device": device})
 
@@ -51,6 +55,8 @@ def planted(n_samples: int, *, real: bool = True) -> Callable[[], TrainTest]:
 
 _RBF: dict[str, Any] = {"kernel_type": 3, "C": 10, "gamma": 2}
 _MANY = partial(with_many_to_score, 100_000)
+_SOME = partial(with_many_to_score, 300)
+_FEW = partial(with_many_to_score, 20)
 
 JOBS = [
     Job("strings/nanog", nanog, ours(), lite(), auc, 100),
@@ -58,6 +64,9 @@ JOBS = [
     Job("strings/score", _MANY, ours(), lite(), auc, 2, action="score"),
     Job("strings/explain", _MANY, ours(), lite(), mean_size, 2, action="explain"),
     Job("strings/rbf", partial(part_of_nanog, 4000), ours(**_RBF), lite(**_RBF), auc, 2),
+    Job("strings/mutagenesis", partial(with_many_to_score, 2000), ours(), lite(), mean_effect, 2, action="mutate"),
+    Job("strings/rbf-explain", _SOME, ours(**_RBF), lite(**_RBF), mean_size, 2, action="explain"),
+    Job("strings/rbf-mutagenesis", _FEW, ours(**_RBF), lite(**_RBF), mean_effect, 2, action="mutate"),
     Job("strings/planted-200k", planted(200_000), ours(), (), auc, seconds=180, megabytes=4096),
     Job("gpu/strings-20k", planted(20_000, real=False), ours(device="cuda"), (), auc, seconds=0.5),
     Job("gpu/strings-million", planted(1_000_000, real=False), ours(device="cuda"), (), auc, seconds=30),
