@@ -79,6 +79,7 @@ def test_windows_centre_on_summits(text, chromosomes):
         ("", "holds no peaks"),
         ("chr1\t900\t1000\nchr1\tabc\t5\n", "Line 2"),
         ("chr1\t1,400\t1,600\nchr1\t900\t1000\n", "Line 1"),
+        ("chr1\tNA\t1600\nchr1\t900\t1000\n", "Line 1"),
         ("chr1\t1600\t1400\n", "in that order"),
         ("chrI\t1400\t1600\n", "lacks \\('chrI'; it has 'chr1'"),
     ],

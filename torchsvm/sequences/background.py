@@ -71,7 +71,8 @@ def matched_background(peaks: pd.DataFrame, genome: PathName, *, exclude: Any = 
             rows = np.flatnonzero(widths == width)
             wanted = Composition.of(opened.fetch(chromosomes[rows], starts[rows], starts[rows] + width), width)
             part = draw_matches(wanted, Candidates(opened, width, seed), free)
-            n_poor += np.sum(~wanted.is_matched_by(Composition.of(part["sequence"].tolist(), width)))
+            is_matched = wanted.is_matched_by(Composition.of(part["sequence"].tolist(), width))
+            n_poor += int(np.sum(~is_matched))
             parts.append(part.set_axis(rows))
     if n_poor:
         warnings.warn(

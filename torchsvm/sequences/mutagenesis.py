@@ -1,6 +1,7 @@
 """The exact effect of every substitution on a fitted model's score."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.features import Samples
-from torchsvm.kernels.strings.alphabet import DNA, UNKNOWN_BASE, Alphabet, reverse_complements
+from torchsvm.kernels.strings.alphabet import DNA, Alphabet, reverse_complements
 from torchsvm.kernels.strings.words import Words
 from torchsvm.runtime import CPU, own_settings, spans
 from torchsvm.sequences.attribution import PerBase, by_sequence
@@ -22,6 +23,7 @@ from torchsvm_ops.cpu.mutants import mutant_diagonals
 
 _LETTERS_AT_ONCE = 1 << 23  # In all the mutants that are rescored.
 _POSITIONS_AT_ONCE = 1 << 16
+_UNKNOWN_BASE = re.compile("[^ACGTacgt]")
 
 
 def mutagenesis(model: Any, sequences: Any, *, alphabet: str | None = None, machine: int | None = None) -> PerBase:
@@ -72,7 +74,7 @@ def mutagenesis(model: Any, sequences: Any, *, alphabet: str | None = None, mach
             return by_sequence(_by_rescoring(model, machine, samples, known), text.starts)
         model.kernel_.check(samples)
         # Replacing an unknown letter brings new words into being, which only rescoring handles.
-        is_plain = np.array([not UNKNOWN_BASE.search(bases) for bases in text.strings])
+        is_plain = np.array([not _UNKNOWN_BASE.search(bases) for bases in text.strings])
         is_plain &= text.lengths >= parts.comparison.length
         changes = np.empty((text.starts[-1], len(DNA)), np.float32)
         in_plain = np.repeat(is_plain, text.lengths)
@@ -102,7 +104,7 @@ def _by_changed_words(model: SequenceModel, samples: Samples) -> NDArray[np.floa
 
     Until the end, column c is for the letter XORed with c, and so column 0 for the sequence itself.
     """
-    score = partial(_linear_scores, model)
+    score: Callable[[Words, Tensor], Tensor] = partial(_linear_scores, model)
     if model.gamma is not None:
         score = IndexedRBF(model).mutant_scores
     starts = samples.text.starts

@@ -8,7 +8,7 @@ import pandas as pd
 from torchsvm.io.files import PathName
 from torchsvm.io.genomes.bed import read_intervals
 from torchsvm.io.genomes.genome import ABSENT, Genome, Integers, open_genome
-from torchsvm.kernels.strings.alphabet import UNKNOWN_BASE
+from torchsvm.sequences.candidates import Composition
 
 WIDEST = 100_000
 
@@ -67,7 +67,7 @@ def summit_windows(intervals: pd.DataFrame, genome: Genome, width: int, name: ob
     is_beyond = ~is_absent & (summits > lengths)
     windows = windows_at(genome, chromosomes[is_inside], starts[is_inside], width)
     distinct = windows.drop_duplicates(["chrom", "start"])
-    is_known = np.array([not UNKNOWN_BASE.search(bases) for bases in distinct["sequence"].tolist()], bool)
+    is_known = Composition.of(distinct["sequence"].tolist(), width).is_known
     peaks = distinct[is_known].reset_index(drop=True)
 
     left_out = {

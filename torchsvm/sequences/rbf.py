@@ -53,11 +53,10 @@ class IndexedRBF:
             has_room = counts < max(radius, most_counted)
             masks = np.concatenate([masks, *(masks[has_room] | change << 2 * base for change in (1, 2, 3))])
             counts = np.concatenate([counts, np.tile(counts[has_room] + 1, 3)])
-        masks = torch.from_numpy(masks[np.argsort(counts, kind="stable")])
-        assert self._model.gamma is not None
-        return Neighbourhood(
-            masks, ball(most_counted, length, 4), padded(by_mismatches, length), float(self._model.gamma)
-        )
+        in_order = torch.from_numpy(masks[np.argsort(counts, kind="stable")])
+        gamma = self._model.gamma
+        assert gamma is not None
+        return Neighbourhood(in_order, ball(most_counted, length, 4), padded(by_mismatches, length), float(gamma))
 
     def _indexed(self, support: Words, scales: Tensor, coefficients: Tensor) -> WordIndex:
         if len(support) > _MOST_SUPPORT:
@@ -74,7 +73,7 @@ class IndexedRBF:
         counts = np.bitwise_count(present)
         ranks = np.cumsum(counts, dtype=np.int32) - counts
         arrays = (present.astype(np.int64), ranks, firsts, packed.astype(np.int32))
-        return WordIndex(*map(torch.from_numpy, arrays), scales, coefficients)
+        return WordIndex._make([*map(torch.from_numpy, arrays), scales, coefficients])
 
 
 def padded(by_mismatches: Sequence[float], length: int) -> Tensor:

@@ -49,7 +49,8 @@ def rbf_votes(
     `words` is `starts, codes, weights`, and `scales` (sequences,) normalise them. A word that differs from the window
     in m other bases votes for its own base, by `strengths[0, m]` if the window has that too, else `strengths[1, m]`.
     """
-    launch(_vote_lane, _vote_all_lanes, len(out) * len(near.masks), out, *words, scales, strengths, *near, *index)
+    arguments: tuple = (out, *words, scales, strengths, *near, *index)
+    launch(_vote_lane, _vote_all_lanes, len(out) * len(near.masks), *arguments)
 
 
 def rbf_mutants(out: Tensor, words: tuple[Tensor, ...], scales: Tensor, near: Neighbourhood, index: WordIndex) -> None:
@@ -57,7 +58,8 @@ def rbf_mutants(out: Tensor, words: tuple[Tensor, ...], scales: Tensor, near: Ne
 
     `words` is `starts, codes, weights`, and `scales` (letters, 4) normalise those mutants.
     """
-    launch(_mutant_lane, _mutant_all_lanes, len(out) * len(near.masks), out, *words, scales, *near, *index)
+    arguments: tuple = (out, *words, scales, *near, *index)
+    launch(_mutant_lane, _mutant_all_lanes, len(out) * len(near.masks), *arguments)
 
 
 @threaded
@@ -90,7 +92,7 @@ def mismatches(mask: int) -> int:
 
 
 @compiled
-def _find(found: NDArray, code: int, masks: NDArray, present: NDArray, ranks: NDArray, firsts: NDArray) -> int:
+def _find(found: NDArray, code: int, masks: NDArray, present: NDArray, ranks: NDArray, firsts: NDArray) -> np.int64:
     """Fill rows of `found` with a mask that leads to a word of the support, and the span of its occurrences.
 
     Neither loop branches, so the processor waits for many loads at once. Returns the number of rows.
@@ -147,6 +149,7 @@ def _vote_lane(
     gamma: float,
     *index: NDArray,
 ) -> None:
+    """A sequence takes two passes: one for its similarities with the support, and one for the votes."""
     present, ranks, firsts, occurrences, support_scales, coefficients = index
     same = strengths[0]
     other = strengths[1]
@@ -217,7 +220,7 @@ def _mutant_lane(
         for i in range(starts[x], starts[x + 1]):
             for base in range(length):
                 slots[base] = (i + length - 1 - base) % length
-            n_found = 0
+            n_found = np.int64(0)
             if weights[i] > 0:
                 n_found = _find(found, codes[i], masks, present, ranks, firsts)
             for row in range(n_found):
@@ -229,11 +232,13 @@ def _mutant_lane(
                 while affected:
                     bit = trailing_zeros(affected)
                     affected &= affected - 1
+                    slot = slots[np.uint64(bit >> 1)]
                     change = mask >> bit & 3
-                    gain = (by_mismatches[m + 1 - 2 * (change > 0)] - by_mismatches[m]) * weights[i]
+                    after = m - 1 if change else m + 1  # The substitution mends a mismatch, or breaks a match.
+                    gain = (by_mismatches[after] - by_mismatches[m]) * weights[i]
                     for place in range(np.uint64(found[row, 1]), np.uint64(found[row, 2])):
-                        z = np.uint64(occurrences[place] >> 8)
-                        changes[slots[np.uint64(bit >> 1)], np.uint64(change), z] += gain * (occurrences[place] & 255)
+                        owner = np.uint64(occurrences[place] >> 8)
+                        changes[slot, np.uint64(change), owner] += gain * (occurrences[place] & 255)
             here = changes[i % length]
             for change in range(int(i > starts[x]), 4):  # The sequence itself is scored once.
                 total = 0.0

@@ -91,7 +91,7 @@ def train(
         from torchsvm.report.peaks import write_peaks_report
 
         settings = {"Genome": genome, "Width": windows.width, "Seed": windows.seed, "Model": estimator}
-        settings["Excluded"] = ", ".join(map(str, windows.exclude or ["nothing but the peaks"]))
+        settings["Excluded"] = ", ".join(["the peaks", *map(str, windows.exclude or ())])
         problems = [text for outcome in outcomes.values() for text in (outcome.error, *outcome.warnings) if text]
         write_peaks_report(findings, report, warnings=problems, settings=settings)
     say([f"Wrote {len(findings):,} model(s), summary.tsv and motifs.meme to {output}."])

@@ -23,7 +23,7 @@ def read_intervals(path: PathName) -> pd.DataFrame:
 
 
 def parse_intervals(lines: Iterable[str], name: object) -> pd.DataFrame:
-    rows = []
+    rows: list[tuple[str, int, int, int]] = []
     for number, line in enumerate(lines, 1):
         fields = _fields(line)
         if not fields[0] or fields[0].startswith("#") or fields[0].split()[0] in ("track", "browser"):
@@ -32,11 +32,11 @@ def parse_intervals(lines: Iterable[str], name: object) -> pd.DataFrame:
             start = _whole(fields[1])
             end = _whole(fields[2])
         except (IndexError, ValueError):
-            if not rows and not any(field[:1].isdigit() for field in fields[1:2]):
-                continue  # A title or a header.
+            if not rows and _is_heading(line, fields):
+                continue
             raise ValueError(
-                f"Line {number} of {name} must begin with a chromosome, a start and an end, as in a BED file, but it "
-                f"is {line.strip()[:60]!r}."
+                f"Line {number} of {name} must begin with a chromosome, a start and an end, as in a BED file, with "
+                f"plain digits. It is {line.strip()[:60]!r}."
             ) from None
         summit = _summit(fields, start, end)
         if not 0 <= start <= summit <= end < _LONGEST_CHROMOSOME:
@@ -58,6 +58,12 @@ def _fields(line: str) -> list[str]:
         fields = _SEPARATOR.split(line.rstrip(",;"))
     fields[0] = fields[0].strip()
     return fields
+
+
+def _is_heading(line: str, fields: list[str]) -> bool:
+    """Whether it is a title or a header, and not a damaged row. A title's third word may be a number."""
+    n_positions = 2 if "\t" in line else 1
+    return not any(field[:1].isdigit() for field in fields[1 : 1 + n_positions])
 
 
 def _summit(fields: list[str], start: int, end: int) -> int:

@@ -1,6 +1,5 @@
 """Which characters are letters, and what becomes of the others."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -13,7 +12,6 @@ from torchsvm.runtime import saved_as
 
 DNA = "ACGT"
 PROTEIN = "ACDEFGHIKLMNPQRSTVWY"
-UNKNOWN_BASE = re.compile("[^ACGTacgt]")
 _NAMED = {"dna": DNA, "protein": PROTEIN}
 _SHARE_TO_RECOGNISE = 0.95
 
