@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import classifiers, files, large, linear, search, strings, svc, svm_family, tenfold
+from bench import classifiers, files, large, linear, peaks, search, strings, svc, svm_family, tenfold
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
@@ -15,6 +15,7 @@ JOBS = [
     *svm_family.JOBS,
     *linear.JOBS,
     *strings.JOBS,
+    *peaks.JOBS,
     *search.JOBS,
     *files.JOBS,
     *classifiers.JOBS,

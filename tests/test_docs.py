@@ -8,6 +8,7 @@ import pytest
 from scipy import io, sparse
 from typer.testing import CliRunner
 
+from tests.peaks.study import write_study
 from tests.support.reference import ROOT
 from torchsvm.cli import app
 from torchsvm.datasets import make_cells, make_sequences
@@ -44,8 +45,10 @@ def users_files(tmp_path, monkeypatch):
     for name, ids in (("features", counts.columns), ("barcodes", counts.index)):
         (folder / f"{name}.tsv").write_text("\n".join(ids))
     dna = make_sequences(20, 21).X
-    for name, own in {"peaks": dna[1::2], "background": dna[::2], "ref": dna[:2], "alt": dna[2:4]}.items():
+    alleles = [bases[:10] + "T" + bases[11:] for bases in dna[:2]]
+    for name, own in {"peaks": dna[1::2], "background": dna[::2], "ref": dna[:2], "alt": alleles}.items():
         Path(f"{name}.fa").write_text("".join(f">{i}\n{bases}\n" for i, bases in enumerate(own)))
+    write_study(n_peaks=12, names=["Reb1", "Cbf1"])
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from torchsvm.expression.classifier import ExpressionClassifier as ExpressionClassifier
     from torchsvm.io.expression.reader import read as read
     from torchsvm.io.genomes.fasta import read_fasta as read_fasta
+    from torchsvm.io.genomes.meme import write_meme as write_meme
     from torchsvm.io.models.libsvm import write_libsvm as write_libsvm
     from torchsvm.io.models.lsgkm import read_lsgkm as read_lsgkm
     from torchsvm.io.models.lsgkm import write_lsgkm as write_lsgkm
@@ -41,9 +42,14 @@ if TYPE_CHECKING:
     from torchsvm.sequences.attribution import hypothetical_scores as hypothetical_scores
     from torchsvm.sequences.attribution import importance_scores as importance_scores
     from torchsvm.sequences.attribution import mutation_effects as mutation_effects
+    from torchsvm.sequences.background import matched_background as matched_background
+    from torchsvm.sequences.motifs import Motif as Motif
+    from torchsvm.sequences.motifs import motifs as motifs
+    from torchsvm.sequences.mutagenesis import mutagenesis as mutagenesis
+    from torchsvm.sequences.peaks import read_peaks as read_peaks
+    from torchsvm.sequences.scoring import score_variants as score_variants
     from torchsvm.sequences.variants import WordWeights as WordWeights
     from torchsvm.sequences.variants import delta_svm as delta_svm
-    from torchsvm.sequences.variants import mutagenesis as mutagenesis
     from torchsvm.sequences.variants import word_weights as word_weights
 
 __version__ = "0.1.0"
@@ -69,6 +75,7 @@ _NAMES = {
     "expression.classifier": ["ExpressionClassifier"],
     "io.expression.reader": ["read"],
     "io.genomes.fasta": ["read_fasta"],
+    "io.genomes.meme": ["write_meme"],
     "io.models.libsvm": ["write_libsvm"],
     "io.models.lsgkm": ["read_lsgkm", "write_lsgkm"],
     "io.networks.edges": ["read_network"],
@@ -79,7 +86,12 @@ _NAMES = {
     "runtime": ["saved_as"],
     "search.grid": ["GridSearchCV"],
     "sequences.attribution": ["hypothetical_scores", "importance_scores", "mutation_effects"],
-    "sequences.variants": ["WordWeights", "delta_svm", "mutagenesis", "word_weights"],
+    "sequences.background": ["matched_background"],
+    "sequences.motifs": ["Motif", "motifs"],
+    "sequences.mutagenesis": ["mutagenesis"],
+    "sequences.peaks": ["read_peaks"],
+    "sequences.scoring": ["score_variants"],
+    "sequences.variants": ["WordWeights", "delta_svm", "word_weights"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = ["kernels", *_HOMES]

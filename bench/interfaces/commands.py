@@ -57,7 +57,8 @@ def write_tables(data: TrainTest) -> None:
 
 def write_sequences(data: TrainTest) -> None:
     files = {name: [data.X[i] for i in np.flatnonzero(data.y == label)] for name, label in (("pos", 1), ("neg", -1))}
-    for name, own in (files | {"test": data.X_test, "other": [each[::-1] for each in data.X_test]}).items():
+    alleles = [bases[:20] + "T" + bases[21:] for bases in data.X_test]
+    for name, own in (files | {"test": data.X_test, "other": alleles}).items():
         Path(f"{name}.fa").write_text("".join(f">s{i}\n{each}\n" for i, each in enumerate(own)))
 
 
