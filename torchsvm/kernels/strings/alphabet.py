@@ -101,6 +101,16 @@ class Alphabet:
         return numbers
 
 
+def reverse_complements(codes: NDArray[np.int64], length: int) -> NDArray[np.int64]:
+    """A word's code has two bits a base, and inverting those bits gives the complementary base."""
+    reversed_codes = np.zeros_like(codes)
+    for digit in range(length):
+        complement = (~codes >> (2 * digit)) & 3
+        complement <<= 2 * (length - 1 - digit)
+        reversed_codes += complement
+    return reversed_codes
+
+
 def _case_folded(character: str, case_sensitive: bool) -> str:
     """In upper case, unless case matters or that would be two characters, as for ß."""
     if case_sensitive or len(character.upper()) > 1:
