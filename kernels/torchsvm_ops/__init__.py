@@ -28,6 +28,7 @@ __all__ = [
     "add_words",
     "can_compute_rows",
     "check_all",
+    "column_sums",
     "compute_rows",
     "coordinate_descent",
     "find_leaves",
@@ -39,6 +40,9 @@ __all__ = [
     "largest_block",
     "match_words",
     "mix_strands",
+    "row_squares",
+    "rows_times",
+    "rows_transposed_times",
     "smo",
     "sparse_product",
     "store_rows",
@@ -176,6 +180,31 @@ def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tenso
     long rows should be cut first.
     """
     return backend(dense.device.type).sparse_product(starts, columns, values, dense)
+
+
+def rows_times(
+    starts: Tensor, columns: Tensor, values: Tensor, weights: Tensor, is_wanted: Tensor | None = None
+) -> Tensor:
+    """As `sparse_product`, on a CPU, for long rows. It first lays out the `weights` so that they stay in cache.
+
+    Where `is_wanted` (rows, outputs) is false, the result may be 0 instead.
+    """
+    return cpu.rows_times(starts, columns, values, weights, is_wanted)
+
+
+def rows_transposed_times(starts: Tensor, columns: Tensor, values: Tensor, factors: Tensor, n_columns: int) -> Tensor:
+    """`S.T @ factors` on a CPU, for the S of `sparse_product`. A row whose factors are 0 is not read."""
+    return cpu.rows_transposed_times(starts, columns, values, factors.contiguous(), n_columns)
+
+
+def column_sums(columns: Tensor, values: Tensor, n_columns: int) -> Tensor:
+    """(2, columns): the sums of a sparse matrix's stored values, and of their squares, in float64."""
+    return _cpu_or_portable(values).column_sums(columns, values, n_columns)
+
+
+def row_squares(starts: Tensor, values: Tensor) -> Tensor:
+    """(rows,): the sum of each row's squares, added up in float64 and returned in the values' dtype."""
+    return _cpu_or_portable(values).row_squares(starts, values)
 
 
 def is_thin(matrix: Tensor, vectors: Tensor) -> bool:

@@ -8,6 +8,7 @@ from torch.nn.functional import embedding_bag
 
 _WIDEST_FACTOR = 64
 _WORDS_AT_ONCE = 1 << 22
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
@@ -15,6 +16,19 @@ def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tenso
     starts = starts.to(columns.dtype)
     values = values.to(dense.dtype)
     return embedding_bag(columns, dense, starts, mode="sum", per_sample_weights=values, include_last_offset=True)
+
+
+def column_sums(columns: Tensor, values: Tensor, n_columns: int) -> Tensor:
+    sums = values.new_zeros(2, n_columns, dtype=torch.float64)
+    for some_columns, some_values in zip(columns.split(_ENTRIES_AT_ONCE), values.split(_ENTRIES_AT_ONCE), strict=True):
+        exact_values = some_values.double()
+        sums[0].index_add_(0, some_columns, exact_values)
+        sums[1].index_add_(0, some_columns, exact_values.square())
+    return sums
+
+
+def row_squares(starts: Tensor, values: Tensor) -> Tensor:
+    return torch.segment_reduce(values.double().square(), "sum", offsets=starts).to(values.dtype)
 
 
 def add_words(table: Tensor, starts: Tensor, codes: Tensor, weights: Tensor, values: Tensor) -> None:

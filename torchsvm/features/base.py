@@ -94,6 +94,10 @@ class Features(ABC):
     def times(self, matrix: Tensor) -> Tensor:
         """`self @ matrix`, in the precision of `matrix`, which is at least that of the data."""
 
+    def times_where(self, matrix: Tensor, is_wanted: Tensor) -> Tensor:
+        """As `times`, but an entry may be 0 where `is_wanted` (samples, outputs) is false."""
+        return self.times(matrix)
+
     @abstractmethod
     def transposed_times(self, matrix: Tensor) -> Tensor:
         """`self.T @ matrix`, in the precision of `matrix`, which is at least that of the data."""

@@ -7,13 +7,17 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows, take_spans
 from torchsvm.features.dense import DenseFeatures
 from torchsvm.features.segments import Segments, transposed
 from torchsvm.runtime import empty, spans, thresholds
 
 _SLAB_ENTRIES = 1 << 16
-_ENTRIES_AT_ONCE = 1 << 22
+_LEAST_TO_TAKE_BY_SCIPY = 1 << 16  # Entries.
+# What repays laying out the weights for a CPU's cache.
+_LEAST_ENTRIES_A_ROW = 32
+_LEAST_ENTRIES_A_COLUMN = 8
 
 
 class SparseFeatures(Features):
@@ -38,7 +42,10 @@ class SparseFeatures(Features):
         return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
 
     def take(self, rows: Rows) -> Self:
-        starts, (columns, values) = take_spans(self.starts, rows, self.columns, self.values)
+        if self.values.is_cpu and isinstance(rows, Tensor) and len(self.values) >= _LEAST_TO_TAKE_BY_SCIPY:
+            starts, columns, values = _arrays_of(self._in_scipy[rows.numpy()])  # It copies each row as a whole.
+        else:
+            starts, (columns, values) = take_spans(self.starts, rows, self.columns, self.values)
         norms = None
         if self._squared_norms is not None:
             norms = self._squared_norms[rows]
@@ -68,7 +75,7 @@ class SparseFeatures(Features):
     @property
     def squared_norms(self) -> Tensor:
         if self._squared_norms is None:
-            self._squared_norms = self._row_sums(self.values.double().square()).to(self.values.dtype)
+            self._squared_norms = ops.row_squares(self.starts, self.values)
         return self._squared_norms
 
     def dots(self, other: Features) -> Tensor:
@@ -88,20 +95,25 @@ class SparseFeatures(Features):
         return torch.cat(products, 1)
 
     def times(self, matrix: Tensor) -> Tensor:
+        if self._repays_tables:
+            return ops.rows_times(self.starts, self.columns, self.values, matrix)
         return self._segments.product(self.columns, self.values, matrix.contiguous())
 
+    def times_where(self, matrix: Tensor, is_wanted: Tensor) -> Tensor:
+        if self._repays_tables:
+            return ops.rows_times(self.starts, self.columns, self.values, matrix, is_wanted)
+        return self.times(matrix)
+
     def transposed_times(self, matrix: Tensor) -> Tensor:
-        return self._transposed.times(matrix)
+        if self.values.is_cpu:
+            return ops.rows_transposed_times(self.starts, self.columns, self.values, matrix, self.shape[1])
+        return self._transposed.times(matrix)  # A GPU's threads would add to one column in no fixed order.
 
     def squared(self) -> Self:
         return type(self)(self.starts, self.columns, self.values.square(), self.shape[1])
 
     def column_moments(self) -> tuple[Tensor, Tensor]:
-        means, squares = self.values.new_zeros(2, self.shape[1], dtype=torch.float64)
-        for some in spans(len(self.values), _ENTRIES_AT_ONCE):
-            values = self.values[some].double()
-            means.index_add_(0, self.columns[some], values, alpha=1 / len(self))
-            squares.index_add_(0, self.columns[some], values.square(), alpha=1 / len(self))
+        means, squares = ops.column_sums(self.columns, self.values, self.shape[1]) / len(self)
         return means, (squares - means**2).clamp_min(0)
 
     def dense_columns(self, columns: Tensor) -> Tensor:
@@ -125,8 +137,16 @@ class SparseFeatures(Features):
         entry = int(faults[0, 0])
         return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
 
-    def _row_sums(self, terms: Tensor) -> Tensor:
-        return torch.segment_reduce(terms, "sum", offsets=self.starts)
+    @property
+    def _repays_tables(self) -> bool:
+        least_entries = max(_LEAST_ENTRIES_A_ROW * len(self), _LEAST_ENTRIES_A_COLUMN * self.shape[1])
+        return self.values.is_cpu and len(self.values) >= least_entries
+
+    @cached_property
+    def _in_scipy(self) -> sparse.csr_array:
+        """The same matrix on the same memory, for data on a CPU."""
+        starts = self.starts.to(self.columns.dtype)  # Or SciPy would widen the columns to match.
+        return sparse.csr_array((self.values.numpy(), self.columns.numpy(), starts.numpy()), shape=self.shape)
 
     @cached_property
     def _segments(self) -> Segments:
@@ -136,11 +156,8 @@ class SparseFeatures(Features):
     def _transposed(self) -> "SparseFeatures":
         if not self.values.is_cpu:
             return SparseFeatures(*transposed(self.starts, self.columns, self.values, self.shape[1]), len(self))
-        # On a CPU, SciPy's counting sort is several times faster than torch's general one. It keeps int32 if it can.
-        arrays = (self.values.numpy(), self.columns.numpy(), self.starts.numpy())
-        flipped = sparse.csr_matrix(arrays, shape=self.shape).tocsc()
-        starts, rows, values = map(torch.from_numpy, (flipped.indptr, flipped.indices, flipped.data))
-        return SparseFeatures(starts.long(), rows, values, len(self))
+        # On a CPU, SciPy's counting sort is several times faster than torch's general one.
+        return SparseFeatures(*_arrays_of(self._in_scipy.tocsc()), len(self))
 
     @cached_property
     def _slabs(self) -> list[tuple[Tensor | None, Tensor]]:
@@ -174,3 +191,8 @@ class SparseFeatures(Features):
     def _entry_rows(self) -> Tensor:
         """(entries,): the row of each stored value."""
         return torch.repeat_interleave(self.starts.diff(), output_size=len(self.values))
+
+
+def _arrays_of(matrix: sparse.csr_array | sparse.csc_array) -> tuple[Tensor, Tensor, Tensor]:
+    """Its starts, indices and values."""
+    return torch.from_numpy(matrix.indptr).long(), torch.from_numpy(matrix.indices), torch.from_numpy(matrix.data)

@@ -7,6 +7,7 @@ from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
+from torchsvm_ops.cpu.sparse_rows import column_sums, row_squares, rows_times, rows_transposed_times
 from torchsvm_ops.cpu.thin import thin_product, thin_transposed_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
 from torchsvm_ops.cpu.trees import find_leaves
@@ -22,6 +23,7 @@ __all__ = [
     "add_votes",
     "add_words",
     "can_compute_rows",
+    "column_sums",
     "compute_rows",
     "coordinate_descent",
     "find_leaves",
@@ -31,6 +33,9 @@ __all__ = [
     "keep_lowest",
     "match_words",
     "mix_strands",
+    "row_squares",
+    "rows_times",
+    "rows_transposed_times",
     "smo",
     "sparse_product",
     "store_rows",
