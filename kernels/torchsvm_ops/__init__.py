@@ -31,6 +31,7 @@ __all__ = [
     "column_sums",
     "compute_rows",
     "coordinate_descent",
+    "dual_sweeps",
     "find_leaves",
     "gather_blocks",
     "greedy_descent",
@@ -226,6 +227,11 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     `torchsvm_ops.cpu.coordinates.coordinate_descent` describes the arguments and the results.
     """
     return cpu.coordinate_descent(*(tensor.contiguous() for tensor in arguments), tol=tol, max_sweeps=max_sweeps)
+
+
+def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> None:
+    """Improve linear SVMs' duals on a CPU, one variable at a time. `torchsvm_ops.cpu.dual_sweeps` has the details."""
+    cpu.dual_sweeps(is_chosen, tol, max_visits, *arguments)
 
 
 def greedy_descent(

@@ -148,7 +148,7 @@ class KernelLogisticRegression(LogitClassifier, KernelMachine):
         penalty = Penalty(0, 1 / self.C, intercept_scaling)
         with solving(self, data.samples.device, data.weights) as goal:
             kernel = self._adapted_kernel(data.samples, is_balanced=False)
-            fitted = fit_kernel(kernel, data.samples, log_loss_on(data), penalty, goal, self.cache_size)
+            fitted = fit_kernel(kernel, data.samples, log_loss_on(data).on(), penalty, goal, self.cache_size)
         self.classes_ = data.classes
         self.dual_coef_ = to_numpy(fitted.weights.T).copy()
         self.n_iter_ = np.array([goal.steps], np.int32)

@@ -46,6 +46,15 @@ class Features(ABC):
         """How many it stores."""
         return self.values.numel()
 
+    @property
+    def can_skip_rows(self) -> bool:
+        """Whether `times_where` and `transposed_times` take time only for the rows that count."""
+        return False
+
+    def in_one_piece(self) -> "Features":
+        """The same matrix, all of it on the device."""
+        return self
+
     @abstractmethod
     def take(self, rows: Rows) -> "Features":
         """Those rows, as features of their own."""
@@ -94,7 +103,7 @@ class Features(ABC):
     def times(self, matrix: Tensor) -> Tensor:
         """`self @ matrix`, in the precision of `matrix`, which is at least that of the data."""
 
-    def times_where(self, matrix: Tensor, is_wanted: Tensor) -> Tensor:
+    def times_where(self, matrix: Tensor, is_wanted: Tensor | None) -> Tensor:
         """As `times`, but an entry may be 0 where `is_wanted` (samples, outputs) is false."""
         return self.times(matrix)
 

@@ -41,6 +41,11 @@ class SparseFeatures(Features):
         starts = torch.searchsorted(rows, torch.arange(len(matrix) + 1, device=rows.device))
         return cls(starts, columns, matrix[rows, columns], matrix.shape[1])
 
+    @property
+    def can_skip_rows(self) -> bool:
+        least_entries = max(_LEAST_ENTRIES_A_ROW * len(self), _LEAST_ENTRIES_A_COLUMN * self.shape[1])
+        return self.values.is_cpu and len(self.values) >= least_entries
+
     def take(self, rows: Rows) -> Self:
         if self.values.is_cpu and isinstance(rows, Tensor) and len(self.values) >= _LEAST_TO_TAKE_BY_SCIPY:
             starts, columns, values = _arrays_of(self._in_scipy[rows.numpy()])  # It copies each row as a whole.
@@ -95,14 +100,12 @@ class SparseFeatures(Features):
         return torch.cat(products, 1)
 
     def times(self, matrix: Tensor) -> Tensor:
-        if self._repays_tables:
-            return ops.rows_times(self.starts, self.columns, self.values, matrix)
-        return self._segments.product(self.columns, self.values, matrix.contiguous())
+        return self.times_where(matrix, None)
 
-    def times_where(self, matrix: Tensor, is_wanted: Tensor) -> Tensor:
-        if self._repays_tables:
+    def times_where(self, matrix: Tensor, is_wanted: Tensor | None) -> Tensor:
+        if self.can_skip_rows:
             return ops.rows_times(self.starts, self.columns, self.values, matrix, is_wanted)
-        return self.times(matrix)
+        return self._segments.product(self.columns, self.values, matrix.contiguous())
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         if self.values.is_cpu:
@@ -136,11 +139,6 @@ class SparseFeatures(Features):
             return None
         entry = int(faults[0, 0])
         return int(self._entry_rows()[entry]), int(self.columns[entry]), float(self.values[entry])
-
-    @property
-    def _repays_tables(self) -> bool:
-        least_entries = max(_LEAST_ENTRIES_A_ROW * len(self), _LEAST_ENTRIES_A_COLUMN * self.shape[1])
-        return self.values.is_cpu and len(self.values) >= least_entries
 
     @cached_property
     def _in_scipy(self) -> sparse.csr_array:

@@ -46,6 +46,7 @@ PRODUCTS_AN_OUTPUT = 50
 MOST_WORK_FOR_HESSIANS = 2e7  # Up to it, forming them takes less than the products that they save.
 MOST_CURVED_ROWS = 0.25  # Up to this share, copying the rows on which a loss is curved beats multiplying by all.
 LEAST_ENTRIES_TO_SKIP_ROWS = 1_000_000  # In smaller data, that copy does not pay.
+ENTRIES_FOR_A_HESSIAN = 30_000_000  # Of the rows that a streamed fit keeps in memory. More would save few passes.
 
 # Many fits
 MOST_SAMPLES_FOR_ONE_MATRIX = 3000  # Past it, eigenvectors or a float64 matrix cost more than sharing them saves.

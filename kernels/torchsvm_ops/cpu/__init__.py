@@ -2,6 +2,7 @@
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
 from torchsvm_ops.cpu.descent import greedy_descent
+from torchsvm_ops.cpu.dual_sweeps import dual_sweeps
 from torchsvm_ops.cpu.matches import match_words
 from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
@@ -26,6 +27,7 @@ __all__ = [
     "column_sums",
     "compute_rows",
     "coordinate_descent",
+    "dual_sweeps",
     "find_leaves",
     "gather_blocks",
     "greedy_descent",

@@ -13,27 +13,17 @@ from sklearn.exceptions import ConvergenceWarning
 from torchsvm.estimators.base.inputs import Labelled
 from torchsvm.estimators.base.progress import progress_bar
 from torchsvm.runtime import own_settings
-from torchsvm.solvers.primal import Goal, Logistic, Loss, Multinomial
+from torchsvm.solvers.primal import Goal, Logistic, Loss, LossPlan, Multinomial
 
 
-def loss_on(kind: type[Loss], data: Labelled, weights: NDArray[np.float64] | None = None) -> Loss:
-    """A loss of this kind on the data's labels. `weights` (samples, outputs) replaces the data's own.
-
-    A coupled loss, such as the multinomial, has one-hot targets. Any other has targets of +1 and -1, with an output
-    for each class or, if there are two, for the second only.
-    """
-    targets = (data.labels[:, None] == np.arange(len(data.classes))).astype(np.float64)
-    if not kind.is_coupled:
-        if len(data.classes) == 2:
-            targets = targets[:, 1:]
-        targets = 2 * targets - 1
-    if weights is None:
-        weights = data.weights[:, None]
-    device = data.samples.device
-    return kind(torch.from_numpy(targets).to(device), torch.from_numpy(weights).to(device))
+def loss_on(kind: type[Loss], data: Labelled) -> LossPlan:
+    """A loss of this kind on the data's labels."""
+    labels = torch.from_numpy(data.labels).to(data.samples.device)
+    weights = torch.from_numpy(data.weights).to(data.samples.device)
+    return LossPlan(kind, labels, weights, len(data.classes))
 
 
-def log_loss_on(data: Labelled) -> Loss:
+def log_loss_on(data: Labelled) -> LossPlan:
     if len(data.classes) == 2:
         return loss_on(Logistic, data)
     return loss_on(Multinomial, data)

@@ -3,7 +3,7 @@
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
+import torch
 
 from torchsvm.estimators.base.constraints import Interval, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters
@@ -11,7 +11,7 @@ from torchsvm.estimators.base.primal import loss_on, solving
 from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.linear.base import LinearClassifier
 from torchsvm.runtime import DeviceLike, saved_as
-from torchsvm.solvers.primal import CrammerSinger, Hinge, Loss, Penalty, SquaredHinge, fit_linear
+from torchsvm.solvers.primal import CrammerSinger, Hinge, LossPlan, Penalty, SquaredHinge, fit_linear
 
 
 @saved_as("LinearSVC")
@@ -164,13 +164,12 @@ class LinearSVC(LinearClassifier):
             return Penalty(1 / self.C, 0.0, intercept_scaling)
         return Penalty(0.0, 1 / self.C, intercept_scaling)
 
-    def _loss(self, data: Labelled) -> Loss:
+    def _loss(self, data: Labelled) -> LossPlan:
         if self.multi_class == "crammer_singer":
             return loss_on(CrammerSinger, data)
         kind = Hinge if self.loss == "hinge" else SquaredHinge
         if len(data.classes) == 2 or self.class_weight is None:
             return loss_on(kind, data)
         # As in LIBLINEAR, a class's weight counts in its own machine only.
-        is_member = data.labels[:, None] == np.arange(len(data.classes))
-        weights = data.weights[:, None] / np.where(is_member, 1, data.class_weight[data.labels, None])
-        return loss_on(kind, data, weights)
+        class_weights = torch.from_numpy(data.class_weight).to(data.samples.device)
+        return loss_on(kind, data)._replace(own_class_weights=class_weights)

@@ -18,8 +18,9 @@ from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.linear.base import LinearModel
 from torchsvm.features import to_numpy
 from torchsvm.runtime import DeviceLike, saved_as
+from torchsvm.runtime.team import task
 from torchsvm.solvers import Dual
-from torchsvm.solvers.primal import Kinked, Loss, Penalty, fit_linear
+from torchsvm.solvers.primal import Kinked, Loss, LossPlan, Penalty, fit_linear
 from torchsvm.solvers.problem import tube_dual
 
 
@@ -145,11 +146,11 @@ class LinearSVR(ScoringRegressor, LinearModel):
         intercept_scaling = self.intercept_scaling if self.fit_intercept else 0
         penalty = Penalty(0, strength, intercept_scaling)
         with solving(self, samples.device, weights) as goal:
-            scaled = torch.from_numpy(target[kept, None] / unit).to(samples.device)
-            sample_weights = torch.from_numpy(weights[:, None]).to(samples.device)
+            scaled = torch.from_numpy(target[kept] / unit).to(samples.device)
+            sample_weights = torch.from_numpy(weights).to(samples.device)
             kind = _SquaredTubeLoss if is_squared else _TubeLoss
-            loss = kind(scaled, sample_weights, epsilon=self.epsilon / unit)
-            fitted = fit_linear(samples, loss, penalty, goal)
+            plan = LossPlan(kind, scaled, sample_weights, options={"epsilon": self.epsilon / unit})
+            fitted = fit_linear(samples, plan, penalty, goal)
         self.coef_ = unit * to_numpy(fitted.weights)[:, 0]
         self.intercept_ = unit * to_numpy(fitted.intercept)
         self.n_iter_ = goal.steps
@@ -183,6 +184,7 @@ class _TubeLoss(Kinked):
         return tube_dual(targets, costs, self.epsilon)
 
 
+@task
 @dataclass
 class _SquaredTubeLoss(Loss):
     """max(|y - score| - epsilon, 0)²."""

@@ -4,6 +4,7 @@ from torchsvm.solvers.primal.driver import fit_linear
 from torchsvm.solvers.primal.goal import Goal, Penalty
 from torchsvm.solvers.primal.losses import CrammerSinger, Hinge, Kinked, Logistic, Loss, Multinomial, SquaredHinge
 from torchsvm.solvers.primal.minimising import Weights
+from torchsvm.solvers.primal.plan import LossPlan
 from torchsvm.solvers.primal.span import fit_kernel
 from torchsvm.solvers.primal.wide import narrowed
 
@@ -14,6 +15,7 @@ __all__ = [
     "Kinked",
     "Logistic",
     "Loss",
+    "LossPlan",
     "Multinomial",
     "Penalty",
     "SquaredHinge",

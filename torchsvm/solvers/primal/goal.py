@@ -32,6 +32,18 @@ class Penalty:
         scaling = self.intercept_scaling or math.inf
         return self.l1 / scaling, self.l2 / scaling**2
 
+    def ridge(self, vector: Tensor) -> Tensor:
+        """The gradient of the L2 penalty, at weights whose last row is the intercept."""
+        gradient = self.l2 * vector
+        gradient[-1] = self.on_intercept[1] * vector[-1]
+        return gradient
+
+    def intercept_gradient(self, by_score: Tensor) -> Tensor:
+        """(1, outputs): a loss's gradient for the intercept, from that for the scores. It is 0 if there is none."""
+        if self.has_intercept:
+            return by_score.sum(0, keepdim=True)
+        return torch.zeros_like(by_score[:1])
+
 
 @dataclass
 class Goal:
@@ -51,25 +63,35 @@ class Goal:
     _steepest: float = 0.0  # The highest violation so far.
     _last: tuple[float, Tensor] | None = None  # The last point's violation and objective.
 
+    @property
+    def is_over(self) -> bool:
+        """Whether there is nothing left for another method to try."""
+        return self.is_met or self.steps >= self.max_steps
+
     def restart(self) -> None:
         """Forget the last point, because the objective has changed. The count of steps goes on."""
         self.is_met = False
         self._last = None
 
-    def wants_step(self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor) -> bool:
+    def wants_step(
+        self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor, duality_gap: Tensor | None = None
+    ) -> bool:
         """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one.
 
-        `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured.
+        `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured. A
+        `duality_gap` bounds all that is still to be gained, and is judged in place of the last step's gain.
         """
         self.violation = float(violation) / self.total_weight
         objective = objective.cpu()
         if not math.isfinite(self.violation + float(objective.sum())):
             raise ValueError("The loss or its gradient overflows. Scale X down, or lower C.")
         is_stuck = False
-        if self._last:
+        size = torch.maximum(objective.abs(), self.tol * at_zero.cpu())
+        if duality_gap is not None:
+            self.is_met = self.violation <= self.tol and bool((duality_gap <= self.tol * size).all())
+        elif self._last:
             last_violation, last_objective = self._last
             gain = last_objective - objective
-            size = torch.maximum(objective.abs(), self.tol * at_zero.cpu())
             is_stuck = self.violation >= last_violation and bool((gain <= 16 * _EPS * size).all())
             is_flat = self.violation <= _ROUNDING * self._steepest
             is_settled = self.violation <= self.tol and (is_flat or bool((gain <= 10 * self.tol * size).all()))

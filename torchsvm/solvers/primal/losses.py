@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from torchsvm.runtime.team import task
 from torchsvm.solvers.problem import Dual, margin_dual
 
 
@@ -88,6 +89,7 @@ class Loss(ABC):
         return by_output
 
 
+@task
 class Logistic(Loss):
     """log(1 + exp(-target * score))."""
 
@@ -98,6 +100,7 @@ class Logistic(Loss):
         return gradient.abs() * (self.targets * scores).sigmoid_()
 
 
+@task
 class Multinomial(Loss):
     """The cross-entropy of the softmax of a sample's scores."""
 
@@ -111,6 +114,7 @@ class Multinomial(Loss):
         return torch.addcmul(gradient, self.weights, self.targets).clamp_min_(0)
 
 
+@task
 class SquaredHinge(Loss):
     """max(0, 1 - target * score)²."""
 

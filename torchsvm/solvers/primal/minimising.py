@@ -19,6 +19,11 @@ class Weights(NamedTuple):
     intercept: Tensor
     dtype: torch.dtype = torch.float64  # Of the kernel values.
 
+    @classmethod
+    def of(cls, vector: Tensor) -> "Weights":
+        """From weights whose last row is the intercept."""
+        return cls(vector[:-1], vector[-1])
+
 
 def minimise(space: Space, loss: Loss, goal: Goal, start: Tensor | None = None) -> Tensor:
     """The best vector found. A loss with kinks is solved again and again, each time with sharper ones."""

@@ -17,7 +17,7 @@ _FLAT_ENOUGH = 0.1  # The share of the first slope at which a line search ends.
 
 def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tensor, Tensor]:
     """The best vector found, and its scores. `goal` says afterwards whether it converged."""
-    vector = _balanced(loss, start)
+    vector = balanced(loss, start)
     if vector.any():
         scores = space.scores(vector)
     else:
@@ -36,23 +36,23 @@ def minimise(space: Space, loss: Loss, start: Tensor, goal: Goal) -> tuple[Tenso
             first_norm = norm
         # An inexact Newton method: the direction is solved for more accurately as the gradient shrinks.
         accuracy = (norm / first_norm).nan_to_num(1.0).pow(0.25).clamp(_TIGHTEST_SOLVE, _LOOSEST_SOLVE)
-        direction = _direction(space, loss, local, gradient, accuracy)
-        shift = space.scores(direction)
-        ridge_slope = loss.by_problem(space.inner(direction, ridge))
-        ridge_curvature = loss.by_problem(space.inner(direction, space.ridge(direction)))
+        step = direction(space, loss, local, gradient, accuracy)
+        shift = space.scores(step)
+        ridge_slope = loss.by_problem(space.inner(step, ridge))
+        ridge_curvature = loss.by_problem(space.inner(step, space.ridge(step)))
         length, local = _line_search(loss, local, scores, shift, ridge_slope, ridge_curvature)
-        vector = vector + length * direction
+        vector = vector + length * step
         scores = scores + length * shift
 
 
-def _balanced(loss: Loss, vector: Tensor) -> Tensor:
+def balanced(loss: Loss, vector: Tensor) -> Tensor:
     """Where only differences between outputs count, the smallest equivalent vector sums to zero over them."""
     if loss.is_coupled:
         return vector - vector.mean(1, keepdim=True)
     return vector
 
 
-def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accuracy: Tensor) -> Tensor:
+def direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accuracy: Tensor) -> Tensor:
     """Solve Hessian @ direction = -gradient by conjugate gradients, each problem to its own relative `accuracy`."""
     precondition = space.preconditioner(local.diagonal)
     in_float32 = space.allows_float32
@@ -66,9 +66,9 @@ def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accurac
         by_score = local.hessian_times(curved.scores(vector, in_float32=in_float32))
         return curved.backpropagate(by_score).add_(space.ridge(vector))
 
-    direction = torch.zeros_like(gradient)
-    residual = -_balanced(loss, gradient)
-    search = _balanced(loss, precondition(residual))
+    solution = torch.zeros_like(gradient)
+    residual = -balanced(loss, gradient)
+    search = balanced(loss, precondition(residual))
     squared_residual = loss.by_problem(space.inner(residual, search))
     threshold = accuracy**2 * squared_residual
     is_running = squared_residual > 0
@@ -77,18 +77,18 @@ def _direction(space: Space, loss: Loss, local: Local, gradient: Tensor, accurac
         curvature = loss.by_problem(space.inner(search, product))
         is_running &= curvature > 0
         length = torch.where(is_running, squared_residual / curvature, 0.0)
-        direction.addcmul_(search, length)
+        solution.addcmul_(search, length)
         residual.addcmul_(product, -length)
-        preconditioned = _balanced(loss, precondition(residual))
+        preconditioned = balanced(loss, precondition(residual))
         last_squared_residual = squared_residual
         squared_residual = loss.by_problem(space.inner(residual, preconditioned))
         is_running &= squared_residual > threshold
         if not is_running.any():
-            return direction
+            return solution
         beta = torch.where(is_running, squared_residual / last_squared_residual, 0.0)
         search = preconditioned.addcmul_(search, beta)
     space.allows_float32 = False  # A system this hard may be beyond float32.
-    return direction
+    return solution
 
 
 def _line_search(

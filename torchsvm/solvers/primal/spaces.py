@@ -19,6 +19,7 @@ from torchsvm.solvers.primal.losses import Local
 
 Preconditioner = Callable[[Tensor], Tensor]
 _LEADING_DIRECTIONS = 64
+_MOST_LEVERAGE_OF_A_STAND_IN = 0.3
 
 
 class Space(ABC):
@@ -60,9 +61,7 @@ class Space(ABC):
 
     def ridge(self, vector: Tensor) -> Tensor:
         """The gradient of the L2 penalty."""
-        gradient = self.penalty.l2 * vector
-        gradient[-1] = self.penalty.on_intercept[1] * vector[-1]
-        return gradient
+        return self.penalty.ridge(vector)
 
 
 class ColumnSpace(Space):
@@ -74,6 +73,7 @@ class ColumnSpace(Space):
             features = features.prepared(torch.float64, None)  # Once, and not in every product.
         self.features = features
         self.n_rows = features.shape[1] + 1
+        self._is_wanted: Tensor | None = None  # (samples, outputs): the scores that count, if not all do.
         means, variances = features.column_moments()
         self.means = means[:, None]
         self.variances = variances[:, None]
@@ -90,9 +90,9 @@ class ColumnSpace(Space):
         weights = vector[:-1]
         intercept = vector[-1]
         if not in_float32:
-            return self.features.times(weights).add_(intercept)
+            return self.features.times_where(weights, self._is_wanted).add_(intercept)
         shifted_intercept = intercept + self._centre.T @ weights  # The float32 copy is centred.
-        return self._float32_features.times(weights.float()).add_(shifted_intercept.float())
+        return self._float32_features.times_where(weights.float(), self._is_wanted).add_(shifted_intercept.float())
 
     def backpropagate(self, by_score: Tensor) -> Tensor:
         total = by_score.sum(0, keepdim=True).double()
@@ -100,13 +100,16 @@ class ColumnSpace(Space):
             weights = self.features.transposed_times(by_score)
         else:
             weights = self._float32_features.transposed_times(by_score) + self._centre * total
-        if not self.penalty.has_intercept:
-            total = torch.zeros_like(total)
-        return torch.cat([weights, total])
+        return torch.cat([weights, self.penalty.intercept_gradient(total)])
 
     def where_curved(self, local: Local) -> tuple[Self, Local]:
         if isinstance(self.features, Pieces) or self.features.n_entries < thresholds.LEAST_ENTRIES_TO_SKIP_ROWS:
             return self, local
+        if self.features.can_skip_rows:
+            local = self._thinned(local)
+            space = copy(self)
+            space._is_wanted = local.curvature != 0
+            return space, local
         rows = local.curvature.any(1).nonzero()[:, 0]
         if not 0 < len(rows) <= thresholds.MOST_CURVED_ROWS * len(self.features):
             return self, local
@@ -149,6 +152,20 @@ class ColumnSpace(Space):
 
         return apply
 
+    def _thinned(self, local: Local) -> Local:
+        """The loss with a random few, weighted up, standing for the samples that are all but flat beside the ridge.
+
+        The logistic loss is curved everywhere, but hardly so far from a margin. The Hessian stays right on average, and
+        no sample that is kept for others adds more than a share of the ridge to it. It only shapes a direction.
+        """
+        if not self.penalty.l2:
+            return local
+        leverages = local.diagonal.amax(1) * self.features.squared_norms / self.penalty.l2
+        chances = (leverages / _MOST_LEVERAGE_OF_A_STAND_IN).clamp_max(1)
+        draws = torch.rand(len(chances), generator=torch.Generator().manual_seed(0), dtype=chances.dtype)
+        factors = torch.where(draws < chances, 1 / chances, 0.0)
+        return local._replace(curvature=local.curvature * factors[:, None])
+
     def _inverse_hessians(self, curvature: Tensor, total: Tensor, uncentred: Tensor) -> tuple[Tensor, Preconditioner]:
         """Each output's weighted column means, and the inverse of its Hessian once the intercept is taken out."""
         means = self._dense.T @ curvature / total
@@ -183,10 +200,7 @@ class SampleSpan(Space):
         return vector[self.n : -1] + vector[-1]
 
     def backpropagate(self, by_score: Tensor) -> Tensor:
-        total = by_score.sum(0, keepdim=True)
-        if not self.penalty.has_intercept:
-            total = torch.zeros_like(total)
-        return torch.cat([by_score, self.gram.times(by_score), total])
+        return torch.cat([by_score, self.gram.times(by_score), self.penalty.intercept_gradient(by_score)])
 
     def inner(self, first: Tensor, second: Tensor) -> Tensor:
         return (first[: self.n] * second[self.n : -1]).sum(0) + first[-1] * second[-1]
