@@ -28,8 +28,10 @@ __all__ = [
     "add_words",
     "can_compute_rows",
     "check_all",
+    "column_sums",
     "compute_rows",
     "coordinate_descent",
+    "dual_sweeps",
     "find_leaves",
     "gather_blocks",
     "greedy_descent",
@@ -39,6 +41,9 @@ __all__ = [
     "largest_block",
     "match_words",
     "mix_strands",
+    "row_squares",
+    "rows_times",
+    "rows_transposed_times",
     "smo",
     "sparse_product",
     "store_rows",
@@ -178,6 +183,31 @@ def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tenso
     return backend(dense.device.type).sparse_product(starts, columns, values, dense)
 
 
+def rows_times(
+    starts: Tensor, columns: Tensor, values: Tensor, weights: Tensor, is_wanted: Tensor | None = None
+) -> Tensor:
+    """As `sparse_product`, on a CPU, for long rows. It first lays out the `weights` so that they stay in cache.
+
+    Where `is_wanted` (rows, outputs) is false, the result may be 0 instead.
+    """
+    return cpu.rows_times(starts, columns, values, weights, is_wanted)
+
+
+def rows_transposed_times(starts: Tensor, columns: Tensor, values: Tensor, factors: Tensor, n_columns: int) -> Tensor:
+    """`S.T @ factors` on a CPU, for the S of `sparse_product`. A row whose factors are 0 is not read."""
+    return cpu.rows_transposed_times(starts, columns, values, factors.contiguous(), n_columns)
+
+
+def column_sums(columns: Tensor, values: Tensor, n_columns: int) -> Tensor:
+    """(2, columns): the sums of a sparse matrix's stored values, and of their squares, in float64."""
+    return _cpu_or_portable(values).column_sums(columns, values, n_columns)
+
+
+def row_squares(starts: Tensor, values: Tensor) -> Tensor:
+    """(rows,): the sum of each row's squares, added up in float64 and returned in the values' dtype."""
+    return _cpu_or_portable(values).row_squares(starts, values)
+
+
 def is_thin(matrix: Tensor, vectors: Tensor) -> bool:
     """Whether `thin_product` takes these, and beats converting the matrix for torch's own product."""
     is_mixed = (matrix.dtype, vectors.dtype) == (torch.float32, torch.float64)
@@ -197,6 +227,11 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     `torchsvm_ops.cpu.coordinates.coordinate_descent` describes the arguments and the results.
     """
     return cpu.coordinate_descent(*(tensor.contiguous() for tensor in arguments), tol=tol, max_sweeps=max_sweeps)
+
+
+def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> None:
+    """Improve linear SVMs' duals on a CPU, one variable at a time. `torchsvm_ops.cpu.dual_sweeps` has the details."""
+    cpu.dual_sweeps(is_chosen, tol, max_visits, *arguments)
 
 
 def greedy_descent(

@@ -2,11 +2,13 @@
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
 from torchsvm_ops.cpu.descent import greedy_descent
+from torchsvm_ops.cpu.dual_sweeps import dual_sweeps
 from torchsvm_ops.cpu.matches import match_words
 from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
 from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
 from torchsvm_ops.cpu.sparse import sparse_product
+from torchsvm_ops.cpu.sparse_rows import column_sums, row_squares, rows_times, rows_transposed_times
 from torchsvm_ops.cpu.thin import thin_product, thin_transposed_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
 from torchsvm_ops.cpu.trees import find_leaves
@@ -22,8 +24,10 @@ __all__ = [
     "add_votes",
     "add_words",
     "can_compute_rows",
+    "column_sums",
     "compute_rows",
     "coordinate_descent",
+    "dual_sweeps",
     "find_leaves",
     "gather_blocks",
     "greedy_descent",
@@ -31,6 +35,9 @@ __all__ = [
     "keep_lowest",
     "match_words",
     "mix_strands",
+    "row_squares",
+    "rows_times",
+    "rows_transposed_times",
     "smo",
     "sparse_product",
     "store_rows",
