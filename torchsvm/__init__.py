@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from torchsvm.sequences.variants import delta_svm as delta_svm
     from torchsvm.sequences.variants import word_weights as word_weights
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # torch and scikit-learn take seconds to import, which `torchsvm --help` should not pay.
 _NAMES = {
