@@ -1,0 +1,127 @@
+"""Threads that take tasks as they come free, and sleep when there are none.
+
+OpenMP gives each thread a fixed share of an operator, and spins until the last has finished. So when another program
+has a core, every operator waits for that core. Within `sharing`, torch runs on one thread, and `share` hands whole
+tasks to as many threads as torch had. A thread that is held up then takes fewer of them.
+"""
+
+import ctypes
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+
+MOST_WORKERS = 16  # More would queue for Python's lock, so with more threads OpenMP keeps the work.
+Task = TypeVar("Task")
+
+
+class _ThreadState(threading.local):
+    n_workers = 0  # Within `sharing`, the threads that `share` may use. That is 1 inside a task.
+
+
+_state = _ThreadState()
+
+
+def is_sharing() -> bool:
+    return _state.n_workers > 0
+
+
+def n_threads() -> int:
+    """The threads that work which starts here can use, whether they are workers or torch's own."""
+    return _state.n_workers or torch.get_num_threads()
+
+
+def can_share() -> bool:
+    return is_sharing() or (
+        torch.get_num_threads() <= MOST_WORKERS and hasattr(_torch_library(), "omp_set_num_threads")
+    )
+
+
+@contextmanager
+def sharing(is_wanted: bool = True) -> Iterator[None]:
+    """Let `share` use this thread's cores, in place of torch. No other thread's settings change."""
+    if not is_wanted or is_sharing() or not can_share():
+        yield
+        return
+    n_workers = torch.get_num_threads()
+    with _torch_on_one_thread(), _with_workers(n_workers):
+        yield
+
+
+def share(work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
+    """Do the tasks, starting them in order. Within `sharing` they run side by side, so each writes to its own place."""
+    waiting = deque(tasks)
+    n_helpers = min(_state.n_workers, len(waiting)) - 1
+    if n_helpers < 1:
+        for task in waiting:
+            work(task)
+        return
+    helpers = [_pool(os.getpid()).submit(_help, work, waiting) for _ in range(n_helpers)]
+    try:
+        _take_tasks(work, waiting)
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()  # Raises what it raised.
+
+
+def _help(work: Callable[[Task], object], waiting: deque[Task]) -> None:
+    with _torch_on_one_thread(), torch.no_grad():
+        _take_tasks(work, waiting)
+
+
+def _take_tasks(work: Callable[[Task], object], waiting: deque[Task]) -> None:
+    try:
+        with _with_workers(1):
+            while True:
+                try:
+                    task = waiting.popleft()
+                except IndexError:
+                    return
+                work(task)
+    finally:
+        waiting.clear()  # After an error or Ctrl-C, the others stop too.
+
+
+@contextmanager
+def _with_workers(count: int) -> Iterator[None]:
+    before = _state.n_workers
+    try:
+        _state.n_workers = count
+        yield
+    finally:
+        _state.n_workers = before
+
+
+@contextmanager
+def _torch_on_one_thread() -> Iterator[None]:
+    """For the calling thread alone. `torch.set_num_threads` would also decide for every thread that starts later."""
+    library = _torch_library()
+    set_mkl_threads = getattr(library, "MKL_Set_Num_Threads_Local", int)  # Some builds have no MKL.
+    openmp_threads = torch.get_num_threads()
+    mkl_threads = set_mkl_threads(1)
+    try:
+        library.omp_set_num_threads(1)
+        yield
+    finally:
+        library.omp_set_num_threads(openmp_threads)
+        set_mkl_threads(mkl_threads)
+
+
+@cache
+def _torch_library() -> Any:
+    """Its calls keep Python's lock, because they take less time than handing that over."""
+    return ctypes.PyDLL(torch._C.__file__)
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(max(os.cpu_count() or 1, MOST_WORKERS), thread_name_prefix="torchsvm")
