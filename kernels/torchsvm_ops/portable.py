@@ -59,6 +59,16 @@ def add_votes(out: Tensor, table: Tensor, codes: Tensor, weights: Tensor) -> Non
         out[offset : offset + n_words].addcmul_(rows.index_select(0, codes[:n_words]), weights[:n_words, None])
 
 
+def largest_of_kinds(values: Tensor, kinds: Tensor, counts: tuple[int, ...]) -> Tensor:
+    length = values.shape[1]
+    parts = []
+    for kind, count in enumerate(counts):
+        if count:
+            best = torch.where(kinds == kind, values, -torch.inf).topk(min(count, length), sorted=False)
+            parts.append(best.indices.masked_fill(best.values == -torch.inf, length))
+    return torch.cat(parts, 1).sort().values[:, :length]
+
+
 def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, first_row: int) -> None:
     values = torch.cat([lowest, offsets - tile.T], 1)
     count = lowest.shape[1]

@@ -9,7 +9,7 @@ import ctypes
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
@@ -18,11 +18,13 @@ from typing import Any, TypeVar
 import torch
 
 MOST_WORKERS = 16  # More would queue for Python's lock, so with more threads OpenMP keeps the work.
+TASKS_A_WORKER = 2  # At the least, so that one can make up for another that is held up.
 Task = TypeVar("Task")
 
 
 class _ThreadState(threading.local):
-    n_workers = 0  # Within `sharing`, the threads that `share` may use. That is 1 inside a task.
+    n_workers = 0  # The threads that share the work, within `sharing` or one of its tasks.
+    is_in_task = False
 
 
 _state = _ThreadState()
@@ -34,7 +36,14 @@ def is_sharing() -> bool:
 
 def n_threads() -> int:
     """The threads that work which starts here can use, whether they are workers or torch's own."""
+    if _state.is_in_task:
+        return 1
     return _state.n_workers or torch.get_num_threads()
+
+
+def n_side_by_side() -> int:
+    """How many tasks may be holding memory at this time."""
+    return max(_state.n_workers, 1)
 
 
 def can_share() -> bool:
@@ -50,21 +59,22 @@ def sharing(is_wanted: bool = True) -> Iterator[None]:
         yield
         return
     n_workers = torch.get_num_threads()
-    with _torch_on_one_thread(), _with_workers(n_workers):
+    with _torch_on_one_thread(), _with_workers(n_workers, is_in_task=False):
         yield
 
 
 def share(work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
     """Do the tasks, starting them in order. Within `sharing` they run side by side, so each writes to its own place."""
     waiting = deque(tasks)
-    n_helpers = min(_state.n_workers, len(waiting)) - 1
-    if n_helpers < 1:
+    n_workers = _state.n_workers
+    n_helpers = min(n_workers, len(waiting)) - 1
+    if n_helpers < 1 or _state.is_in_task:
         for task in waiting:
             work(task)
         return
-    helpers = [_pool(os.getpid()).submit(_help, work, waiting) for _ in range(n_helpers)]
+    helpers = [_pool(os.getpid()).submit(_help, work, waiting, n_workers) for _ in range(n_helpers)]
     try:
-        _take_tasks(work, waiting)
+        _take_tasks(work, waiting, n_workers)
     finally:
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
@@ -72,14 +82,23 @@ def share(work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         helper.result()  # Raises what it raised.
 
 
-def _help(work: Callable[[Task], object], waiting: deque[Task]) -> None:
+def share_if_many(work: Callable[[Task], object], tasks: Sequence[Task]) -> None:
+    """For tasks that can share their own parts. Unless there are enough to go round, they are done one by one."""
+    if len(tasks) >= TASKS_A_WORKER * n_threads():
+        share(work, tasks)
+        return
+    for task in tasks:
+        work(task)
+
+
+def _help(work: Callable[[Task], object], waiting: deque[Task], n_workers: int) -> None:
     with _torch_on_one_thread(), torch.no_grad():
-        _take_tasks(work, waiting)
+        _take_tasks(work, waiting, n_workers)
 
 
-def _take_tasks(work: Callable[[Task], object], waiting: deque[Task]) -> None:
+def _take_tasks(work: Callable[[Task], object], waiting: deque[Task], n_workers: int) -> None:
     try:
-        with _with_workers(1):
+        with _with_workers(n_workers, is_in_task=True):
             while True:
                 try:
                     task = waiting.popleft()
@@ -91,13 +110,14 @@ def _take_tasks(work: Callable[[Task], object], waiting: deque[Task]) -> None:
 
 
 @contextmanager
-def _with_workers(count: int) -> Iterator[None]:
-    before = _state.n_workers
+def _with_workers(count: int, *, is_in_task: bool) -> Iterator[None]:
+    before = (_state.n_workers, _state.is_in_task)
     try:
         _state.n_workers = count
+        _state.is_in_task = is_in_task
         yield
     finally:
-        _state.n_workers = before
+        _state.n_workers, _state.is_in_task = before
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """A dense data matrix, as it is or with its centring left pending."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,8 @@ import torchsvm_ops as ops
 from torchsvm.features.base import Features, Rows
 from torchsvm.features.segments import Segments
 from torchsvm.runtime import empty, spans
+from torchsvm.runtime.products import is_rerouted, product
+from torchsvm_ops import workers
 
 _TOO_LARGE_TO_COPY = 1 << 22  # Entries, as are the next two.
 _STRIP_ON_A_CPU = 1 << 17
@@ -20,6 +22,8 @@ _MILD_OFFSET = 8  # The largest ratio of the centre's length to the samples' dis
 
 class DenseFeatures(Features):
     """A matrix in one tensor, `values`."""
+
+    _last_dots: tuple[Tensor, Tensor] | None = None
 
     def __init__(self, values: Tensor, squared_norms: Tensor | None = None) -> None:
         self.values = values
@@ -53,8 +57,7 @@ class DenseFeatures(Features):
         if self.values.requires_grad and torch.is_grad_enabled():
             return DenseFeatures((self.values - centre).to(dtype))
         centred = empty(*self.shape, dtype=dtype, device=self.values.device)
-        for rows in self._strips():
-            torch.sub(self.values[rows], centre, out=centred[rows])
+        self._share_strips(lambda rows: torch.sub(self.values[rows], centre, out=centred[rows]))
         return DenseFeatures(centred)
 
     @cached_property
@@ -77,22 +80,34 @@ class DenseFeatures(Features):
 
     def dots(self, other: Features) -> Tensor:
         if isinstance(other, DenseFeatures):
-            return self.values @ other.explicit.values.T
+            return product(self.values, other.explicit.values.T)
         return other.dots(self).T.contiguous()
+
+    def dots_with(self, point: Tensor) -> Tensor:
+        """(samples,): each row's dot product with a point. The last is kept, since tile after tile asks for it."""
+        last = self._last_dots
+        if last is None or last[0] is not point:
+            last = (point, self.explicit.values @ point)
+            self._last_dots = last
+        return last[1]
 
     def sparse_dots(self, starts: Tensor, columns: Tensor, values: Tensor) -> Tensor:
         return Segments(starts, len(values), self.shape[1]).product(columns, values, self._transposed)
 
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
-        if isinstance(other, DenseFeatures):
-            return (by_row[:, None] + by_column).addmm_(self.values, other.explicit.values.T, alpha=-2)
-        return super().less_twice_dots(other, by_row, by_column)
+        if not isinstance(other, DenseFeatures):
+            return super().less_twice_dots(other, by_row, by_column)
+        right = other.explicit.values.T
+        if not is_rerouted(self.values, right):
+            return (by_row[:, None] + by_column).addmm_(self.values, right, alpha=-2)
+        dots = product(self.values, right)
+        return torch.sub(by_column, dots, alpha=2, out=dots).add_(by_row[:, None])
 
     def times(self, matrix: Tensor) -> Tensor:
         if ops.is_thin(self.values, matrix):
             return ops.thin_product(self.values, matrix)
         by_columns = matrix.T.contiguous().T  # With few of them, this layout is twice as fast on a CPU.
-        parts = [values @ by_columns for _, values in self._in_precision_of(matrix)]
+        parts = [product(values, by_columns) for _, values in self._in_precision_of(matrix)]
         if len(parts) == 1:
             return parts[0]
         return torch.cat(parts)
@@ -102,10 +117,10 @@ class DenseFeatures(Features):
             return ops.thin_product(self.values, matrix, transposed=True)
         parts = self._in_precision_of(matrix)
         rows, values = next(parts)
-        product = matrix[rows].T @ values
+        total = product(matrix[rows].T, values)
         for rows, values in parts:
-            product.addmm_(matrix[rows].T, values)
-        return product.T
+            total.addmm_(matrix[rows].T, values)
+        return total.T
 
     def squared(self) -> "DenseFeatures":
         values = self.explicit.values
@@ -147,10 +162,7 @@ class DenseFeatures(Features):
         if self.values.requires_grad and torch.is_grad_enabled():
             return (self.values - point).square().sum(1)
         distances = self.values.new_empty(len(self))
-        scratch = self.values.new_empty(0)
-        for rows in self._strips():
-            torch.sub(self.values[rows], point, out=scratch.resize_(0))
-            torch.sum(scratch.square_(), 1, out=distances[rows])
+        self._share_strips(lambda rows: torch.sum((self.values[rows] - point).square_(), 1, out=distances[rows]))
         return distances
 
     @cached_property
@@ -169,6 +181,11 @@ class DenseFeatures(Features):
         least_rows = 1 if copy else 64
         for rows in self._strips(least_rows):
             yield rows, scratch.resize_(rows.stop - rows.start, self.shape[1]).copy_(self.values[rows])
+
+    def _share_strips(self, work: Callable[[slice], object]) -> None:
+        """Call `work` on each strip of rows. Those of a large matrix on the host are shared among workers."""
+        with workers.sharing(self.values.is_cpu and self.values.numel() > _TOO_LARGE_TO_COPY):
+            workers.share(work, self._strips())
 
     def _strips(self, least: int = 1) -> Iterator[slice]:
         return spans(len(self), max(self._strip_length, least))
@@ -192,7 +209,10 @@ class ShiftedFeatures(DenseFeatures):
 
     @cached_property
     def explicit(self) -> DenseFeatures:
-        return DenseFeatures(self.values - self.shift, self.squared_norms)
+        if self.values.requires_grad and torch.is_grad_enabled():
+            return DenseFeatures(self.values - self.shift, self.squared_norms)
+        centred = empty(*self.shape, dtype=self.dtype, device=self.device)
+        return DenseFeatures(torch.sub(self.values, self.shift, out=centred), self.squared_norms)
 
     @property
     def product_sizes(self) -> Tensor:
@@ -204,12 +224,12 @@ class ShiftedFeatures(DenseFeatures):
     def dots(self, other: Features) -> Tensor:
         if not isinstance(other, DenseFeatures):
             return self.explicit.dots(other)
-        return super().dots(other).sub_(self._shift_dots(other))
+        return super().dots(other).sub_(other.dots_with(self.shift))
 
     def less_twice_dots(self, other: Features, by_row: Tensor, by_column: Tensor) -> Tensor:
         if not isinstance(other, DenseFeatures):
             return self.explicit.less_twice_dots(other, by_row, by_column)
-        return super().less_twice_dots(other, by_row, by_column + 2 * self._shift_dots(other))
+        return super().less_twice_dots(other, by_row, by_column + 2 * other.dots_with(self.shift))
 
     def prepared(self, dtype: torch.dtype, centre: Tensor | None) -> Features:
         return self.explicit.prepared(dtype, centre)
@@ -222,10 +242,6 @@ class ShiftedFeatures(DenseFeatures):
 
     def transposed_times(self, matrix: Tensor) -> Tensor:
         return super().transposed_times(matrix) - self.shift[:, None] * matrix.sum(0)
-
-    def _shift_dots(self, other: DenseFeatures) -> Tensor:
-        """(other,): what the pending shift adds to a dot product with each of the other's rows."""
-        return other.explicit.values @ self.shift
 
 
 def _take(values: Tensor, rows: Rows) -> Tensor:

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import torch
@@ -14,8 +15,10 @@ from torchsvm.gram.precision import Precision
 from torchsvm.gram.rounding import N_COMPARED, rounding_ratio
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import tiles
+from torchsvm.kernels.tiles import suits_workers, use_tiles
 from torchsvm.runtime import empty
+from torchsvm.runtime.products import product
+from torchsvm_ops import workers
 
 _SIDE_OF_A_LARGE_TILE = 2048
 
@@ -112,6 +115,15 @@ class Gram(ABC):
     def __len__(self) -> int:
         return len(self.samples)
 
+    @property
+    def suits_workers(self) -> bool:
+        """Whether all that it computes comes in tasks, which workers can share."""
+        return suits_workers(getattr(self, "points", None))
+
+    def sharing(self) -> AbstractContextManager[None]:
+        """The context to solve in. Where it suits them, workers take over from torch's threads until the end."""
+        return workers.sharing(self.suits_workers)
+
     @cached_property
     def rounding(self) -> float:
         """Coefficients b leave the optimality gap uncertain by up to `rounding * |b|`.
@@ -130,7 +142,8 @@ class Gram(ABC):
         """The kernel matrix of a few samples, rounded as the solver's values are."""
         if self.device.type == "cpu":
             points = self.points.take(rows)
-            return self.kernel.tile(points, points)
+            with self.sharing():  # A product's route depends on it, and each route rounds in its own way.
+                return self.kernel.tile(points, points)
         # cuBLAS splits the sums of a small product, which rounds less. So they are cut from a tile of some size.
         side = max(min(math.isqrt(self.budget.tile), _SIDE_OF_A_LARGE_TILE, len(self)), len(rows))
         n_repeats = math.ceil(side / len(rows))
@@ -150,11 +163,14 @@ class Gram(ABC):
 
     def times(self, vectors: Tensor) -> Tensor:
         """`K @ vectors`, both float64. Unless a subclass holds K, it is computed afresh, tile by tile."""
-        product = torch.zeros_like(vectors)
+        total = torch.zeros_like(vectors)
         vectors = vectors.to(self.dtype)
-        for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
-            product[rows] += values @ vectors[columns]
-        return product
+
+        def add(rows: slice, columns: slice, values: Tensor) -> None:
+            total[rows] += product(values, vectors[columns])
+
+        use_tiles(add, self.kernel.tile, self.points, self.points, self.budget.tile, apart="rows")
+        return total
 
     @property
     def is_crowded(self) -> bool:

@@ -2,7 +2,6 @@
 
 import gc
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, TypeVar
@@ -11,6 +10,7 @@ import torch
 
 from torchsvm.kernels.tiles import fastest_tile
 from torchsvm.runtime import free_bytes
+from torchsvm.runtime.memory import n_sharing_memory
 
 _SHARE_OF_FREE_MEMORY = 0.5
 _TILES_ALIVE = 8  # A tile, and the temporaries that a composite kernel makes on the way to it.
@@ -39,11 +39,9 @@ class Budget:
     def of(cls, megabytes: float | None, dtype: torch.dtype, device: torch.device, *, matrix_size: int) -> Self:
         """The budget for work on a kernel matrix of `matrix_size` entries."""
         if matrix_size > _SMALL_MATRIX:
-            free = free_bytes(device)
+            free = free_bytes(device) // n_sharing_memory(device)
         else:
             free = _ASSUMED_FREE_BYTES
-        if device.type == "cpu":
-            free //= int(os.environ.get("LOCAL_WORLD_SIZE", 1))  # The processes that torchrun started here share it.
         if megabytes is None:
             n_bytes = _SHARE_OF_FREE_MEMORY * free
         else:

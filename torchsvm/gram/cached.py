@@ -13,8 +13,9 @@ from torchsvm.gram.fused import FusedKernel
 from torchsvm.gram.row_cache import FusedRowCache, RowCache
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import fill_symmetric, tiles
+from torchsvm.kernels.tiles import fill_symmetric, gathered, tiles
 from torchsvm.runtime import thresholds
+from torchsvm_ops import workers
 
 
 class CachedGram(Gram):
@@ -122,8 +123,12 @@ class CachedSubmatrices(Submatrices):
             lasting = samples
         else:
             lasting = samples.masked_fill(~is_free, -1)
-        for cache, problems, columns in self.uses:
+
+        def add(use: _CacheUse) -> None:
+            cache, problems, columns = use
             cache.add_product(out, problems, samples[problems], weights[problems], columns, lasting[problems])
+
+        workers.share_if_many(add, self.uses)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         # Most newcomers to a working set do not move, so only their block is computed, and not their rows.
@@ -154,12 +159,15 @@ class CachedSubmatrices(Submatrices):
         counts = torch.stack([(state < _COLD).sum(1), (state < _PADDING).sum(1)], 1).tolist()
         if not blocks.is_cpu and self._fill_from_one_matrix(blocks, samples, state, counts):
             return
-        for p, (n_held, size) in enumerate(counts):
-            if n_held < size:
-                cold = slice(n_held, size)
-                blocks[p, cold, :n_held] = blocks[p, :n_held, cold].T
-                points = gram.points.take(samples[p, cold])
-                fill_symmetric(blocks[p, cold, cold], gram.kernel.tile, points, gram.budget.tile)
+
+        def fill_block(p: int) -> None:
+            n_held, size = counts[p]
+            cold = slice(n_held, size)
+            blocks[p, cold, :n_held] = blocks[p, :n_held, cold].T
+            points = gathered(gram.points, samples[p, cold])
+            fill_symmetric(blocks[p], gram.kernel.tile, points, gram.budget.tile, corner=n_held)
+
+        workers.share_if_many(fill_block, [p for p, (n_held, size) in enumerate(counts) if n_held < size])
 
     def _fill_from_one_matrix(self, blocks: Tensor, samples: Tensor, state: Tensor, counts: list[list[int]]) -> bool:
         """Fill the cold rows from one matrix, of all cold samples against all the working sets' samples.

@@ -19,10 +19,15 @@ from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import tiles
-from torchsvm.runtime import CPU, saved_as, spans, thresholds
+from torchsvm.kernels.tiles import UseOfTile, suits_workers, use_tiles
+from torchsvm.runtime import CPU, empty, saved_as, spans, thresholds
+from torchsvm.runtime.products import product
+from torchsvm_ops import workers
 
 _SAMPLES_TO_COME = 256  # How many samples a model is expected to score, at the least, once it has its weights.
+_BYTES_A_SCORE = 64  # With the copies that turning scores into probabilities makes.
+_LEAST_OUTPUTS_FOR_A_PRODUCT = 16
+_LEAST_QUERIES_FOR_WORKERS = 128  # They take a panel of queries each. torch's threads can divide fewer.
 _ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
 
 
@@ -37,18 +42,36 @@ class _Placed:
 
     def by_tiles(self, queries: Points, tile_size: int) -> Tensor:
         """(queries, outputs): the scores, from tiles of kernel values against the support."""
-        scores = self.biases[:, None].repeat(1, len(queries))
-        walk = tiles(self.kernel.tile, self.points, queries, tile_size)
+        scores = empty(len(self.biases), len(queries), dtype=torch.float64, device=self.biases.device)
+        scores.copy_(self.biases[:, None])
+        use_tiles(self._adding_to(scores), self.kernel.tile, self.points, queries, tile_size, apart="columns")
+        return scores.T
+
+    def _adding_to(self, scores: Tensor) -> UseOfTile:
+        """The function that adds a tile's terms to `scores` (outputs, queries)."""
+
+        def by_product(rows: slice, columns: slice, values: Tensor) -> None:
+            scores[:, columns] += product(self._dense_coefficients[:, rows], values.double())
+
+        def on_host(rows: slice, columns: slice, values: Tensor) -> None:
+            ops.add_terms(scores, *self._compressed, values.contiguous(), rows.start, columns.start)
+
         if self._is_by_product:
-            for rows, columns, values in walk:
-                scores[:, columns] += self._dense_coefficients[:, rows] @ values.double()
-            return scores.T
+            _ = self._dense_coefficients  # Made now, or each worker would.
+            return by_product
+        if scores.is_cpu:
+            return on_host
         slots, weights = self._terms
         outputs = _counting(len(scores), scores.device)
         every_query = _every_column(scores)
-        for rows, columns, values in walk:
+
+        def by_rows(rows: slice, columns: slice, values: Tensor) -> None:
             ops.add_rows(scores, outputs, values, slots - rows.start, weights, every_query - columns.start)
-        return scores.T
+
+        return by_rows
+
+    def is_for_workers(self, n_queries: int) -> bool:
+        return n_queries >= _LEAST_QUERIES_FOR_WORKERS and suits_workers(self.points)
 
     def by_weights(self, queries: Points) -> Tensor:
         """(queries, outputs): the scores, through the weights in the kernel's feature space."""
@@ -56,10 +79,24 @@ class _Placed:
 
     @property
     def _is_by_product(self) -> bool:
-        """A GPU takes a matrix product, unless nearly all coefficients are zero, as those of many class pairs are."""
+        """A GPU takes a matrix product, unless nearly all coefficients are zero, as those of many class pairs are.
+
+        A CPU takes one only for many outputs, of which each draws on most of the support.
+        """
         n_outputs, n_terms = self.coefficients.shape
-        is_dense_enough = self.coefficients.nnz >= thresholds.LEAST_DENSITY_FOR_A_PRODUCT * n_outputs * n_terms
-        return is_dense_enough and not self.biases.is_cpu
+        n_entries = n_outputs * n_terms
+        if self.biases.is_cpu:
+            is_dense = self.coefficients.nnz > thresholds.DENSE_ENOUGH * n_entries
+            return is_dense and n_outputs >= _LEAST_OUTPUTS_FOR_A_PRODUCT
+        return self.coefficients.nnz >= thresholds.LEAST_DENSITY_FOR_A_PRODUCT * n_entries
+
+    @cached_property
+    def _compressed(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The coefficients in compressed rows: where each output's terms start, their positions and their values."""
+        matrix = self.coefficients
+        arrays = (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data.astype(np.float64))
+        starts, positions, values = map(torch.from_numpy, arrays)
+        return starts, positions, values
 
     @cached_property
     def _dense_coefficients(self) -> Tensor:
@@ -91,20 +128,26 @@ class Expansion:
 
     def stream(self, samples: Samples, cache_size: float | None) -> Iterator[Tensor]:
         """The float64 scores (some samples, outputs) of successive runs of samples, on their device."""
-        budget = Budget.of(cache_size, self.dtype, samples.device, matrix_size=len(self.support) * len(samples))
+        n_outputs = len(self.biases)
+        size = max(len(self.support), n_outputs) * len(samples)
+        budget = Budget.of(cache_size, self.dtype, samples.device, matrix_size=size)
         by_weights = self._is_cheaper_by_weights(len(samples)) and self._n_weights <= max(budget.rows, _ALWAYS_HELD)
         # A run of samples is as long as its widest temporary allows.
-        widest = max(len(self.biases), samples.entry_cost, self.support.entry_cost)
+        widest = max(samples.entry_cost, self.support.entry_cost)
         if not by_weights:
             widest = max(widest, len(self.support))
         run_length = max(isqrt(budget.tile), int(budget.tile / widest))
+        most_scores = min(budget.for_tiles, budget.rows * self.dtype.itemsize // _BYTES_A_SCORE)
+        run_length = min(run_length, max(most_scores, budget.tile) // n_outputs)
         for run in spans(len(samples), run_length):
-            queries = self.kernel.embed(samples.take(run), self.dtype)
             placed = self.place(samples.device)
-            if by_weights:
-                yield placed.by_weights(queries)
-            else:
-                yield placed.by_tiles(queries, budget.tile)
+            with workers.sharing(not by_weights and placed.is_for_workers(run.stop - run.start)):
+                queries = self.kernel.embed(samples.take(run), self.dtype)
+                if by_weights:
+                    scores = placed.by_weights(queries)
+                else:
+                    scores = placed.by_tiles(queries, budget.tile)
+            yield scores
 
     def work(self, n_samples: int) -> float:
         """The multiply-adds that scoring so many samples takes."""

@@ -20,6 +20,10 @@ class FactoredGram(Gram):
         self.rounding = self.expected_rounding  # It forms no kernel values to measure.
         self._vectors_at_once = int(fastest_tile(self.device) / kernel.costs(samples).n_weights)
 
+    @property
+    def suits_workers(self) -> bool:
+        return False  # Its products are single operators, which torch's threads divide.
+
     def times(self, vectors: Tensor) -> Tensor:
         products = []
         for batch in spans(vectors.shape[1], self._vectors_at_once):
@@ -52,5 +56,5 @@ class FactoredSubmatrices(Submatrices):
         blocks = self.gram.scratch.blocks(*variables.shape)
         for p, size in enumerate((samples >= 0).sum(1).tolist()):
             points = self.gram.points_of(samples[p, :size])
-            fill_symmetric(blocks[p, :size, :size], self.gram.kernel.tile, points, self.gram.budget.tile)
+            fill_symmetric(blocks[p], self.gram.kernel.tile, points, self.gram.budget.tile)
         return variables, blocks

@@ -14,7 +14,7 @@ import torchsvm_ops as ops
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
-from torchsvm.kernels.tiles import fastest_tile, tiles
+from torchsvm.kernels.tiles import fastest_tile, use_tiles
 from torchsvm.runtime import CPU, saved_as, spans, thresholds
 
 _DIFFERENCE_COST = 300  # What subtracting a column of two gathered samples takes, in multiply-adds of a matrix product.
@@ -131,8 +131,11 @@ class Neighbours:
         offsets = (diagonal - diagonal.min()) / 2
         lowest = torch.full((len(queries), count), torch.inf, dtype=dtype, device=device)
         positions = torch.zeros_like(lowest, dtype=torch.int64)
-        for rows, columns, values in tiles(self.kernel.tile, points, queries, tile_size):
+
+        def keep(rows: slice, columns: slice, values: Tensor) -> None:
             ops.keep_lowest(lowest[columns], positions[columns], values.contiguous(), offsets[rows], rows.start)
+
+        use_tiles(keep, self.kernel.tile, points, queries, tile_size, apart="columns")
         if dtype == torch.float64 and not lowest.isfinite().all():
             raise ValueError("The distances are not finite, because the kernel's values overflow. Scale X down.")
         return _in_order(lowest, positions)

@@ -15,6 +15,8 @@ from torchsvm.kernels import Linear
 from torchsvm.kernels.tiles import fill_symmetric
 from torchsvm.kernels.vectors import ProfileKernel
 from torchsvm.runtime import empty, spans
+from torchsvm.runtime.memory import fault_in
+from torchsvm_ops import workers
 
 _LEAST_TO_SORT = 2000
 
@@ -73,6 +75,10 @@ class ProfiledGram(StoredGram):
         super().__init__(kernel, samples, budget, dots.points)
         self.dots = dots
 
+    @property
+    def suits_workers(self) -> bool:
+        return self.device.type == "cpu"  # Whatever the points are, their products have been taken.
+
     @cached_property
     def matrix(self) -> Tensor:
         dots = self.dots.matrix
@@ -80,8 +86,13 @@ class ProfiledGram(StoredGram):
             return dots
         matrix = self.new_empty(*dots.shape)
         norms = dots.diagonal().contiguous()
-        for rows in spans(len(matrix), self.budget.tile // (4 * len(matrix))):
+
+        def fill(rows: slice) -> None:
             matrix[rows] = self.kernel.profile(self.kernel.statistic_of_dots(dots[rows], norms[rows, None], norms))
+
+        with self.sharing():
+            fault_in(matrix)
+            workers.share(fill, spans(len(matrix), self.budget.tile // (4 * len(matrix))))
         return matrix
 
     def rounded_values(self, rows: Tensor) -> Tensor:

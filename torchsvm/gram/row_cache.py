@@ -1,6 +1,5 @@
 """Rows of the Gram matrix against one set of columns, kept for as long as there is room."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import torch
@@ -11,8 +10,9 @@ from torchsvm.features.dense import DenseFeatures
 from torchsvm.gram.base import Gram, look_up
 from torchsvm.gram.fused import FusedKernel
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import ALIGNMENT, tiles
+from torchsvm.kernels.tiles import ALIGNMENT, UseOfTile, gathered, use_tiles
 from torchsvm.runtime import spans
+from torchsvm.runtime.memory import fault_in
 
 # Where an entry takes fewer multiply-adds than this, fresh memory costs more than computing again the few idle rows
 # that return. So those give up their slots even when there is room.
@@ -75,22 +75,30 @@ class RowCache:
 
     def _store(self, samples: Tensor, slots: Tensor) -> None:
         """Compute these samples' rows into these slots."""
-        for columns, rows, values in self._tiles(samples):
+
+        def store(columns: slice, rows: slice, values: Tensor) -> None:
             ops.store_rows(self.rows, slots[rows], columns.start, values)
+
+        self._use_tiles(store, samples)
 
     def _add_unkept(
         self, out: Tensor, targets: Tensor, samples: Tensor, weights: Tensor, columns: Tensor, unkept: Tensor
     ) -> None:
         """The part of the product that is due to the `unkept` samples, whose rows are computed for this alone."""
         # Each problem's weight for each unkept sample. A first column takes all other weights, and is dropped. The
-        # last ones stay zero, for the padding that `_tiles` adds.
+        # last ones stay zero, for the padding that `_use_tiles` adds.
         terms = weights.new_zeros(len(weights), 1 + len(unkept) + ALIGNMENT)
         terms.scatter_add_(1, 1 + self._positions(samples, unkept), weights)
         terms = terms[:, 1:].T
         product = weights.new_zeros(len(self.members), len(weights))
-        for some_members, rows, values in self._tiles(unkept):
+
+        def add(some_members: slice, rows: slice, values: Tensor) -> None:
             product[some_members] += DenseFeatures(values).times(terms[rows])
-        out.index_add_(0, targets, product.T.gather(1, columns.clamp_min(0)) * (columns >= 0))
+
+        self._use_tiles(add, unkept)
+        # This writes to no entry of another cache's, which a worker may be adding to.
+        own_row = torch.arange(len(weights), device=weights.device)[:, None]
+        ops.add_rows(out, targets, product.T.contiguous(), own_row, weights.new_ones(own_row.shape), columns)
 
     def _positions(self, samples: Tensor, among: Tensor) -> Tensor:
         """Where each of the samples is in `among`, or -1."""
@@ -102,15 +110,15 @@ class RowCache:
     def _member_points(self) -> Points:
         if len(self.members) == len(self.points):
             return self.points
-        return self.points.take(self.members)
+        return gathered(self.points, self.members)
 
-    def _tiles(self, samples: Tensor) -> Iterator[tuple[slice, slice, Tensor]]:
-        """Tiles of K[members, samples]. The last ones may be wider than there are samples."""
+    def _use_tiles(self, use: UseOfTile, samples: Tensor) -> None:
+        """Call `use` on tiles of K[members, samples]. The last ones may be wider than there are samples."""
         padding = 0
         if len(samples) > 4:
             padding = -len(samples) % ALIGNMENT
-        points = self.points.take(torch.cat([samples, samples[:1].expand(padding)]))
-        return tiles(self.kernel.tile, self._member_points, points, self.tile_size)
+        points = gathered(self.points, torch.cat([samples, samples[:1].expand(padding)]))
+        use_tiles(use, self.kernel.tile, self._member_points, points, self.tile_size, apart="rows")
 
     def _assign_slots(self, samples: Tensor) -> Tensor:
         """Give each sample a slot, and return the slots.
@@ -128,6 +136,7 @@ class RowCache:
             evicted = last_used.topk(len(samples) - n_fresh, largest=False, sorted=False).indices
             self.slot[self._owner[evicted]] = -1
             slots = torch.cat([slots, evicted])
+        fault_in(self.rows[self._n_filled : self._n_filled + n_fresh])
         self._n_filled += n_fresh
         self.slot[samples] = slots
         self._owner[slots] = samples

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,6 +14,9 @@ from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
 from torchsvm.kernels.tiles import fill_symmetric
+from torchsvm.runtime.products import product
+from torchsvm_ops import workers
+from torchsvm_ops.cpu.lanes import most_lanes
 
 COST_OF_A_LOOK_UP = 100
 
@@ -29,7 +33,7 @@ class StoredGram(Gram):
         return matrix
 
     def times(self, vectors: Tensor) -> Tensor:
-        return (self.matrix @ vectors.to(self.dtype)).double()
+        return product(self.matrix, vectors.to(self.dtype)).double()
 
     def make_definite(self) -> Callable[[Tensor], Tensor] | None:
         if 4 * self.matrix.numel() > self.budget.rows:  # What the eigenvectors and their workspace take.
@@ -46,6 +50,15 @@ class StoredGram(Gram):
         return StoredSubmatrices(self, self.matrix, index, index)
 
 
+class StoredBlocks(NamedTuple):
+    """Blocks that have not been gathered: the first four arguments of `ops.smo_on_rows`."""
+
+    room: Tensor
+    rows: Tensor
+    slots: Tensor
+    columns: Tensor
+
+
 class StoredSubmatrices(Submatrices):
     """Variable v of problem p has row `index[p, v]` and column `columns[p, v]` of the stored `rows`."""
 
@@ -60,11 +73,21 @@ class StoredSubmatrices(Submatrices):
         ops.add_rows(out, self.all_problems, self.rows, look_up(self.index, variables), weights, self.columns)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
+        blocks = self.gram.scratch.blocks(*variables.shape)
+        ops.gather_blocks(blocks, self.all_problems[: len(problems)], self.rows, *self._places(problems, variables))
+        return variables, blocks
+
+    def is_read_in_place(self, n_problems: int) -> bool:
+        """Whether `stored_blocks` beats `blocks`. With few problems, the threads are better spent on gathering."""
+        return self.rows.is_cpu and n_problems >= workers.n_threads()
+
+    def stored_blocks(self, problems: Tensor, variables: Tensor) -> StoredBlocks:
+        room = self.gram.scratch.blocks(min(len(problems), most_lanes()), variables.shape[1])
+        return StoredBlocks(room, self.rows, *self._places(problems, variables))
+
+    def _places(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
+        """The variables' rows and columns."""
         slots = look_up(self.index[problems], variables)
         if self.columns is self.index:
-            columns = slots
-        else:
-            columns = look_up(self.columns[problems], variables)
-        blocks = self.gram.scratch.blocks(*variables.shape)
-        ops.gather_blocks(blocks, self.all_problems[: len(problems)], self.rows, slots, columns)
-        return variables, blocks
+            return slots, slots
+        return slots, look_up(self.columns[problems], variables)

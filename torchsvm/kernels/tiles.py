@@ -2,17 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from math import isqrt
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 import torchsvm_ops as ops
-from torchsvm.kernels.points import Points
-from torchsvm.runtime import empty, spans
+from torchsvm.features.dense import DenseFeatures, ShiftedFeatures
+from torchsvm.kernels.points import Points, PointsPair, PointValues
+from torchsvm.runtime import empty, products, spans
+from torchsvm.runtime.memory import fault_in
+from torchsvm_ops import workers
 
 TileFunction = Callable[[Any, Any], Tensor]
-ALIGNMENT = 16  # A product whose width is no multiple of this runs up to a third slower on a CPU.
+UseOfTile = Callable[[slice, slice, Tensor], object]  # It is given a tile's rows, columns and values.
+ALIGNMENT = products.COLUMN_UNIT  # A product whose width is no multiple of this runs up to a third slower on a CPU.
+
+# A worker's tile is one block of `products`, so it is still in that core's cache when it is finished and stored.
+_CHEAP_ENTRY = 64  # Columns. With fewer, a tile is taller, or the workers would queue for Python's lock.
+_TALLEST_CHEAP_TILE = 2048
+_LEAST_WORK_TO_SHARE = 2e7  # Multiply-adds. Less is over before a worker has woken.
+_WORK_OF_FINISHING = 64  # What the profile and the store add to an entry, in multiply-adds.
+_PANELS_IN_A_TRIANGLE = 16  # Each computes its square on the diagonal whole, so this many waste a sixteenth.
+_NARROWEST_PANEL = 128
 
 
 def fastest_tile(device: torch.device) -> int:
@@ -20,6 +32,21 @@ def fastest_tile(device: torch.device) -> int:
     if device.type == "cpu":
         return 1 << 20
     return 1 << 26
+
+
+def suits_workers(points: Any) -> bool:
+    """Whether these are dense vectors on the host. Other points read files, call users' code or have parallel ops."""
+    if isinstance(points, PointsPair):
+        return suits_workers(points.first) and (isinstance(points.second, PointValues) or suits_workers(points.second))
+    return isinstance(points, DenseFeatures) and points.device.type == "cpu" and workers.can_share()
+
+
+def gathered(points: Points, rows: Tensor) -> Points:
+    """`points.take(rows)`, for many tiles to come. A pending shift is carried out on the copy, which saves another."""
+    taken: Any = points.take(rows)
+    if isinstance(taken, ShiftedFeatures) and taken.device.type == "cpu":
+        return DenseFeatures(taken.values.sub_(taken.shift), taken.squared_norms)
+    return taken
 
 
 def tiles(tile: TileFunction, left: Points, right: Points, entries: int) -> Iterator[tuple[slice, slice, Tensor]]:
@@ -34,27 +61,103 @@ def tiles(tile: TileFunction, left: Points, right: Points, entries: int) -> Iter
             yield rows, columns, tile(left.take(rows), narrow)
 
 
+def use_tiles(
+    use: UseOfTile, tile: TileFunction, left: Points, right: Points, entries: int, *, apart: Literal["rows", "columns"]
+) -> None:
+    """Call `use` on tiles that cover k(left, right), each in the thread that has just computed it.
+
+    Tiles that are used at the same time differ in what `apart` names. The others come in ascending order.
+    """
+    if not suits_workers(left):
+        for rows, columns, values in tiles(tile, left, right, entries):
+            use(rows, columns, values)
+        return
+    is_large = len(left) * len(right) * _entry_work(left) >= _LEAST_WORK_TO_SHARE
+    has_tasks = apart == "rows" or len(right) > products.MOST_COLUMNS // 2
+    with workers.sharing(is_large and has_tasks):
+        # A budget leaves room for a tile's temporaries, of which those of dense vectors have few.
+        entries = min(entries, 2 * entries // workers.n_side_by_side())
+        widest = min(products.MOST_COLUMNS, isqrt(entries) // 2)
+
+        def use_panel(columns: slice) -> None:
+            narrow = right.take(columns)
+            tallest = min(entries // len(narrow), _tallest_tile(left))
+            unit = min(products.ROW_UNIT, max(tallest, 1))
+            if is_large and apart == "rows":
+                _settle(narrow)
+                row_spans = products.shares(len(left), tallest, unit=unit)
+                workers.share(lambda rows: use(rows, columns, tile(left.take(rows), narrow)), row_spans)
+                return
+            for rows in spans(len(left), tallest, unit=unit):
+                use(rows, columns, tile(left.take(rows), narrow))
+
+        if is_large and apart == "columns":
+            workers.share(use_panel, products.shares(len(right), widest, unit=ALIGNMENT))
+            return
+        for columns in spans(len(right), widest, unit=ALIGNMENT):
+            use_panel(columns)
+
+
 def fill(out: Tensor, tile: TileFunction, left: Points, right: Points, entries: int) -> None:
     """out[:] = k(left, right)."""
-    for rows, columns, values in tiles(tile, left, right, entries):
+
+    def store(rows: slice, columns: slice, values: Tensor) -> None:
         out[rows, columns] = values
 
+    use_tiles(store, tile, left, right, entries, apart="rows")
 
-def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int) -> None:
-    """out[:] = k(points, points), computing little more than the lower triangle."""
+
+def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int, *, corner: int = 0) -> None:
+    """Write k(points, points) to `out`, from row and column `corner` on, computing little more than one triangle."""
     n = len(points)
-    side = isqrt(entries)
-    panel_width = min(max(n // 16, side // 5), side // 2)
-    for panel in spans(n, panel_width, unit=ALIGNMENT):
-        below = slice(panel.start, n)
-        for rows, columns, values in tiles(tile, points.take(below), points.take(panel), entries):
+
+    def fill_panel(panel: slice) -> None:
+        first = corner + panel.start
+        slots = torch.arange(first, corner + panel.stop, device=out.device)
+
+        def store(rows: slice, columns: slice, values: Tensor) -> None:
             # Each tile is written twice: transposed above the diagonal, and then in its own place.
-            if out.is_contiguous():
-                slots = torch.arange(panel.start, panel.stop, device=out.device)[columns]
-                ops.store_rows(out, slots, panel.start + rows.start, values)
-            else:
-                out[panel, below][columns, rows] = values.T
-            out[below, panel][rows, columns] = values
+            ops.store_rows(out, slots[columns], first + rows.start, values)
+            out[first:, first:][rows, columns] = values
+
+        use_tiles(store, tile, points.take(slice(panel.start, n)), points.take(panel), entries, apart="rows")
+
+    side = isqrt(entries)
+    if not suits_workers(points):
+        for panel in spans(n, min(max(n // _PANELS_IN_A_TRIANGLE, side // 5), side // 2), unit=ALIGNMENT):
+            fill_panel(panel)
+        return
+    is_large = n * n / 2 * _entry_work(points) >= _LEAST_WORK_TO_SHARE
+    if not is_large:
+        fill_panel(slice(0, n))
+        return
+    with workers.sharing():
+        if out.shape == (n, n):
+            fault_in(out)
+        width = min(max(n // _PANELS_IN_A_TRIANGLE + ALIGNMENT, _NARROWEST_PANEL), products.MOST_COLUMNS, side // 2)
+        # The longest come first, so the workers finish together.
+        workers.share_if_many(fill_panel, list(spans(n, width, unit=ALIGNMENT)))
+
+
+def _tallest_tile(points: Any) -> int:
+    if not workers.is_sharing():  # All of torch's threads work on each tile.
+        return len(points)
+    if _entry_work(points) < _CHEAP_ENTRY + _WORK_OF_FINISHING:
+        return _TALLEST_CHEAP_TILE
+    return products.MOST_ROWS
+
+
+def _entry_work(points: Any) -> int:
+    """About the multiply-adds of one kernel value, for points that suit workers."""
+    if isinstance(points, PointsPair):
+        return _entry_work(points.first)
+    return points.shape[1] + _WORK_OF_FINISHING
+
+
+def _settle(points: Any) -> None:
+    """Carry out a pending shift now, or each worker would."""
+    if isinstance(points, DenseFeatures):
+        _ = points.explicit
 
 
 def whole_matrix(tile: TileFunction, points: Points, device: torch.device) -> Tensor:

@@ -1,6 +1,12 @@
 """How much memory is free, and how to take it cheaply."""
 
+import math
+import multiprocessing
+import os
+import threading
 from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.dummy import DummyProcess
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +14,13 @@ import psutil
 import torch
 from torch import Tensor
 
+from torchsvm_ops import workers
+
 CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 _NEVER_REFUSED = 1 << 24  # Bytes. Asking what is free would take longer than such a job.
+_PAGE = 1 << 12  # Bytes, as is the next.
+_FAULTED_AT_ONCE = 1 << 22
 
 
 def empty(*shape: int, dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -18,6 +28,17 @@ def empty(*shape: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     if device.type == "cpu":
         return torch.from_numpy(np.empty(shape, f"f{dtype.itemsize}"))
     return torch.empty(shape, dtype=dtype, device=device)
+
+
+def fault_in(fresh: Tensor) -> None:
+    """Have the workers touch each page of an uninitialised, contiguous tensor, each in a part of its own.
+
+    Workers that write side by side into the same rows would else meet on each huge page, and all clear it.
+    """
+    if not workers.is_sharing() or workers.n_threads() == 1 or fresh.nbytes < 2 * _FAULTED_AT_ONCE:
+        return
+    one_a_page = fresh.view(-1)[:: _PAGE // fresh.itemsize]
+    workers.share(Tensor.zero_, one_a_page.split(_FAULTED_AT_ONCE // _PAGE))
 
 
 def spans(length: int, longest: int, *, unit: int = 1) -> Iterator[slice]:
@@ -38,6 +59,34 @@ def free_bytes(device: torch.device) -> int:
     module = torch.get_device_module(device)
     unreserved, _ = module.mem_get_info(device)
     return unreserved + module.memory_reserved(device) - module.memory_allocated(device)
+
+
+def n_sharing_memory(device: torch.device) -> int:
+    """How many fits may be taking this device's memory at once, as the workers of `n_jobs` or of torchrun are."""
+    n_processes = max(int(os.environ.get("LOCAL_WORLD_SIZE", 1)), _n_worker_processes())
+    count = n_processes * _n_worker_threads()
+    if device.type == "cpu":
+        return count
+    return math.ceil(count / torch.get_device_module(device).device_count())
+
+
+def _n_worker_processes() -> int:
+    """The size of the pool that this process works in. No pool tells its workers, so they count each other."""
+    if multiprocessing.parent_process() is None:
+        return 1
+    count = 0
+    for sibling in psutil.Process(os.getppid()).children():
+        with suppress(psutil.Error):  # It has ended since.
+            command = " ".join(sibling.cmdline())
+            count += bool(command) and "resource_tracker" not in command
+    return max(count, 1)
+
+
+def _n_worker_threads() -> int:
+    """The same for joblib's threads, which are those of multiprocessing's `ThreadPool`."""
+    if not isinstance(threading.current_thread(), DummyProcess):
+        return 1
+    return sum(isinstance(thread, DummyProcess) for thread in threading.enumerate())
 
 
 def require_memory(size: float, device: torch.device, job: str, remedy: str) -> None:

@@ -28,11 +28,10 @@ ROW_UNIT = 64
 COLUMN_UNIT = 16
 MOST_ROWS = 1024
 MOST_COLUMNS = 256
-LEAST_WORK = 4e6  # Multiply-adds. A smaller product is over before another route has been set up.
+LEAST_WORK = 1e6  # Multiply-adds. A smaller product is over before another route has been set up.
 LEAST_WORK_FOR_WORKERS = 5e8  # torch's threads spin for a while after their last job, which slows a shorter one.
 _LEAST_SIDE = 8  # Of the result. With a shorter one, the time goes into reading the larger matrix.
 _LEAST_DEPTH = 16  # With fewer terms in a sum, it goes into writing the result.
-_TASKS_A_WORKER = 2  # At the least, so that one can make up for another that is held up.
 _SHORTEST_SHARE = 64
 _OPENBLAS_WITH_AVX512 = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
@@ -70,7 +69,7 @@ def symmetric_product(matrix: Tensor) -> Tensor:
 def shares(length: int, longest: int, *, unit: int, n_ways: int = 1) -> Iterator[slice]:
     """Like `spans`, but short enough to give each worker a few tasks, if each span is divided in `n_ways` more."""
     if workers.is_sharing() and workers.n_threads() > 1:
-        even_share = length * n_ways // (_TASKS_A_WORKER * workers.n_threads())
+        even_share = length * n_ways // (workers.TASKS_A_WORKER * workers.n_threads())
         longest = min(longest, max(even_share, _SHORTEST_SHARE) + unit)
     return spans(length, longest, unit=unit)
 

@@ -18,16 +18,19 @@ from torchsvm.gram import (
     climb,
     is_cheaper_factored,
 )
+from torchsvm.gram.stored import StoredGram
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.contract import root_mean_square
 from torchsvm.runtime import require_memory
+from torchsvm.runtime.ragged import Ragged
 from torchsvm.solvers import audit, projected_gradient, smo
-from torchsvm.solvers.problem import Dual, Problem, Solution, Status, aligned
+from torchsvm.solvers.problem import Dual, Duals, Problem, Solution, Status, aligned
 from torchsvm.solvers.result import Result
 from torchsvm.solvers.stopping import Control, Stopping
 
 NO_LIMIT = 2**62
 _VARIABLES_A_BATCH = 1 << 22
+_VARIABLES_A_STORED_BATCH = 1 << 19  # On a CPU. Small arrays stay in cache, and are used again without fresh pages.
 _BYTES_A_VARIABLE = 200
 _AUDIT_MARGIN = 1.25  # A rounding that an audit found is raised by this factor, so that the next audit passes.
 
@@ -74,13 +77,14 @@ def solve_duals(
     and `dots` guide the choice of Gram: see `Demand`. A caller with more duals to come passes a list as `held`, in
     which the Gram waits for the next call.
     """
-    sizes = np.array([len(dual.sample) for dual in duals])
+    duals = Duals.of(duals)
+    sizes = duals.sizes
     job = f"Solving for {sizes.max():,} variables"
     require_memory(_BYTES_A_VARIABLE * sizes.max(), samples.device, job, "Use a larger device, or fewer samples.")
     demand = Demand(sizes, support_share, strata, dots)
     if solver == "auto":
         factored = is_cheaper_factored(kernel, samples, demand)
-        is_bounded = not any(np.isinf(dual.upper).any() for dual in duals)
+        is_bounded = not np.isinf(duals.joined.upper).any()
         attempts = _automatic(factored, is_bounded=is_bounded)
     elif solver == "smo":
         factored = False
@@ -91,22 +95,24 @@ def solve_duals(
 
     places = None
     if factored and len(duals) > 1 and 2 * sizes.min() >= len(samples):
-        duals, places = aligned(duals, len(samples))
+        aligned_duals, places = aligned(duals, len(samples))
+        duals = Duals.of(aligned_duals)
     result = Result.starting(duals)
     batcher = _Batcher(duals, demand, result, tol, max_steps, report)
 
     def solve(gram: Gram) -> bool:
         """What an earlier Gram has solved stays solved."""
-        if not batcher.is_precise_enough(gram, attempts):
-            return False
-        batcher.probe(gram, probes)
+        with gram.sharing():
+            if not batcher.is_precise_enough(gram, attempts):
+                return False
+            batcher.probe(gram, probes)
         return True
 
     # What many kernels share is a small part of the work, and has to serve the most exacting of them.
     lowest = Precision.THREE_PASSES if dots else Precision.ONE_PASS
     climb(kernel, samples, demand, solve, tol=tol, cache_size=cache_size, factored=factored, lowest=lowest, held=held)
     if places:
-        result.coefs = [coef[place] for coef, place in zip(result.coefs, places, strict=True)]
+        result.coefs = Ragged.of([coef[place] for coef, place in zip(result.coefs, places, strict=True)])
         result.sizes = sizes
     return result
 
@@ -127,7 +133,7 @@ def _automatic(factored: bool, *, is_bounded: bool) -> list[_Attempt]:
 class _Batcher:
     """Solves a list of duals in batches, and keeps their progress in `result` from one Gram to the next."""
 
-    duals: Sequence[Dual]
+    duals: Duals
     demand: Demand
     result: Result
     tol: float
@@ -159,7 +165,7 @@ class _Batcher:
         """
         result = self.result
         while True:
-            problem = Problem.stack([self.duals[p]._replace(start=result.coefs[p]) for p in batch], gram.device)
+            problem = Problem.stack(self.duals.starting_at(result.coefs.values).take(batch), gram.device)
             patience = attempt.patience + attempt.patience_a_variable * problem.index.shape[1]
             watch = partial(self._watch, self._allowed_noise(gram))
             control = Control(self.tol, self.max_steps, patience, result.steps[batch], watch)
@@ -170,7 +176,7 @@ class _Batcher:
             audited = audit.rounding_in_gradient(gram, solution.point)
             is_worse = not audited <= gram.rounding  # Written so, a NaN is worse too.
             rounding = audited if is_worse else gram.rounding
-            gap_error = rounding * np.array([np.linalg.norm(result.coefs[p]) for p in batch])
+            gap_error = rounding * self._norms()[batch]
             result.gap[batch] += gap_error
             if not np.all(gap_error < self._allowed_noise(gram)):
                 result.status[batch] = Status.IMPRECISE
@@ -190,19 +196,22 @@ class _Batcher:
 
     def _expected_norm(self, gram: Gram) -> float:
         """A guess at the largest norm of a solution. A support vector is taken to move its score by 1, if it may."""
-        bound = max(max(np.max(dual.upper), -np.min(dual.lower)) for dual in self.duals)
+        bound = max(np.max(self.duals.joined.upper), -np.min(self.duals.joined.lower))
         typical_diagonal = root_mean_square(gram.sizes()) or 1
         coefficient = min(bound, 1 / typical_diagonal)
         n_support = self.demand.support_share * self.result.sizes.max()
-        so_far = max(float(np.linalg.norm(coef)) for coef in self.result.coefs)
-        return max(coefficient * n_support**0.5, so_far)
+        return max(coefficient * n_support**0.5, self._norms().max())
+
+    def _norms(self) -> NDArray[np.float64]:
+        """(duals,): the length of each one's coefficients, as they stand."""
+        return np.sqrt(np.add.reduceat(self.result.coefs.values**2, self.duals.starts[:-1]))
 
     def probe(self, gram: Gram, probes: Sequence[NDArray[np.int64]]) -> None:
         """Record Kb at each dual's probes.
 
         Each probe joins its dual's support as a variable that is held at zero, where the gradient is then Kb.
         """
-        for batch in self._batches(np.array([len(samples) > 0 for samples in probes])):
+        for batch in self._batches(gram, np.array([len(samples) > 0 for samples in probes])):
             extended = []
             for p in batch:
                 coef = self.result.coefs[p]
@@ -230,28 +239,32 @@ class _Batcher:
         strata = self.demand.strata
         run_length = self.demand.strata_at_once(gram) // 2
         if strata is None or not gram.is_cached or 2 * run_length > strata.max() or not is_wanted.any():
-            yield from self._batches(is_wanted)
+            yield from self._batches(gram, is_wanted)
             return
-        strata_ranges = np.array([(strata[dual.sample].min(), strata[dual.sample].max()) for dual in self.duals])
+        by_variable = strata[self.duals.joined.sample]
+        starts = self.duals.starts[:-1]
+        strata_ranges = np.c_[np.minimum.reduceat(by_variable, starts), np.maximum.reduceat(by_variable, starts)]
         _, neighbourhoods = np.unique(strata_ranges // max(run_length, 1), axis=0, return_inverse=True)
         neighbourhoods = neighbourhoods.ravel()
         original_focus = gram.in_focus
         for neighbourhood in np.unique(neighbourhoods[is_wanted]):
             is_near = is_wanted & (neighbourhoods == neighbourhood)
-            samples = np.concatenate([self.duals[p].sample for p in np.flatnonzero(is_near).tolist()])
+            samples = self.duals.take(np.flatnonzero(is_near)).joined.sample
             rows = torch.from_numpy(samples).to(gram.device)
             gram.focus(torch.zeros_like(original_focus).index_fill_(0, rows, True))
-            yield from self._batches(is_near)
+            yield from self._batches(gram, is_near)
         gram.focus(original_focus)
 
-    def _batches(self, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
+    def _batches(self, gram: Gram, is_wanted: NDArray[np.bool_]) -> Iterator[NDArray[np.int64]]:
         """The wanted duals from large to small, in runs that waste little on padding and bound the solver's memory."""
         sizes = self.result.sizes
+        is_stored_on_host = isinstance(gram, StoredGram) and gram.device.type == "cpu"
+        most_variables = _VARIABLES_A_STORED_BATCH if is_stored_on_host else _VARIABLES_A_BATCH
         wanted = np.flatnonzero(is_wanted)
         waiting = wanted[np.argsort(-sizes[wanted], kind="stable")]
         while len(waiting):
             largest = sizes[waiting[0]]
             n_similar = np.sum(sizes[waiting] >= largest // 4 - 128)
-            count = min(n_similar, max(_VARIABLES_A_BATCH // largest, 1))
+            count = min(n_similar, max(most_variables // largest, 1))
             yield waiting[:count]
             waiting = waiting[count:]

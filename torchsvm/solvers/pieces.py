@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 import torchsvm_ops as ops
+from torchsvm.gram.stored import StoredBlocks
 from torchsvm.solvers import working_set
 from torchsvm.solvers.problem import Point, Problem
 
@@ -33,7 +34,9 @@ def entries_needed(device: torch.device, size: int) -> int:
     return size**2
 
 
-def solve(blocks: Tensor, problem: Problem, coef: Tensor, gradient: Tensor, tol: Tensor, max_steps: Tensor) -> Tensor:
+def solve(
+    blocks: Tensor | StoredBlocks, problem: Problem, coef: Tensor, gradient: Tensor, tol: Tensor, max_steps: Tensor
+) -> Tensor:
     """Improve `coef` (problems, q) in place by SMO on `blocks` (problems, q, q), and return each problem's steps.
 
     Unlike `ops.smo`, it takes any q. `problem.index` is -1 at the padding, and `gradient` may be overwritten.
@@ -41,8 +44,10 @@ def solve(blocks: Tensor, problem: Problem, coef: Tensor, gradient: Tensor, tol:
     is_live = problem.index >= 0
     n_problems, size = coef.shape
     piece_size = ops.largest_block(coef.device)
+    constraints = (problem.lower, problem.upper, problem.group, problem.n_groups)
+    if isinstance(blocks, StoredBlocks):
+        return ops.smo_on_rows(*blocks, is_live.sum(1), coef, gradient, *constraints, tol, max_steps)
     if size <= piece_size:
-        constraints = (problem.lower, problem.upper, problem.group, problem.n_groups)
         return ops.smo(blocks, is_live.sum(1), coef, gradient, *constraints, tol, max_steps)
 
     problem = problem.held_outside(is_live, coef)

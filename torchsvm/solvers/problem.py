@@ -18,6 +18,7 @@ from torch import Tensor
 
 from torchsvm.gram import Gram, Submatrices, WithRidge
 from torchsvm.runtime.counting import earlier_occurrences
+from torchsvm.runtime.ragged import entries_of, located, starts_of
 
 
 class Dual(NamedTuple):
@@ -30,6 +31,49 @@ class Dual(NamedTuple):
     start: NDArray[np.float64] | float = 0.0
     group: NDArray[np.int64] | int = 0
     ridge: NDArray[np.float64] | float = 0.0
+
+
+class Duals(Sequence[Dual]):
+    """Many duals, end to end: dual p is entries `starts[p]` to `starts[p + 1]` of each array in `joined`."""
+
+    def __init__(self, joined: Dual, starts: NDArray[np.int64]) -> None:
+        self.joined = joined
+        self.starts = starts
+        self.sizes = np.diff(starts)
+
+    @classmethod
+    def of(cls, duals: Sequence[Dual]) -> "Duals":
+        if isinstance(duals, Duals):
+            return duals
+        sizes = [len(dual.sample) for dual in duals]
+        fields = [_joined(values, sizes) for values in zip(*duals, strict=True)]
+        return cls(Dual(*fields), starts_of(sizes))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __getitem__(self, key: Any) -> Any:
+        entries, starts = located(self.starts, key)
+        if isinstance(key, slice):
+            return Duals(self._at(entries), starts)
+        return self._at(entries)
+
+    def take(self, chosen: NDArray[np.int64]) -> "Duals":
+        return Duals(self._at(entries_of(self.starts, chosen)), starts_of(self.sizes[chosen]))
+
+    def starting_at(self, start: NDArray[np.float64]) -> "Duals":
+        return Duals(self.joined._replace(start=start), self.starts)
+
+    def _at(self, entries: Any) -> Dual:
+        fields: list[Any] = [values[entries] if isinstance(values, np.ndarray) else values for values in self.joined]
+        return Dual(*fields)
+
+
+def _joined(values: Sequence[Any], sizes: list[int]) -> Any:
+    """One field of several duals, as an array or, if that is all that any of them has, as one number."""
+    if all(np.isscalar(value) and value == values[0] for value in values):
+        return values[0]
+    return np.concatenate([np.broadcast_to(value, size) for value, size in zip(values, sizes, strict=True)])
 
 
 def tube_dual(targets: NDArray[np.float64], bounds: NDArray[np.float64], epsilon: float) -> Dual:
@@ -88,12 +132,12 @@ class Problem:
     @classmethod
     def stack(cls, duals: Sequence[Dual], device: torch.device) -> Self:
         """The duals as one batch on the device, padded to the longest."""
-        shape = (len(duals), max(len(dual.sample) for dual in duals))
+        duals = Duals.of(duals)
+        is_variable = np.arange(duals.sizes.max()) < duals.sizes[:, None]
 
         def padded(field: str, padding: float) -> NDArray:
-            array = np.full(shape, padding)
-            for p, dual in enumerate(duals):
-                array[p, : len(dual.sample)] = getattr(dual, field)
+            array = np.full(is_variable.shape, padding)
+            array[is_variable] = getattr(duals.joined, field)
             return array
 
         def placed(array: NDArray) -> Tensor:
@@ -101,7 +145,7 @@ class Problem:
 
         group = padded("group", 0)
         ridge = None
-        if any(np.any(dual.ridge) for dual in duals):
+        if np.any(duals.joined.ridge):
             ridge = placed(padded("ridge", 0.0))
         return cls(
             index=placed(padded("sample", -1)),

@@ -9,14 +9,15 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from torchsvm.solvers.problem import Dual, Solution, Status
+from torchsvm.runtime.ragged import Ragged, entries_of
+from torchsvm.solvers.problem import Dual, Duals, Solution, Status
 
 
 @dataclass
 class Result:
     """Each array has an entry for each dual."""
 
-    coefs: list[NDArray[np.float64]]
+    coefs: Ragged
     sizes: NDArray[np.int64]
     level: NDArray[np.float64]  # (duals, groups)
     gap: NDArray[np.float64]
@@ -30,10 +31,11 @@ class Result:
     @classmethod
     def starting(cls, duals: Sequence[Dual]) -> Self:
         """The result before any step, with each dual at its start."""
+        duals = Duals.of(duals)
         return cls(
-            coefs=[np.broadcast_to(dual.start, len(dual.sample)) for dual in duals],
-            sizes=np.array([len(dual.sample) for dual in duals]),
-            level=np.zeros((len(duals), 1 + max(np.max(dual.group) for dual in duals))),
+            coefs=Ragged(np.full(duals.starts[-1], duals.joined.start, np.float64), duals.starts),
+            sizes=duals.sizes,
+            level=np.zeros((len(duals), 1 + np.max(duals.joined.group))),
             gap=np.zeros(len(duals)),
             squared_norm=np.zeros(len(duals)),
             steps=np.zeros(len(duals), np.int64),
@@ -43,8 +45,8 @@ class Result:
     def record(self, batch: NDArray[np.int64], solution: Solution) -> None:
         """Copy a solution to the host, as that of the duals whose numbers are `batch`."""
         point = solution.point
-        for p, coef in zip(batch, point.coef.cpu().numpy(), strict=True):
-            self.coefs[p] = coef[: self.sizes[p]]
+        is_variable = np.arange(point.coef.shape[1]) < self.sizes[batch, None]
+        self.coefs.values[entries_of(self.coefs.starts, batch)] = point.coef.cpu().numpy()[is_variable]
         self.level[batch, : point.problem.n_groups] = point.level().cpu().numpy()
         gap, squared_norm = torch.stack([point.gap, point.squared_norm()]).cpu().numpy()  # In one transfer.
         self.gap[batch] = gap
@@ -55,7 +57,9 @@ class Result:
     def part(self, first: int, count: int) -> Self:
         """The result of `count` of the duals, from `first` on."""
         run = slice(first, first + count)
-        arrays: dict = {name: value[run] for name, value in vars(self).items() if isinstance(value, list | np.ndarray)}
+        arrays: dict = {
+            name: value[run] for name, value in vars(self).items() if isinstance(value, Ragged | np.ndarray)
+        }
         probed = {p: self.probed[first + p] for p in range(count) if first + p in self.probed}
         return replace(self, **arrays, probed=probed)
 
@@ -66,10 +70,9 @@ class Result:
 
     def by_sample(self, duals: Sequence[Dual], n_samples: int) -> sparse.csr_array:
         """The first duals' coefficients as (duals, samples), adding those of a sample that is listed twice."""
-        rows = np.repeat(np.arange(len(duals)), self.sizes[: len(duals)])
-        columns = np.concatenate([dual.sample for dual in duals])
-        values = np.concatenate(self.coefs[: len(duals)])
-        used = values != 0
-        matrix = sparse.csr_array((values[used], (rows[used], columns[used])), shape=(len(duals), n_samples))
+        coefs = self.coefs[: len(duals)]
+        columns = Duals.of(duals).joined.sample
+        matrix = sparse.csr_array((coefs.values, columns, coefs.starts), shape=(len(duals), n_samples), copy=True)
+        matrix.sum_duplicates()
         matrix.eliminate_zeros()
         return matrix

@@ -13,15 +13,20 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.gram import Gram, Submatrices
+from torchsvm.gram.stored import StoredBlocks, StoredSubmatrices
 from torchsvm.runtime import spans
 from torchsvm.solvers import pieces, working_set
 from torchsvm.solvers.problem import Point, Problem, Solution
 from torchsvm.solvers.stopping import Control, Stopping
+from torchsvm_ops import workers
 
 _SOLVED_WHOLE = 512  # A problem this small is its own working set.
 _SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
 _WORTH_A_FOCUS = 0.45  # Focusing pays once no more than this share of the samples is in play.
 _MARGIN = 30  # In tolerances. A variable this near to violating optimality is in play.
+_FEW_STEPS = 0.1  # As a share of the variables admitted. A round that takes fewer was given a poor working set.
+_BLOCK_ENTRIES_ON_A_CPU = 1 << 22
+_STORED_ENTRIES_ON_A_CPU = 1 << 24
 _UPDATES_A_CALL = 2e8  # Gradient entries. It bounds the time before Ctrl-C is heard.
 
 
@@ -43,6 +48,7 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
     capacity = pieces.largest_working_set(gram.device, gram.budget.blocks)
     admit = working_set.best_admission(n_variables, gram.entry_cost)
     is_crowded = False
+    is_stuck = np.zeros(n_problems, bool)
     while True:
         point = Point(problem, coef, gradient)
         may_go_on = stopping.check(point)
@@ -63,13 +69,13 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
         if n_variables <= min(_SOLVED_WHOLE, capacity):
             variables = problem.variables[problems]
         else:
-            variables = working_set.choose(point, problems, admit=admit, capacity=capacity)
+            variables = working_set.choose(point, problems, admit=admit, capacity=capacity, is_stuck=is_stuck[running])
             round_tol = np.maximum(round_tol, _SHARE_OF_GAP_LEFT * stopping.gap[running])
 
         size = variables.shape[1]
         moved = variables.new_full((n_problems, size), -1)
         change = coef.new_zeros(n_problems, size)
-        for part in spans(len(running), _blocks_at_once(gram, size)):
+        for part in spans(len(running), _blocks_at_once(gram, matrices, size)):
             allowed = _steps_a_call(gram.device, part.stop - part.start, size, control.patience)
             limits = np.minimum(control.max_steps - stopping.steps[running[part]], allowed)
             batch = problems[part]
@@ -79,6 +85,7 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
             moved[batch] = batch_variables
             change[batch] = batch_change
             stopping.steps[running[part]] += steps
+            is_stuck[running[part]] |= steps < _FEW_STEPS * admit
         matrices.add_product(gradient, moved, change, _is_free(problem, coef, moved))
 
 
@@ -115,7 +122,11 @@ def _improve(
 ) -> tuple[Tensor, Tensor, NDArray[np.int64]]:
     """Run SMO on these working sets, writing to `point.coef`. Returns the variables, their changes and the steps."""
     problem = point.problem
-    variables, blocks = matrices.blocks(problems, variables)
+    blocks: Tensor | StoredBlocks
+    if isinstance(matrices, StoredSubmatrices) and matrices.is_read_in_place(len(problems)):
+        blocks = matrices.stored_blocks(problems, variables)
+    else:
+        variables, blocks = matrices.blocks(problems, variables)
     is_live = variables >= 0
     # Padding repeats a working set's first variable.
     places = problems[:, None] * point.coef.shape[1] + torch.where(is_live, variables, variables[:, :1])
@@ -147,9 +158,13 @@ def _steps_a_call(device: torch.device, n_problems: int, size: int, patience: in
     return max(min(int(_UPDATES_A_CALL / updates_a_step), patience // 2), size)
 
 
-def _blocks_at_once(gram: Gram, size: int) -> int:
-    """A GPU wants all that fit. A CPU wants only enough to fill its threads, so that they are still in cache."""
+def _blocks_at_once(gram: Gram, matrices: Submatrices, size: int) -> int:
+    """A GPU wants all that fit. A CPU wants only enough to fill its threads, so that they are still in cache.
+
+    Blocks that are read in place take turns in the same room, so there can be more of them.
+    """
     n_fitting = gram.budget.blocks // pieces.entries_needed(gram.device, size)
     if gram.device.type != "cpu":
         return n_fitting
-    return min(n_fitting, max(2 * torch.get_num_threads(), (1 << 22) // size**2))
+    entries = _STORED_ENTRIES_ON_A_CPU if isinstance(matrices, StoredSubmatrices) else _BLOCK_ENTRIES_ON_A_CPU
+    return min(n_fitting, max(2 * workers.n_threads(), entries // size**2))

@@ -2,10 +2,16 @@
 
 import math
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+import torchsvm_ops as ops
 from torchsvm.solvers.problem import Point
+
+_SHARE_DRAWN = 0.8  # Of the variables admitted to a problem that is stuck.
+_RESHUFFLE = 1e6  # The gap's later digits change from round to round, and so the draw does.
 
 
 def best_admission(n_variables: int, entry_cost: float) -> int:
@@ -18,34 +24,37 @@ def best_admission(n_variables: int, entry_cost: float) -> int:
     return int(min(max(balanced, 128), 2048))
 
 
-def choose(point: Point, problems: Tensor, *, admit: int, capacity: int) -> Tensor:
+def choose(point: Point, problems: Tensor, *, admit: int, capacity: int, is_stuck: NDArray[np.bool_]) -> Tensor:
     """For each of `problems`, its free variables and the `admit` at a bound that violate optimality most.
 
-    Past `capacity` the free variables furthest from optimal are taken, so that all of them rotate through.
+    Past `capacity` the free variables furthest from optimal are taken, so that all of them rotate through. A problem
+    that `is_stuck` also draws some by lot, since its worst violators may be near copies, which one step settles.
     The result is (problems, q), ascending, and padded with -1.
     """
-    problem = point.problem
     n_variables = point.coef.shape[1]
     gradient = point.gradient[problems]
-    group = problem.group[problems]
+    group = point.problem.group[problems]
     can_rise = point.can_rise[problems]
     can_fall = point.can_fall[problems]
-    is_free = point.is_free[problems]
-    gap = point.gap[problems, None]
     # The worst violation that each variable is part of. If too few are positive, the nearest to it are taken.
-    rising = point.max_down_gradient[problems].gather(1, group) - gradient
-    falling = gradient - point.min_up_gradient[problems].gather(1, group)
-    jitter = (1e-9 * gap) * _scattered(n_variables, gradient.device)
+    rising = point.max_down_gradient[problems].gather(1, group).sub_(gradient)
+    falling = gradient.sub_(point.min_up_gradient[problems].gather(1, group))
+    rising.masked_fill_(~can_rise, -torch.inf)
+    falling.masked_fill_(~can_fall, -torch.inf)
+    gap = point.gap[problems, None]
+    scattered = _scattered(n_variables, gradient.device)
+    if is_stuck.any():
+        n_drawn = torch.from_numpy(is_stuck * (_SHARE_DRAWN * admit / 2)).to(gradient.device)[:, None]
+        lots = (scattered + gap * _RESHUFFLE).frac_()
+        _promote_some(rising, gap, lots, n_drawn)
+        _promote_some(falling, gap, lots, n_drawn)
+    priority = torch.maximum(rising, falling).addcmul_(gap, scattered, value=1e-9)
 
-    n_free = int(is_free.sum(1).max())
+    n_free = int(point.is_free[problems].sum(1).max())
     admit = min(admit, max(capacity - n_free, capacity // 4))
     n_free = min(n_free, capacity - admit)
-    parts = [
-        _largest(rising + jitter, can_rise & ~can_fall, admit // 2),
-        _largest(falling + jitter, can_fall & ~can_rise, admit // 2),
-        _largest(torch.maximum(rising, falling), is_free, n_free),
-    ]
-    chosen = torch.cat(parts, 1).sort().values
+    kinds = can_rise.byte().add_(can_fall.byte(), alpha=2)  # Fixed, able to rise only, to fall only, and free.
+    chosen = ops.largest_of_kinds(priority, kinds, (0, admit // 2, admit // 2, n_free))
     size = int((chosen < n_variables).sum(1).max())
     return chosen[:, :size].masked_fill(chosen[:, :size] == n_variables, -1)
 
@@ -72,10 +81,11 @@ def samples_in_play(point: Point, problems: Tensor, margin: float, n_samples: in
     return mask[1:]
 
 
-def _largest(priority: Tensor, is_candidate: Tensor, count: int) -> Tensor:
-    """The positions of the best candidates, and one past the last position where there are too few."""
-    best = torch.where(is_candidate, priority, -torch.inf).topk(min(count, priority.shape[1]), sorted=False)
-    return best.indices.masked_fill(best.values == -torch.inf, priority.shape[1])
+def _promote_some(violations: Tensor, gap: Tensor, lots: Tensor, n_drawn: Tensor) -> None:
+    """Raise about `n_drawn` of the violations above all others, from those that lie past the middle of the gap."""
+    is_candidate = violations > gap / 2
+    is_drawn = is_candidate & (lots * is_candidate.sum(1, keepdim=True) < n_drawn)
+    violations.addcmul_(is_drawn, gap)
 
 
 def _scattered(length: int, device: torch.device) -> Tensor:

@@ -12,6 +12,8 @@ import numba
 import torch
 from torch import Tensor
 
+from torchsvm_ops import workers
+
 
 def _jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """Numba's decorator, which keeps the compiled code on disk if there is anywhere to write it."""
@@ -32,6 +34,7 @@ threaded = _jit(parallel=True)
 # torch brings its own OpenMP to macOS. Numba's threading layer may load another, and two of them abort the process.
 _USES_PYTHONS_THREADS = sys.platform == "darwin"
 _LEAST_WORK_FOR_THREADS = 200_000
+_LANES_A_WORKER = 4  # So that one worker can make up for another that is held up.
 _ONE_LAUNCH_AT_A_TIME = threading.Lock()  # Numba's fallback thread pool aborts on concurrent launches.
 
 
@@ -40,8 +43,13 @@ def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int,
 
     `lane` is a compiled function whose first arguments are its own number and the number of lanes. `all_lanes` calls it
     in a parallel loop. Tensors are passed as arrays on the same memory. `work` is about how many steps the job takes.
+    Within `workers.sharing`, the workers take the lanes as tasks.
     """
     arrays = tuple(value.detach().numpy() if isinstance(value, Tensor) else value for value in arguments)
+    if workers.is_sharing():
+        n_tasks = max(min(most_lanes(), work // _LEAST_WORK_FOR_THREADS), 1)
+        workers.share(lambda number: lane(number, n_tasks, *arrays), range(n_tasks))
+        return
     torch_threads = torch.get_num_threads()
     n_lanes = min(torch_threads, numba.config.NUMBA_NUM_THREADS)
     if n_lanes == 1 or work < _LEAST_WORK_FOR_THREADS:
@@ -59,6 +67,14 @@ def launch(lane: Callable[..., None], all_lanes: Callable[..., None], work: int,
             numba.set_num_threads(numba_threads)
             if torch.get_num_threads() != torch_threads:  # Numba's start-up resets the OpenMP setting they share.
                 torch.set_num_threads(torch_threads)
+
+
+def most_lanes() -> int:
+    """How many lanes a `launch` from here can have."""
+    n_threads = workers.n_threads()
+    if workers.is_sharing() and n_threads > 1:
+        return _LANES_A_WORKER * n_threads
+    return n_threads
 
 
 @cache

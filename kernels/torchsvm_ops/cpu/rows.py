@@ -9,6 +9,9 @@ from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
 _LONGEST_SPAN = 4096  # Its float64 totals stay in the first-level cache.
 _TRANSPOSED_AT_ONCE = 64
+_LINE = 32  # Columns that come from memory together.
+_MOST_SUMMED_FOR_ONE = 8  # Columns of a run, for each that is wanted.
+_LEAST_MEAN_RUN = 96  # Where the wanted columns lie in shorter runs than this, they are picked out one by one.
 
 
 def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:
@@ -43,13 +46,13 @@ def _gather_all_lanes(n_lanes: int, arguments: tuple) -> None:
 
 
 @compiled
-def _present(indices: NDArray, limit: int) -> tuple[NDArray, NDArray]:
+def _present(indices: NDArray, first: int, limit: int) -> tuple[NDArray, NDArray]:
     """Where the indices lie in range, and those indices. Unsigned, so that Numba leaves out the wrap-around check."""
     positions = np.empty(len(indices), np.uint64)
     values = np.empty(len(indices), np.uint64)
     count = 0
     for position in range(len(indices)):
-        if 0 <= indices[position] < limit:
+        if first <= indices[position] < limit:
             positions[count] = position
             values[count] = indices[position]
             count += 1
@@ -67,9 +70,20 @@ def _add_lane(
     weights: NDArray,
     columns: NDArray,
 ) -> None:
+    """Each lane takes whole problems or, where those are few, a part of each one's columns."""
+    width = rows.shape[1]
     used_slots = np.empty(slots.shape[1], np.int64)
     used_weights = np.empty(slots.shape[1])
-    for p in range(len(targets)):
+    totals = np.empty(width)
+    runs = np.empty((width // _LINE + 2, 2), np.int64)
+    first = np.int64(0)
+    last = width
+    problems = range(lane, len(targets), n_lanes)
+    if len(targets) < 2 * n_lanes:
+        first = width * lane // n_lanes
+        last = width * (lane + 1) // n_lanes
+        problems = range(0, len(targets), 1)
+    for p in problems:
         count = 0
         for k in range(slots.shape[1]):
             if weights[p, k] != 0 and 0 <= slots[p, k] < len(rows):
@@ -78,25 +92,55 @@ def _add_lane(
                 count += 1
         if count == 0:
             continue
-        places, sources = _present(columns[p], rows.shape[1])
-        first = len(places) * lane // n_lanes
-        last = len(places) * (lane + 1) // n_lanes
-        for start in range(first, last, _LONGEST_SPAN):
-            stop = min(start + _LONGEST_SPAN, last)
-            totals = _weighted_sum(rows, used_slots[:count], used_weights[:count], sources[start:stop])
-            for j in range(stop - start):
-                out[targets[p], places[start + j]] += totals[j]
+        places, sources = _present(columns[p], first, last)
+        n_runs = _find_runs(runs, sources, first, last)
+        for run in range(n_runs):
+            for start in range(runs[run, 0], runs[run, 1], _LONGEST_SPAN):
+                stop = min(start + _LONGEST_SPAN, runs[run, 1])
+                _sum_adjacent(totals[start:stop], rows, used_slots[:count], used_weights[:count], start)
+        if n_runs:
+            for j in range(len(places)):
+                out[targets[p], places[j]] += totals[sources[j]]
+            continue
+        picked = np.zeros(len(places))
+        for k in range(count):
+            for j in range(len(places)):
+                picked[j] += used_weights[k] * rows[used_slots[k], sources[j]]
+        for j in range(len(places)):
+            out[targets[p], places[j]] += picked[j]
 
 
 @compiled
-def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDArray) -> NDArray:
-    """`weights @ rows[slots][:, columns]` in float64. Adjacent columns are read four rows at a time, to vectorise."""
-    totals = np.zeros(len(columns))
-    start = np.int64(columns[0])
-    adjacent = True
-    for j in range(len(columns)):
-        adjacent &= np.int64(columns[j]) == start + j
-    in_fours = len(slots) // 4 * 4 if adjacent else 0
+def _find_runs(runs: NDArray, columns: NDArray, first: int, last: int) -> int:
+    """Write the starts and stops of runs that cover the columns, and return their number: 0 if they would be short.
+
+    A cache line is read whole anyway, so summing all of a run is quicker than picking from it, in whatever order.
+    """
+    if len(columns) < _LEAST_MEAN_RUN // 4:
+        return 0
+    is_wanted = np.zeros((last - first) // _LINE + 2, np.bool_)
+    for column in columns:
+        is_wanted[(np.int64(column) - first) // _LINE] = True
+    n_runs = 0
+    covered = 0
+    for line in range(len(is_wanted) - 1):
+        if is_wanted[line] and (line == 0 or not is_wanted[line - 1]):
+            runs[n_runs, 0] = first + line * _LINE
+        if is_wanted[line] and not is_wanted[line + 1]:
+            runs[n_runs, 1] = min(first + (line + 1) * _LINE, last)
+            covered += runs[n_runs, 1] - runs[n_runs, 0]
+            n_runs += 1
+    if covered < _LEAST_MEAN_RUN * n_runs or covered > _MOST_SUMMED_FOR_ONE * len(columns):
+        return 0
+    return n_runs
+
+
+@compiled
+def _sum_adjacent(totals: NDArray, rows: NDArray, slots: NDArray, weights: NDArray, start: int) -> None:
+    """totals[j] = weights @ rows[slots, start + j], in float64. It reads four rows at a time."""
+    for j in range(len(totals)):
+        totals[j] = 0
+    in_fours = len(slots) // 4 * 4
     for k in range(0, in_fours, 4):
         a = rows[slots[k], start:]
         b = rows[slots[k + 1], start:]
@@ -109,11 +153,10 @@ def _weighted_sum(rows: NDArray, slots: NDArray, weights: NDArray, columns: NDAr
         for j in range(len(totals)):
             totals[j] += weight_a * a[j] + weight_b * b[j] + weight_c * c[j] + weight_d * d[j]
     for k in range(in_fours, len(slots)):
-        row = rows[slots[k]]
-        weight = weights[k]
+        a = rows[slots[k], start:]
+        weight_a = weights[k]
         for j in range(len(totals)):
-            totals[j] += weight * row[columns[j]]
-    return totals
+            totals[j] += weight_a * a[j]
 
 
 @compiled
@@ -121,7 +164,7 @@ def _gather_lane(
     lane: int, n_lanes: int, out: NDArray, targets: NDArray, rows: NDArray, slots: NDArray, columns: NDArray
 ) -> None:
     for p in range(len(targets)):
-        places, sources = _present(columns[p], rows.shape[1])
+        places, sources = _present(columns[p], np.int64(0), rows.shape[1])
         for i in range(lane, slots.shape[1], n_lanes):
             if slots[p, i] >= 0:
                 row = rows[slots[p, i]]

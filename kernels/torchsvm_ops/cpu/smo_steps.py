@@ -1,5 +1,7 @@
 """Second-order SMO (Fan, Chen and Lin, 2005) in two vectorised passes a step."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numba import prange
@@ -10,6 +12,7 @@ from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
 LARGEST_BLOCK = 1 << 13
 _POSITION_BITS = LARGEST_BLOCK - 1
+_LEAST_WORK_A_VARIABLE = 128
 
 
 def smo(
@@ -24,10 +27,27 @@ def smo(
     tol: Tensor,
     max_steps: Tensor,
 ) -> Tensor:
+    no_places = sizes.new_empty(len(sizes), 0)
+    return smo_on_rows(
+        blocks, blocks[0], no_places, no_places, sizes, coef, gradient, lower, upper, group, n_groups, tol, max_steps
+    )
+
+
+def smo_on_rows(
+    room: Tensor,
+    rows: Tensor,
+    slots: Tensor,
+    columns: Tensor,
+    sizes: Tensor,
+    coef: Tensor,
+    gradient: Tensor,
+    *rest: Any,
+) -> Tensor:
+    """With no `slots`, `room` holds every problem's block already."""
     steps = torch.zeros_like(sizes)
-    work = blocks.numel() if len(blocks) > 1 else 0
-    arguments = (blocks, sizes, coef, gradient.to(blocks.dtype, copy=True), lower, upper, group, n_groups)
-    launch(_lane, _all_lanes, work, steps, *arguments, tol, max_steps)
+    work = coef.numel() * max(coef.shape[1], _LEAST_WORK_A_VARIABLE) if len(coef) > 1 else 0
+    gradient = gradient.to(room.dtype, copy=True)
+    launch(_lane, _all_lanes, work, steps, room, rows, slots, columns, sizes, coef, gradient, *rest)
     return steps
 
 
@@ -42,7 +62,10 @@ def _lane(
     lane: int,
     n_lanes: int,
     steps: NDArray,
-    blocks: NDArray,
+    room: NDArray,
+    rows: NDArray,
+    slots: NDArray,
+    columns: NDArray,
     sizes: NDArray,
     coef: NDArray,
     gradient: NDArray,
@@ -53,16 +76,47 @@ def _lane(
     tol: NDArray,
     max_steps: NDArray,
 ) -> None:
-    for p in range(lane, len(blocks), n_lanes):
+    is_gathered = slots.shape[1] == 0
+    places = np.empty(coef.shape[1] + 1, np.int64)
+    diagonal = np.empty(coef.shape[1], room.dtype)
+    for p in range(lane, len(coef), n_lanes):
+        places[-1] = 0
+        for t in range(sizes[p]):
+            if is_gathered:
+                places[t] = t
+                diagonal[t] = room[p, t, t]
+            else:
+                places[t] = -1
+                diagonal[t] = rows[slots[p, t], columns[p, t]]
+        held = room[p] if is_gathered else room[lane]
+        block = (held, places, rows, slots[p], columns[p, : sizes[p]])
         live_gradient = gradient[p, : sizes[p]]
         steps[p] = _solve(
-            blocks[p], coef[p], live_gradient, lower[p], upper[p], group[p], n_groups, tol[p], max_steps[p]
+            block, diagonal, coef[p], live_gradient, lower[p], upper[p], group[p], n_groups, tol[p], max_steps[p]
         )
 
 
 @compiled
+def _row(block: tuple, i: int) -> NDArray:
+    """Row i of a block, which is gathered when it is first needed: most variables never move.
+
+    It is `held[places[i]]`, or not yet gathered if that place is -1. The last of `places` counts the rows gathered.
+    """
+    held, places, rows, slots, columns = block
+    if places[i] < 0:
+        places[i] = places[-1]
+        places[-1] += 1
+        target = held[places[i]]
+        source = rows[slots[i]]
+        for t in range(len(columns)):
+            target[t] = source[np.uint64(columns[t])]
+    return held[places[i]]
+
+
+@compiled
 def _solve(
-    block: NDArray,
+    block: tuple,
+    diagonal: NDArray,
     coef: NDArray,
     gradient: NDArray,
     lower: NDArray,
@@ -77,20 +131,18 @@ def _solve(
     The groups take turns. It ends once all of them in a row have no pair that violates optimality by more than `tol`.
     """
     size = len(gradient)
-    real = block.dtype.type
-    precision = np.finfo(block.dtype)
+    real = gradient.dtype.type
+    precision = np.finfo(gradient.dtype)
     # Infinity is added to the gradient of a variable that may not move, so that the passes have no branch.
-    no_rise = np.full((n_groups, size), np.inf, block.dtype)
-    no_fall = np.full((n_groups, size), np.inf, block.dtype)
-    diagonal = np.empty(size, block.dtype)
+    no_rise = np.full((n_groups, size), np.inf, gradient.dtype)
+    no_fall = np.full((n_groups, size), np.inf, gradient.dtype)
     largest = real(precision.tiny / precision.eps)
     for t in range(size):
         no_rise[group[t], t] = 0 if coef[t] < upper[t] else np.inf
         no_fall[group[t], t] = 0 if coef[t] > lower[t] else np.inf
-        diagonal[t] = block[t, t]
         largest = max(largest, abs(diagonal[t]))
 
-    ceiling = np.zeros(n_groups, block.dtype)  # For each group, a gradient just above all that could take part.
+    ceiling = np.zeros(n_groups, gradient.dtype)  # For each group, a gradient just above all that could take part.
     steps = settled = current = 0
     i = -1
     while steps < max_steps and settled < n_groups:
@@ -100,15 +152,16 @@ def _solve(
         j = -1
         gap = 0.0
         if i >= 0:
-            j, gap = _second_variable(i, block[i], diagonal, gradient, no_fall[current], largest, precision.eps)
+            j, gap = _second_variable(i, _row(block, i), diagonal, gradient, no_fall[current], largest, precision.eps)
         if j < 0 or gap <= tol:
             settled = settled + 1
             current = following
             i = -1
             continue
 
+        row_i = _row(block, i)
         least_curvature = precision.eps * (abs(diagonal[i]) + abs(diagonal[j])) + 1e-30 * largest
-        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * block[i, j], least_curvature, 1e-100)
+        curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * row_i[j], least_curvature, 1e-100)
         room_i = upper[i] - coef[i]
         room_j = coef[j] - lower[j]
         move = min((gradient[j] - gradient[i]) / curvature, room_i, room_j)
@@ -121,7 +174,7 @@ def _solve(
         no_fall[current, j] = 0 if coef[j] > lower[j] else np.inf
 
         ceiling[current] = gradient[i] + 2 * gap
-        i = _update(gradient, real(move), block[i], block[j], no_rise[following], ceiling[following])
+        i = _update(gradient, real(move), row_i, _row(block, j), no_rise[following], ceiling[following])
         steps = steps + 1
         settled = 0
         current = following

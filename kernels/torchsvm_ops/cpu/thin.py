@@ -1,12 +1,11 @@
 """A matrix times a few float64 vectors, in one pass and with no float64 copy of it."""
 
 import numpy as np
-import torch
 from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+from torchsvm_ops.cpu.lanes import compiled, launch, most_lanes, threaded
 
 
 def thin_product(matrix: Tensor, vectors: Tensor) -> Tensor:
@@ -17,7 +16,7 @@ def thin_product(matrix: Tensor, vectors: Tensor) -> Tensor:
 
 def thin_transposed_product(matrix: Tensor, vectors: Tensor) -> Tensor:
     """Each lane sums its own rows into a part of its own, and the parts are then added."""
-    parts = vectors.new_zeros(torch.get_num_threads(), vectors.shape[1], matrix.shape[1])
+    parts = vectors.new_zeros(most_lanes(), vectors.shape[1], matrix.shape[1])
     launch(_transposed_lane, _all_transposed_lanes, matrix.numel(), parts, matrix, vectors.contiguous())
     return parts.sum(0).T
 

@@ -13,19 +13,21 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
-from torchsvm.estimators.base.calibration import Calibration, assign_folds, calibration_samples
+from torchsvm.estimators.base.calibration import N_FOLDS, Calibration, assign_folds, calibration_samples
 from torchsvm.estimators.base.constraints import Hidden, StrOptions
 from torchsvm.estimators.base.inputs import Labelled, read_labelled
 from torchsvm.estimators.base.mixins import ScoringClassifier
 from torchsvm.estimators.base.module import Head
-from torchsvm.estimators.base.multiclass import OneVsOne, Scheme, Sides, scheme_for
+from torchsvm.estimators.base.multiclass import OneVsOne, Scheme, Splits, scheme_for
 from torchsvm.estimators.base.probabilities import log_odds
 from torchsvm.estimators.svm.base import KernelSVM, Plan, held_like
 from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import Kernel
 from torchsvm.runtime import CPU, own_settings
+from torchsvm.runtime.ragged import Ragged
 from torchsvm.solvers import Dual, Result
+from torchsvm.solvers.problem import Duals
 
 
 @dataclass(kw_only=True)
@@ -63,11 +65,16 @@ class Classifier(ScoringClassifier, KernelSVM):
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
         """One machine's dual. A member of weight 0 is held out."""
 
+    def _duals(self, splits: Splits, weights: NDArray[np.float64]) -> Duals:
+        """Every machine's dual. `weights` has an entry for each of `splits.members`."""
+        machines = zip(splits.sides(), Ragged(weights, splits.starts), strict=True)
+        return Duals.of([self._dual(*sides, member_weights) for sides, member_weights in machines])
+
     def _expected_support(self) -> float:
         """The share of the samples whose kernel rows a machine will need."""
         return 0.15
 
-    def _check_feasible(self, data: Labelled, splits: list[Sides]) -> None:
+    def _check_feasible(self, data: Labelled, splits: Splits) -> None:
         """Refuse machines that have no solution."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -96,30 +103,31 @@ class Classifier(ScoringClassifier, KernelSVM):
             raise ValueError("multiclass='ovr' fits no class pairs, so decision_function_shape cannot be 'ovo'.")
         data = read_labelled(self, samples, y, sample_weight)
         scheme = scheme_for(len(data.classes), self.multiclass)
-        splits = list(scheme.splits(data.labels))
+        is_calibrated = hasattr(self, "predict_proba")
+        scheme.require_room(len(data.labels), n_fits=1 + is_calibrated * N_FOLDS)
+        splits = scheme.joined_splits(data.labels)
         self._check_feasible(data, splits)
-        plan = ClassPlan(
+        n_machines = len(splits.starts) - 1
+        weights_by_fit = [data.weights]
+        probes = []
+        if is_calibrated:  # Every machine is solved again without each fold, and scores that fold.
+            folds = assign_folds(data.labels, data.classes, self.random_state)
+            scored = calibration_samples(folds, n_machines)
+            probes += [scored[:0]] * n_machines  # The model's own machines score nothing.
+            for fold in np.unique(folds[scored]):
+                weights_by_fit.append(np.where(folds == fold, 0.0, data.weights))
+                probes += [scored[folds[scored] == fold]] * n_machines
+        weights = np.stack(weights_by_fit)[:, splits.members].ravel()
+        return ClassPlan(
             samples=data.samples,
-            duals=[self._dual(members, signs, data.weights[members]) for members, signs in splits],
-            n_machines=len(splits),
+            duals=self._duals(splits.repeated(len(weights_by_fit)), weights),
+            n_machines=n_machines,
+            probes=probes,
             support_share=self._expected_support(),
             strata=scheme.strata(data.labels),
             data=data,
             scheme=scheme,
         )
-        if hasattr(self, "predict_proba"):  # Every machine is solved again without each fold, and scores that fold.
-            folds = assign_folds(data.labels, data.classes, self.random_state)
-            scored = calibration_samples(folds, len(splits))
-            no_samples = scored[:0]
-            probes = [no_samples for _ in splits]  # The model's own machines score nothing.
-            for fold in np.unique(folds[scored]):
-                weights = np.where(folds == fold, 0.0, data.weights)
-                held_out = scored[folds[scored] == fold]
-                for members, signs in splits:
-                    plan.duals.append(self._dual(members, signs, weights[members]))
-                    probes.append(held_out)
-            plan.probes = probes
-        return plan
 
     def _conclude(self, plan: ClassPlan, result: Result) -> None:
         super()._conclude(plan, result)
@@ -153,7 +161,7 @@ class Classifier(ScoringClassifier, KernelSVM):
         labels = plan.data.labels
         coefficients = result.by_sample(plan.duals[machines], len(labels))  # Sparse, (machines, samples).
         coefficients.data /= np.repeat(heights, np.diff(coefficients.indptr))
-        support = np.unique(coefficients.indices).astype(np.int64)
+        support = np.flatnonzero(np.bincount(coefficients.indices))
         support = support[np.argsort(labels[support], kind="stable")]  # Class by class, as in scikit-learn.
         coefficients = coefficients[:, support]
         biases = result.biases[machines] / heights

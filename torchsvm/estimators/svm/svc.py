@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from torchsvm.estimators.base.constraints import Interval
 from torchsvm.estimators.base.inputs import Labelled, keep_parameters
-from torchsvm.estimators.base.multiclass import Sides
+from torchsvm.estimators.base.multiclass import Splits
 from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.svm.base import filled
 from torchsvm.estimators.svm.classifier import Classifier
 from torchsvm.runtime import DeviceLike, saved_as
 from torchsvm.solvers import Dual, Result
-from torchsvm.solvers.problem import margin_dual
+from torchsvm.solvers.problem import Duals, margin_dual
 
 
 @saved_as("SVC")
@@ -156,6 +156,10 @@ class SVC(Classifier):
     def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
         bounds = np.where(weights > 0, self.C, 0) * weights  # An infinite C times a weight of 0 would be NaN.
         return margin_dual(members, signs, bounds)
+
+    def _duals(self, splits: Splits, weights: NDArray[np.float64]) -> Duals:
+        """A variable's terms depend on no other variable, so all machines are stated at once."""
+        return Duals(self._dual(splits.members, splits.signs, weights), splits.starts)
 
 
 @saved_as("NuSVC")
@@ -298,13 +302,14 @@ class NuSVC(Classifier):
     def _expected_support(self) -> float:
         return 1.5 * self.nu  # The start's samples, and those that replace them.
 
-    def _check_feasible(self, data: Labelled, splits: list[Sides]) -> None:
+    def _check_feasible(self, data: Labelled, splits: Splits) -> None:
         """Each side of a machine has to hold nu / 2 of its total weight, so the lighter side limits nu."""
-        sides = [(members[signs == 1], members[signs == -1]) for members, signs in splits]
-        totals = np.array([(data.weights[first].sum(), data.weights[second].sum()) for first, second in sides])
+        by_side = data.weights[splits.members, None] * (splits.signs[:, None] == (1, -1))
+        totals = np.add.reduceat(by_side, splits.starts[:-1])
         limits = 2 * totals.min(1) / totals.sum(1)
         if self.nu > limits.min() * (1 + 1e-12):
-            first, second = (_described(data, side) for side in sides[limits.argmin()])
+            worst = slice(*splits.starts[limits.argmin() :][:2])
+            first, second = (_described(data, splits.members[worst][splits.signs[worst] == sign]) for sign in (1, -1))
             limit = Context(prec=3, rounding=ROUND_DOWN).create_decimal(limits.min())
             raise ValueError(
                 f"The specified nu is infeasible: nu={self.nu} for {first} against {second}. "
