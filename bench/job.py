@@ -3,12 +3,15 @@
 import importlib
 import importlib.util
 import multiprocessing
+import os
 import re
+import subprocess
+import sys
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -33,6 +36,7 @@ class Contender:
     parameters: dict[str, Any] = field(default_factory=dict)
     from_data: Callable[[TrainTest], dict[str, Any]] | None = None  # More parameters, that depend on the data.
     needs: str | None = None  # The package that an adapter of ours stands in front of.
+    busy_cores: int = 0  # So many other programs each keep a core busy while it runs.
     share_run: float = 1.0  # Of the job, where the rest is more of the same. Its time is scaled up to the whole.
 
     def build(self, data: TrainTest) -> Any:
@@ -55,6 +59,15 @@ class Job:
     seconds: float | None = None  # The target, where it is a time.
     action: str = "fit"  # Or a method to call on the test samples.
     megabytes: float | None = None  # A limit on our peak memory.
+    speed_up_with_avx512: float | None = None  # The target on a processor that has it.
+
+    @property
+    def target_speed_up(self) -> float | None:
+        import torch
+
+        if self.speed_up_with_avx512 and torch.backends.cpu.get_cpu_capability() == "AVX512":
+            return self.speed_up_with_avx512
+        return self.speed_up
 
     @property
     def device(self) -> str:
@@ -89,6 +102,7 @@ class _Trial:
             warnings.simplefilter("ignore")  # That a peer stopped early shows in its objective.
         self.runs: list[float] = []
         self.share_run = contender.share_run
+        self.busy_cores = contender.busy_cores
         self.data = job.load()
         self.model = contender.build(self.data)
         self.call = partial(self.model.fit, self.data.X, self.data.y)
@@ -99,14 +113,26 @@ class _Trial:
 
     def take_turn(self) -> None:
         """Two runs back to back, so that at least the second is warm."""
-        time.sleep(_SETTLING_TIME)
-        for _ in range(2):
-            if not (self.runs and self.runs[0] > _SLOW_ENOUGH_FOR_ONE_RUN):
-                self.runs += time_call(self.call, device=self.device, repeats=1, warm_up=False).runs
+        with _keeping_busy(self.busy_cores):
+            time.sleep(_SETTLING_TIME)
+            for _ in range(2):
+                if not (self.runs and self.runs[0] > _SLOW_ENOUGH_FOR_ONE_RUN):
+                    self.runs += time_call(self.call, device=self.device, repeats=1, warm_up=False).runs
 
     def figures(self) -> dict[str, Any]:
         times = {"seconds": min(self.runs) / self.share_run, "runs": self.runs}
         return {"contender": self.name, **times, **_peak_memory(self.device), **self.job.quality(self.model, self.data)}
+
+
+@contextmanager
+def _keeping_busy(n_cores: int) -> Iterator[None]:
+    """Run so many programs that spin. Each also ends by itself, if this process does."""
+    program = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(100_000))"
+    with ExitStack() as stack:
+        for _ in range(n_cores):
+            spinner = stack.enter_context(subprocess.Popen([sys.executable, "-c", program]))
+            stack.callback(spinner.kill)
+        yield
 
 
 def _ask(pool: ProcessPoolExecutor, pickled: bytes, method: str) -> Any:

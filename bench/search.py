@@ -115,7 +115,15 @@ _ON_GPU = ours("svc_search", "cuda", unit=0, grid={"C": np.logspace(-3, 3, 50), 
 
 JOBS = [
     Job("search/expression", _wide, _OURS, (_INTELEX,), best_score, 40),
-    Job("search/fashion", partial(data.fashion_mnist, 10_000), _OURS, (_INTELEX,), best_score, 8),
+    Job(
+        "search/fashion",
+        partial(data.fashion_mnist, 10_000),
+        _OURS,
+        (_INTELEX,),
+        best_score,
+        8,
+        speed_up_with_avx512=20,
+    ),
     Job("search/logistic", _wide, ours("logistic_search"), (_PATH,), best_score, 8),
     Job("search/permutations", logged_golub, ours("Nested"), (_PIPELINE,), best_score, 200),
     Job("search/her2", breast_her2, ours("PermutedStudy"), (), best_score, seconds=120),

@@ -15,8 +15,8 @@ from torchsvm.datasets import TrainTest, make_expression
 CACHE_MB = 4000
 
 
-def fashion(relabel: Callable[[NDArray], NDArray]) -> TrainTest:
-    X, y, X_test, y_test = data.fashion_mnist(20_000)
+def fashion(relabel: Callable[[NDArray], NDArray], n_samples: int = 20_000) -> TrainTest:
+    X, y, X_test, y_test = data.fashion_mnist(n_samples)
     return TrainTest(X, relabel(y), X_test, relabel(y_test))
 
 
@@ -52,14 +52,14 @@ def accuracy(model: Any, split: TrainTest) -> dict[str, float]:
 
 
 JOBS = [
-    on_cpu("svc/fashion-odd-even", partial(fashion, lambda y: y % 2), speed_up=2),
-    on_cpu("svc/fashion-halves", partial(fashion, lambda y: y // 5), speed_up=2),
+    on_cpu("svc/fashion-odd-even", partial(fashion, lambda y: y % 2), speed_up=2, speed_up_with_avx512=3),
+    on_cpu("svc/fashion-halves", partial(fashion, lambda y: y // 5), speed_up=2, speed_up_with_avx512=3),
     on_cpu("svc/a9a-dense", partial(a9a, as_sparse=False), C=1, speed_up=2),
     on_cpu("svc/a9a-sparse", partial(a9a, as_sparse=True), C=1, speed_up=2),
-    on_cpu("svc/expression-2", partial(expression, 2), speed_up=2),
-    on_cpu("svc/fashion-10", partial(fashion, lambda y: y), speed_up=5),
-    on_cpu("svc/expression-20", partial(expression, 20), speed_up=6),
-    on_cpu("svc/expression-20-predict", partial(expression, 20), speed_up=8, action="predict"),
+    on_cpu("svc/expression-2", partial(expression, 2), speed_up=2, speed_up_with_avx512=6),
+    on_cpu("svc/fashion-10", partial(fashion, lambda y: y), speed_up=5, speed_up_with_avx512=9),
+    on_cpu("svc/expression-20", partial(expression, 20), speed_up=6, speed_up_with_avx512=13),
+    on_cpu("svc/expression-20-predict", partial(expression, 20), speed_up=8, speed_up_with_avx512=24, action="predict"),
     on_cpu("svc/iris", iris, C=1, seconds=0.01),
     on_cpu("svc/golub", data.golub, C=1, kernel="linear", seconds=0.01),
     # The times are for an H100.

@@ -1,6 +1,7 @@
 """The other kernel SVMs' jobs and targets, at default parameters."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,9 +34,10 @@ def with_probabilities(probability: bool) -> Contender:
 
 _halves = partial(fashion, lambda y: y // 5)
 _class_as_number = partial(fashion, lambda y: (y - 4.5) / 3)
+_SVR = beside("scikit-learn-intelex", "family/svr", "SVR", _class_as_number, quality.svr, 2)
 
 JOBS = [
-    beside("scikit-learn-intelex", "family/svr", "SVR", _class_as_number, quality.svr, 2),
+    replace(_SVR, speed_up_with_avx512=3),
     beside("scikit-learn-intelex", "family/nu-svc", "NuSVC", _halves, quality.nu_form, 2),
     beside("scikit-learn-intelex", "family/nu-svr", "NuSVR", _class_as_number, quality.svr, 2),
     beside("scikit-learn", "family/one-class", "OneClassSVM", _halves, quality.nu_form, 10),

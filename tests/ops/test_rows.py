@@ -4,6 +4,8 @@ import torch
 from scipy import sparse
 
 import torchsvm_ops
+from torchsvm_ops import cpu, portable, workers
+from torchsvm_ops.cpu import lanes
 
 DTYPES = [np.float32, np.float64]
 
@@ -84,3 +86,35 @@ def test_sparse_product_matches_scipy(device, dtype, width):
     arrays = (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, dense)
     product = torchsvm_ops.sparse_product(*(torch.tensor(array, device=device) for array in arrays))
     np.testing.assert_allclose(product.cpu(), matrix @ dense, atol=200 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n_problems", [1, 30])
+def test_add_rows_on_runs_of_columns_in_any_order(n_problems, monkeypatch):
+    monkeypatch.setattr(lanes, "_LEAST_WORK_FOR_THREADS", 1)
+    monkeypatch.setattr(lanes, "most_lanes", lambda: 3)
+    random = np.random.default_rng(5)
+    rows = random.normal(size=(9, 9001))
+    columns = random.choice(np.r_[5:4500, 8000:9001], (n_problems, 3000))
+    slots = random.integers(9, size=(n_problems, 6))
+    weights = random.normal(size=slots.shape)
+    out = torch.zeros(columns.shape, dtype=torch.float64)
+    with workers.sharing():
+        torchsvm_ops.add_rows(out, *map(torch.tensor, (np.arange(n_problems), rows, slots, weights, columns)))
+    np.testing.assert_allclose(
+        out, np.einsum("pk,pkj->pj", weights, rows[slots[..., None], columns[:, None]]), atol=1e-12
+    )
+
+
+@pytest.mark.parametrize("twins", [cpu, portable])
+@pytest.mark.parametrize("counts", [(0, 1, 5), (3, 40, 0), (70, 70, 70)])
+def test_largest_of_kinds_with_ties(twins, counts):
+    random = np.random.default_rng(6)
+    values = random.choice([-np.inf, *range(9)], (20, 67))
+    kinds = random.integers(3, size=values.shape, dtype=np.uint8)
+    found = twins.largest_of_kinds(torch.tensor(values), torch.tensor(kinds), counts).numpy()
+    for row, row_kinds, positions in zip(values, kinds, found, strict=True):
+        taken = positions[positions < 67]
+        assert (np.diff(positions[: len(taken)]) > 0).all()
+        for kind, count in enumerate(counts):
+            expected = sorted(row[(row_kinds == kind) & (row > -np.inf)], reverse=True)[:count]
+            assert sorted(row[taken[row_kinds[taken] == kind]], reverse=True) == expected

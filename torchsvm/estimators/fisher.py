@@ -17,11 +17,14 @@ from torchsvm.estimators.base.inputs import Labelled, keep_parameters, read_labe
 from torchsvm.estimators.base.machine import KernelMachine
 from torchsvm.estimators.base.mixins import LogitClassifier
 from torchsvm.estimators.base.module import Head
+from torchsvm.estimators.base.multiclass import require_room_for_classes
 from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram import Expansion
 from torchsvm.runtime import DeviceLike, own_settings, saved_as
 from torchsvm.solvers.discriminant import kernel_variates, linear_variates
+
+_BYTES_A_SAMPLE_AND_CLASS = 80  # Some ten float64 tables of that shape, or of classes by classes.
 
 
 @saved_as("FisherDiscriminant")
@@ -152,6 +155,7 @@ class FisherDiscriminant(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Logi
         self._validate_params()
         data = read_labelled(self, self._read_training(X), y, None)
         samples = data.samples
+        require_room_for_classes(len(data.classes), len(samples), _BYTES_A_SAMPLE_AND_CLASS)
         self.priors_ = self._priors(data)
         self.classes_ = data.classes
         if self.n_components is not None and self.n_components >= len(data.classes):

@@ -25,9 +25,10 @@ from torchsvm.runtime import DeviceLike, own_settings, saved_as
 class KNeighborsClassifier(VotingClassifier, KernelEstimator):
     """A vote of the nearest training samples, by their distance in a kernel's feature space.
 
-    With the linear kernel that is the Euclidean distance, and this is scikit-learn's `KNeighborsClassifier`. Every pair
-    is compared, and of samples at the same distance the earlier is the nearer. A precomputed kernel gives no distances,
-    so it serves only for predictions with uniform weights.
+    With the linear kernel that is the Euclidean distance, and this is scikit-learn's `KNeighborsClassifier`. The search
+    is exact, and on a CPU it uses a k-d tree for many samples in up to eight columns. Of samples at the same distance
+    the earlier is the nearer. A precomputed kernel gives no distances, so it serves only for predictions with uniform
+    weights.
 
     Parameters
     ----------

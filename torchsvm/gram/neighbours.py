@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import isqrt
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 from torch import Tensor
 
 import torchsvm_ops as ops
 from torchsvm.features import Samples, to_numpy
 from torchsvm.gram.budget import Budget
+from torchsvm.gram.space_tree import nearest_in_tree, suits_tree
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.tiles import fastest_tile, use_tiles
 from torchsvm.runtime import CPU, saved_as, spans, thresholds
@@ -42,7 +45,9 @@ class Neighbours:
         return cls(kernel, kept, diagonal)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_placed": {}}
+        state = {**vars(self), "_placed": {}}
+        state.pop("_tree", None)
+        return state
 
     def work(self, n_queries: int) -> float:
         """The multiply-adds that searching for so many queries takes."""
@@ -54,26 +59,50 @@ class Neighbours:
             raise ValueError("A precomputed kernel gives no distances, since it lacks k(z, z) for the new samples.")
         is_quick_to_measure = _DIFFERENCE_COST * count * queries.width < len(self.samples) * queries.entry_cost
         for run, tile_size in self._runs(queries, count, cache_size):
-            if is_quick_to_measure and self._starts_in_float32(queries, count):
+            if self._is_by_tree(run, count):
+                yield self._nearest_by_tree(run, count, tile_size)
+            elif is_quick_to_measure and self._starts_in_float32(queries, count):
                 positions = self._members_via_float32(run, count, tile_size)
                 yield _in_order(self._exact_distances(run, positions), positions)
-                continue
-            points = self.kernel.embed(run, torch.float64)
-            half_squares, positions = self._lowest(points, count, tile_size, torch.float64, run.device)
-            _, diagonal = self._place(run.device, torch.float64)
-            left_out = self.kernel.diagonal(points)[:, None] + diagonal.min()  # What `_lowest` subtracted.
-            squares = 2 * half_squares + left_out
-            is_zero = squares <= 16 * torch.finfo(torch.float64).eps * left_out
-            yield squares.masked_fill_(is_zero, 0).sqrt_(), positions
+            else:
+                yield self._nearest_in_float64(run, count, tile_size)
 
     def members(self, queries: Samples, count: int, cache_size: float | None) -> Iterator[Tensor]:
         """For successive runs of queries, the positions (queries, count) of the nearest samples, in any order."""
         starts_in_float32 = self._starts_in_float32(queries, count)
         for run, tile_size in self._runs(queries, count, cache_size):
-            if starts_in_float32:
+            if self._is_by_tree(run, count):
+                yield self._nearest_by_tree(run, count, tile_size)[1]
+            elif starts_in_float32:
                 yield self._members_via_float32(run, count, tile_size)
             else:
                 yield self._members_in_float64(run, count, tile_size)
+
+    def _is_by_tree(self, queries: Samples, count: int) -> bool:
+        return self.kernel.is_linear and queries.device == CPU and suits_tree(self.samples, count)
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.samples.data, balanced_tree=False)
+
+    def _nearest_by_tree(self, queries: Samples, count: int, tile_size: int) -> tuple[Tensor, Tensor]:
+        points = queries.features.dense_rows(torch.arange(len(queries), device=CPU))
+        found = nearest_in_tree(self._tree, points.numpy(), count)
+        distances = torch.from_numpy(found.distances)
+        positions = torch.from_numpy(found.positions)
+        if len(found.unsettled):
+            rest = self._nearest_in_float64(queries.take(found.unsettled), count, tile_size)
+            distances[found.unsettled], positions[found.unsettled] = rest
+        return distances, positions
+
+    def _nearest_in_float64(self, queries: Samples, count: int, tile_size: int) -> tuple[Tensor, Tensor]:
+        points = self.kernel.embed(queries, torch.float64)
+        half_squares, positions = self._lowest(points, count, tile_size, torch.float64, queries.device)
+        _, diagonal = self._place(queries.device, torch.float64)
+        left_out = self.kernel.diagonal(points)[:, None] + diagonal.min()  # What `_lowest` subtracted.
+        squares = 2 * half_squares + left_out
+        is_zero = squares <= 16 * torch.finfo(torch.float64).eps * left_out
+        return squares.masked_fill_(is_zero, 0).sqrt_(), positions
 
     def _starts_in_float32(self, queries: Samples, count: int) -> bool:
         is_large = (

@@ -12,6 +12,7 @@ from torchsvm.kernels import Kernel
 from torchsvm.kernels.contract import root_mean_square
 from torchsvm.kernels.points import Points
 from torchsvm.runtime import spans
+from torchsvm.runtime.products import product
 
 N_COMPARED = 64
 # A gap is the difference of the two most extreme of thousands of gradients. Each can be four deviations off.
@@ -59,5 +60,5 @@ def exact_products(kernel: Kernel, samples: Samples, rows: NDArray[np.int64], in
     for problems in spans(len(index), _ENTRIES_AT_ONCE // len(samples)):
         by_sample = coef.new_zeros(problems.stop - problems.start, len(samples))
         by_sample.scatter_add_(1, index[problems].clamp_min(0), coef[problems])
-        products.append(by_sample @ values)
+        products.append(product(by_sample, values))
     return torch.cat(products)

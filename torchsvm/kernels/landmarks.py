@@ -13,6 +13,7 @@ from torchsvm.features.dense import DenseFeatures
 from torchsvm.kernels.contract import KernelContract
 from torchsvm.kernels.tiles import fastest_tile, fill, whole_matrix
 from torchsvm.runtime import empty, require_memory, saved_as, spans
+from torchsvm.runtime.products import product
 
 _LEAST_EIGENVALUE = 1e-8  # As a share of the largest. Below it, float32's rounding would outweigh the eigenvalue.
 _MOST_IN_FLOAT64 = 1 << 24  # Values against the landmarks. More are held as float32.
@@ -36,11 +37,11 @@ class LandmarkValues:
     def dots(self, other: "LandmarkValues") -> Tensor:
         """(self, other): the approximate kernel values."""
         if other._solved is None:
-            other._solved = self.whitening @ (other.values.double() @ self.whitening).T
+            other._solved = product(self.whitening, product(other.values.double(), self.whitening).T)
         return self.scores(other._solved).to(self.sizes.dtype)
 
     def squared_norms(self) -> Tensor:
-        norms = [(part.double() @ self.whitening).square_().sum(1) for part in self.values.split(4096)]
+        norms = [product(part.double(), self.whitening).square_().sum(1) for part in self.values.split(4096)]
         return torch.cat(norms).to(self.sizes.dtype)
 
     def weights(self, coefficients: Tensor) -> Tensor:

@@ -28,7 +28,9 @@ ROW_UNIT = 64
 COLUMN_UNIT = 16
 MOST_ROWS = 1024
 MOST_COLUMNS = 256
-LEAST_WORK = 1e6  # Multiply-adds. A smaller product is over before another route has been set up.
+# Multiply-adds. A smaller product is over before another route has been set up. It is kept this low because each route
+# rounds in its own way, and a Gram measures its rounding on 64 samples.
+LEAST_WORK = 64**3
 LEAST_WORK_FOR_WORKERS = 5e8  # torch's threads spin for a while after their last job, which slows a shorter one.
 _LEAST_SIDE = 8  # Of the result. With a shorter one, the time goes into reading the larger matrix.
 _LEAST_DEPTH = 16  # With fewer terms in a sum, it goes into writing the result.

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm.features import Samples
-from torchsvm.features.dense import DenseFeatures
-from torchsvm.kernels import Kernel, Linear
+from torchsvm.kernels import Kernel
 from torchsvm.kernels.tiles import whole_matrix
 from torchsvm.runtime import require_memory
+from torchsvm.runtime.products import product, symmetric_product
 
 Shrinkage = float | str | None
 _EPS = torch.finfo(torch.float64).eps
@@ -64,11 +64,11 @@ def linear_variates(samples: Samples, labels: NDArray[np.int64], priors: Tensor,
     offsets = (means - centre).T
     # `solved` is S⁻¹ offsets: directly, or on wide data by Woodbury's identity.
     if width <= n:
-        solved = _solve(residuals.T @ residuals + ridge.diag(), offsets)
+        solved = _solve(symmetric_product(residuals.T) + ridge.diag(), offsets)
     elif ridge.min() > 0:
         scales = ridge.rsqrt()
         scaled = residuals.mul_(scales)
-        inner = _dots(scaled)
+        inner = symmetric_product(scaled)
         inner.diagonal().add_(1)
         right = scales[:, None] * offsets
         correction = (_solve(inner, scaled @ right).T @ scaled).T
@@ -118,10 +118,10 @@ def kernel_variates(
         raise Singular
     inner.mul_(1 - amount).diagonal().add_(ridge)
     # Woodbury's identity. The solve is by LU, since an indefinite kernel has no Cholesky factor.
-    correction = roots * torch.linalg.solve(inner, residuals_of(matrix @ offsets))
+    correction = roots * torch.linalg.solve(inner, residuals_of(product(matrix, offsets)))
     centred_correction = correction - (averaging.T @ correction)[classes]
     solved = (offsets - (1 - amount) * centred_correction) / ridge
-    products = matrix @ solved
+    products = product(matrix, solved)
     mixing, centroids = _leading(offsets.T @ products, priors)
     return Variates(solved @ mixing, -centre @ products @ mixing, centroids, amount)
 
@@ -145,9 +145,9 @@ def _shrinkage_target(residuals: Tensor, mean: Tensor, shrinkage: Shrinkage) -> 
     variances = torch.where(varies, variances, 1.0)
     standard = residuals * variances.rsqrt()
     if len(standard) < standard.shape[1]:
-        inner = _dots(standard)
+        inner = symmetric_product(standard)
     else:
-        inner = standard.T @ standard
+        inner = symmetric_product(standard.T)
     amount = _ledoit_wolf(inner, standard.square_().sum(1), standard.shape[1])
     if varies.any():
         variances = variances * varies.double().mean()
@@ -162,10 +162,6 @@ def _ledoit_wolf(inner: Tensor, squared_norms: Tensor, n_dimensions: int) -> flo
     if noise < distance and distance > 0:
         return max(noise / distance, _LEAST_ESTIMATE)
     return 1.0
-
-
-def _dots(rows: Tensor) -> Tensor:
-    return whole_matrix(Linear().tile, DenseFeatures(rows), rows.device)
 
 
 def _solve(matrix: Tensor, right: Tensor) -> Tensor:
