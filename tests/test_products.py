@@ -20,6 +20,7 @@ def route(request, monkeypatch):
 @pytest.fixture(autouse=True)
 def small_counts_as_large(monkeypatch):
     monkeypatch.setattr(products, "LEAST_WORK", 0)
+    monkeypatch.setattr(products, "LEAST_WORK_TO_SHARE", 0)
     monkeypatch.setattr(products, "LEAST_WORK_FOR_WORKERS", 0)
     before = torch.get_num_threads()
     torch.set_num_threads(3)

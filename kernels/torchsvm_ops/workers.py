@@ -11,7 +11,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -72,10 +72,14 @@ def share(work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         for task in waiting:
             work(task)
         return
-    helpers = [_pool(os.getpid()).submit(_help, work, waiting, n_workers) for _ in range(n_helpers)]
+    helpers = []
     try:
+        with suppress(RuntimeError):  # Python starts no more work on other threads once the main one has ended.
+            for _ in range(n_helpers):
+                helpers.append(_pool(os.getpid()).submit(_help, work, waiting, n_workers))
         _take_tasks(work, waiting, n_workers)
     finally:
+        waiting.clear()
         started = [helper for helper in helpers if not helper.cancel()]
         wait(started)
     for helper in started:

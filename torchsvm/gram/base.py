@@ -91,7 +91,8 @@ class Gram(ABC):
             self.points = kernel.embed(samples, budget.dtype)
         else:
             self.points = points
-        self._begin(kernel, samples, budget, kernel.rounding(self.points))
+        with workers.sharing(suits_workers(self.points)):
+            self._begin(kernel, samples, budget, kernel.rounding(self.points))
         self.precision = Precision.of(self.points, budget.dtype)
 
     def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, expected_rounding: float) -> None:
@@ -134,16 +135,15 @@ class Gram(ABC):
         if not (is_measurable and math.isfinite(self.expected_rounding)):
             return self.expected_rounding
         count = min(N_COMPARED, math.isqrt(self.budget.tile))
-        return self.expected_rounding * rounding_ratio(
-            self.kernel, self.samples, self.points, self.rounded_values, count
-        )
+        with self.sharing():  # A product's route depends on it, and each route rounds in its own way.
+            ratio = rounding_ratio(self.kernel, self.samples, self.points, self.rounded_values, count)
+        return self.expected_rounding * ratio
 
     def rounded_values(self, rows: Tensor) -> Tensor:
         """The kernel matrix of a few samples, rounded as the solver's values are."""
         if self.device.type == "cpu":
             points = self.points.take(rows)
-            with self.sharing():  # A product's route depends on it, and each route rounds in its own way.
-                return self.kernel.tile(points, points)
+            return self.kernel.tile(points, points)
         # cuBLAS splits the sums of a small product, which rounds less. So they are cut from a tile of some size.
         side = max(min(math.isqrt(self.budget.tile), _SIDE_OF_A_LARGE_TILE, len(self)), len(rows))
         n_repeats = math.ceil(side / len(rows))

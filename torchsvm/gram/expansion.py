@@ -19,7 +19,7 @@ from torchsvm.gram.budget import Budget
 from torchsvm.kernels import Kernel, Linear
 from torchsvm.kernels.costs import Costs
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import UseOfTile, suits_workers, use_tiles
+from torchsvm.kernels.tiles import LEAST_COLUMNS_FOR_WORKERS, UseOfTile, suits_workers, use_tiles
 from torchsvm.runtime import CPU, empty, saved_as, spans, thresholds
 from torchsvm.runtime.products import product
 from torchsvm_ops import workers
@@ -27,7 +27,6 @@ from torchsvm_ops import workers
 _SAMPLES_TO_COME = 256  # How many samples a model is expected to score, at the least, once it has its weights.
 _BYTES_A_SCORE = 64  # With the copies that turning scores into probabilities makes.
 _LEAST_OUTPUTS_FOR_A_PRODUCT = 16
-_LEAST_QUERIES_FOR_WORKERS = 128  # They take a panel of queries each. torch's threads can divide fewer.
 _ALWAYS_HELD = 1 << 24  # Weights are part of the model, and no kernel values: a small cache does not rule these out.
 
 
@@ -71,7 +70,7 @@ class _Placed:
         return by_rows
 
     def is_for_workers(self, n_queries: int) -> bool:
-        return n_queries >= _LEAST_QUERIES_FOR_WORKERS and suits_workers(self.points)
+        return n_queries >= LEAST_COLUMNS_FOR_WORKERS and suits_workers(self.points)
 
     def by_weights(self, queries: Points) -> Tensor:
         """(queries, outputs): the scores, through the weights in the kernel's feature space."""

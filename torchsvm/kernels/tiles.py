@@ -21,10 +21,10 @@ ALIGNMENT = products.COLUMN_UNIT  # A product whose width is no multiple of this
 # A worker's tile is one block of `products`, so it is still in that core's cache when it is finished and stored.
 _CHEAP_ENTRY = 64  # Columns. With fewer, a tile is taller, or the workers would queue for Python's lock.
 _TALLEST_CHEAP_TILE = 2048
-_LEAST_WORK_TO_SHARE = 2e7  # Multiply-adds. Less is over before a worker has woken.
 _WORK_OF_FINISHING = 64  # What the profile and the store add to an entry, in multiply-adds.
 _PANELS_IN_A_TRIANGLE = 16  # Each computes its square on the diagonal whole, so this many waste a sixteenth.
-_NARROWEST_PANEL = 128
+_NARROWEST_PANEL = 192
+LEAST_COLUMNS_FOR_WORKERS = 128  # Where each takes a panel of its own. torch's threads can divide fewer.
 
 
 def fastest_tile(device: torch.device) -> int:
@@ -72,30 +72,34 @@ def use_tiles(
         for rows, columns, values in tiles(tile, left, right, entries):
             use(rows, columns, values)
         return
-    is_large = len(left) * len(right) * _entry_work(left) >= _LEAST_WORK_TO_SHARE
-    has_tasks = apart == "rows" or len(right) > products.MOST_COLUMNS // 2
-    with workers.sharing(is_large and has_tasks):
+    is_large = len(left) * len(right) * _entry_work(left) >= products.LEAST_WORK_TO_SHARE
+    shares_rows = is_large and apart == "rows"
+    shares_columns = is_large and apart == "columns" and len(right) >= LEAST_COLUMNS_FOR_WORKERS
+    with workers.sharing(shares_rows or shares_columns):
         # A budget leaves room for a tile's temporaries, of which those of dense vectors have few.
         entries = min(entries, 2 * entries // workers.n_side_by_side())
         widest = min(products.MOST_COLUMNS, isqrt(entries) // 2)
 
         def use_panel(columns: slice) -> None:
             narrow = right.take(columns)
-            tallest = min(entries // len(narrow), _tallest_tile(left))
-            unit = min(products.ROW_UNIT, max(tallest, 1))
-            if is_large and apart == "rows":
-                _settle(narrow)
-                row_spans = products.shares(len(left), tallest, unit=unit)
-                workers.share(lambda rows: use(rows, columns, tile(left.take(rows), narrow)), row_spans)
-                return
-            for rows in spans(len(left), tallest, unit=unit):
+            tallest = max(min(entries // len(narrow), _tallest_tile(left)), 1)
+            unit = min(products.ROW_UNIT, tallest)
+
+            def use_tile(rows: slice) -> None:
                 use(rows, columns, tile(left.take(rows), narrow))
 
-        if is_large and apart == "columns":
+            if shares_rows:
+                _settle(narrow)
+                workers.share(use_tile, products.shares(len(left), tallest, unit=unit))
+            else:
+                for rows in spans(len(left), tallest, unit=unit):
+                    use_tile(rows)
+
+        if shares_columns:
             workers.share(use_panel, products.shares(len(right), widest, unit=ALIGNMENT))
-            return
-        for columns in spans(len(right), widest, unit=ALIGNMENT):
-            use_panel(columns)
+        else:
+            for columns in spans(len(right), widest, unit=ALIGNMENT):
+                use_panel(columns)
 
 
 def fill(out: Tensor, tile: TileFunction, left: Points, right: Points, entries: int) -> None:
@@ -127,12 +131,8 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
         for panel in spans(n, min(max(n // _PANELS_IN_A_TRIANGLE, side // 5), side // 2), unit=ALIGNMENT):
             fill_panel(panel)
         return
-    is_large = n * n / 2 * _entry_work(points) >= _LEAST_WORK_TO_SHARE
-    if not is_large:
-        fill_panel(slice(0, n))
-        return
-    with workers.sharing():
-        if out.shape == (n, n):
+    with workers.sharing(n * n / 2 * _entry_work(points) >= products.LEAST_WORK_TO_SHARE):
+        if out.shape == (n, n) and out.is_contiguous():
             fault_in(out)
         width = min(max(n // _PANELS_IN_A_TRIANGLE + ALIGNMENT, _NARROWEST_PANEL), products.MOST_COLUMNS, side // 2)
         # The longest come first, so the workers finish together.
@@ -141,7 +141,7 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
 
 def _tallest_tile(points: Any) -> int:
     if not workers.is_sharing():  # All of torch's threads work on each tile.
-        return len(points)
+        return 4 * products.MOST_ROWS
     if _entry_work(points) < _CHEAP_ENTRY + _WORK_OF_FINISHING:
         return _TALLEST_CHEAP_TILE
     return products.MOST_ROWS

@@ -31,6 +31,7 @@ MOST_COLUMNS = 256
 # Multiply-adds. A smaller product is over before another route has been set up. It is kept this low because each route
 # rounds in its own way, and a Gram measures its rounding on 64 samples.
 LEAST_WORK = 64**3
+LEAST_WORK_TO_SHARE = 2e7  # Less is over before a worker has woken.
 LEAST_WORK_FOR_WORKERS = 5e8  # torch's threads spin for a while after their last job, which slows a shorter one.
 _LEAST_SIDE = 8  # Of the result. With a shorter one, the time goes into reading the larger matrix.
 _LEAST_DEPTH = 16  # With fewer terms in a sum, it goes into writing the result.
@@ -118,7 +119,8 @@ def _is_plain(matrix: Tensor) -> bool:
 def _in_blocks(route: Route, left: Tensor, right: Tensor) -> Tensor:
     is_one_block = len(left) <= MOST_ROWS and right.shape[1] <= MOST_COLUMNS
     takes_any_shape = route is not _by_onednn
-    if workers.n_threads() == 1 and (is_one_block or takes_any_shape):
+    is_shared = workers.n_threads() > 1 and left.numel() * max(right.shape[1], COLUMN_UNIT) >= LEAST_WORK_TO_SHARE
+    if not is_shared and (is_one_block or takes_any_shape):
         return route(left, right)
     out = empty(len(left), right.shape[1], dtype=left.dtype, device=CPU)
 
