@@ -118,6 +118,19 @@ def test_a_worker_that_is_held_up_leaves_the_tasks_to_the_others():
     assert threads_by_task == dict.fromkeys(range(20), 1)
 
 
+def test_workers_can_write_to_tensors_of_inference_mode():
+    both_started = threading.Barrier(2, timeout=30)
+
+    def work(part):
+        both_started.wait()
+        part.add_(1)
+
+    with torch.inference_mode(), workers.sharing():
+        values = torch.zeros(2, 3)
+        workers.share(work, values)
+    assert (values == 1).all()
+
+
 def test_an_error_in_a_worker_reaches_the_caller():
     both_started = threading.Barrier(2, timeout=30)
 

@@ -47,9 +47,11 @@ def n_side_by_side() -> int:
 
 
 def can_share() -> bool:
-    return is_sharing() or (
-        torch.get_num_threads() <= MOST_WORKERS and hasattr(_torch_library(), "omp_set_num_threads")
-    )
+    if is_sharing():
+        return True
+    has_openmp = hasattr(_torch_library(), "omp_set_num_threads")
+    # A trace records only the calling thread.
+    return has_openmp and torch.get_num_threads() <= MOST_WORKERS and not torch.jit.is_tracing()
 
 
 @contextmanager
@@ -72,11 +74,12 @@ def share(work: Callable[[Task], object], tasks: Iterable[Task]) -> None:
         for task in waiting:
             work(task)
         return
+    is_inference = torch.is_inference_mode_enabled()  # Tensors made in that mode can only be written in it.
     helpers = []
     try:
         with suppress(RuntimeError):  # Python starts no more work on other threads once the main one has ended.
             for _ in range(n_helpers):
-                helpers.append(_pool(os.getpid()).submit(_help, work, waiting, n_workers))
+                helpers.append(_pool(os.getpid()).submit(_help, work, waiting, n_workers, is_inference))
         _take_tasks(work, waiting, n_workers)
     finally:
         waiting.clear()
@@ -95,8 +98,8 @@ def share_if_many(work: Callable[[Task], object], tasks: Sequence[Task]) -> None
         work(task)
 
 
-def _help(work: Callable[[Task], object], waiting: deque[Task], n_workers: int) -> None:
-    with _torch_on_one_thread(), torch.no_grad():
+def _help(work: Callable[[Task], object], waiting: deque[Task], n_workers: int, is_inference: bool) -> None:
+    with _torch_on_one_thread(), torch.inference_mode(is_inference), torch.no_grad():
         _take_tasks(work, waiting, n_workers)
 
 

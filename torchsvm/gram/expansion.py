@@ -69,8 +69,9 @@ class _Placed:
 
         return by_rows
 
-    def is_for_workers(self, n_queries: int) -> bool:
-        return n_queries >= LEAST_COLUMNS_FOR_WORKERS and suits_workers(self.points)
+    def is_for_workers(self, queries: Samples) -> bool:
+        is_dense = not (queries.is_sparse or queries.is_on_disk)
+        return is_dense and len(queries) >= LEAST_COLUMNS_FOR_WORKERS and suits_workers(self.points)
 
     def by_weights(self, queries: Points) -> Tensor:
         """(queries, outputs): the scores, through the weights in the kernel's feature space."""
@@ -140,8 +141,9 @@ class Expansion:
         run_length = min(run_length, max(most_scores, budget.tile) // n_outputs)
         for run in spans(len(samples), run_length):
             placed = self.place(samples.device)
-            with workers.sharing(not by_weights and placed.is_for_workers(run.stop - run.start)):
-                queries = self.kernel.embed(samples.take(run), self.dtype)
+            queried = samples.take(run)
+            with workers.sharing(not by_weights and placed.is_for_workers(queried)):
+                queries = self.kernel.embed(queried, self.dtype)
                 if by_weights:
                     scores = placed.by_weights(queries)
                 else:

@@ -68,7 +68,7 @@ def use_tiles(
 
     Tiles that are used at the same time differ in what `apart` names. The others come in ascending order.
     """
-    if not suits_workers(left):
+    if not (suits_workers(left) and suits_workers(right)):
         for rows, columns, values in tiles(tile, left, right, entries):
             use(rows, columns, values)
         return

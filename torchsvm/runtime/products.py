@@ -42,7 +42,10 @@ Route = Callable[[Tensor, Tensor], Tensor]
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right`, as a new tensor. It is fastest where `left` is the longer, and has contiguous rows."""
+    """`left @ right`, as a new tensor. It is fastest where `left` is the longer, and has contiguous rows.
+
+    The routes other than torch's own ignore the caller's precision settings. torch's own needs `own_settings`.
+    """
     route = _route(left, right)
     if route is None:
         return left @ right
@@ -111,8 +114,8 @@ def _route(left: Tensor, right: Tensor) -> Route | None:
 
 
 def _is_plain(matrix: Tensor) -> bool:
-    """Whether it is a float matrix on the host, through which no gradient is wanted."""
-    is_tracked = matrix.requires_grad and torch.is_grad_enabled()
+    """Whether it is a float matrix on the host, whose uses neither autograd nor a trace records."""
+    is_tracked = (matrix.requires_grad and torch.is_grad_enabled()) or torch.jit.is_tracing()
     return matrix.is_cpu and matrix.ndim == 2 and matrix.dtype in (torch.float32, torch.float64) and not is_tracked
 
 

@@ -8,7 +8,8 @@ from torch import Tensor
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 
 _LONGEST_SPAN = 4096  # Its float64 totals stay in the first-level cache.
-_TRANSPOSED_AT_ONCE = 64
+_STORED_ROWS = 16  # A piece of a tile is transposed in the first-level cache: this many rows, of the next length.
+_STORED_RUN = 512
 _LINE = 32  # Columns that come from memory together.
 _MOST_SUMMED_FOR_ONE = 8  # Columns of a run, for each that is wanted.
 _LEAST_MEAN_RUN = 96  # Where the wanted columns lie in shorter runs than this, they are picked out one by one.
@@ -175,23 +176,26 @@ def _gather_lane(
 
 @compiled
 def _store_lane(lane: int, n_lanes: int, rows: NDArray, slots: NDArray, first_column: int, tile: NDArray) -> None:
+    """Each row leaves in a long run, which memory takes far more readily than scattered values."""
+    buffer = np.empty((_STORED_ROWS, _STORED_RUN + _LINE), tile.dtype)  # The margin keeps its rows in separate sets.
     first = len(tile) * lane // n_lanes
     last = len(tile) * (lane + 1) // n_lanes
-    for start in range(first, last, _TRANSPOSED_AT_ONCE):
-        strip = tile[start : min(start + _TRANSPOSED_AT_ONCE, last)]
-        place = first_column + start
-        in_fours = len(slots) // 4 * 4
-        for k in range(0, in_fours, 4):
-            a = rows[slots[k], place:]
-            b = rows[slots[k + 1], place:]
-            c = rows[slots[k + 2], place:]
-            d = rows[slots[k + 3], place:]
-            for j in range(len(strip)):
-                a[j] = strip[j, k]
-                b[j] = strip[j, k + 1]
-                c[j] = strip[j, k + 2]
-                d[j] = strip[j, k + 3]
-        for k in range(in_fours, len(slots)):
-            a = rows[slots[k], place:]
-            for j in range(len(strip)):
-                a[j] = strip[j, k]
+    for start in range(first, last, _STORED_RUN):
+        strip = tile[start : min(start + _STORED_RUN, last)]
+        for first_slot in range(0, len(slots), _STORED_ROWS):
+            count = min(_STORED_ROWS, len(slots) - first_slot)
+            if count == _STORED_ROWS:  # A constant length lets the loop unroll.
+                _transpose(buffer, strip, first_slot, _STORED_ROWS)
+            else:
+                _transpose(buffer, strip, first_slot, count)
+            for k in range(count):
+                target = rows[slots[first_slot + k], first_column + start :]
+                for j in range(len(strip)):
+                    target[j] = buffer[k, j]
+
+
+@compiled
+def _transpose(out: NDArray, strip: NDArray, first_column: int, count: int) -> None:
+    for j in range(len(strip)):
+        for k in range(count):
+            out[k, j] = strip[j, np.uint64(first_column + k)]

@@ -172,7 +172,7 @@ class OneVsOne(Scheme):
 
     def _tallied(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """(samples, classes): each class's votes, and the sum of its machines' scores in its favour."""
-        is_recorded = scores.requires_grad or torch.jit.is_tracing() or torch.compiler.is_compiling()  # In a module.
+        is_recorded = torch.is_grad_enabled() or torch.jit.is_tracing()  # As may be, in a user's module.
         if scores.is_cpu and scores.dtype == torch.float64 and not is_recorded:
             votes, sums = ops.tally_pairs(scores.T.contiguous(), self.n_classes)
             return votes.T, sums.T
