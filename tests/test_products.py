@@ -3,8 +3,10 @@ import threading
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_info
 
+from torchsvm.kernels import RBF
 from torchsvm.runtime import products
 from torchsvm_ops import workers
 
@@ -142,3 +144,13 @@ def test_an_error_in_a_worker_reaches_the_caller():
     with pytest.raises(KeyError), workers.sharing():
         workers.share(work, range(2))
     assert torch.get_num_threads() == 3
+
+
+def test_the_order_of_the_tasks_changes_no_bit_of_a_kernel_matrix(monkeypatch):
+    X = normal(500, 30).numpy()
+    matrices = []
+    for order in (list, lambda tasks: list(tasks)[::-1]):
+        monkeypatch.setattr(workers, "share", lambda work, tasks, order=order: list(map(work, order(tasks))))
+        matrices.append(RBF(0.02)(X, device="cpu"))
+    np.testing.assert_array_equal(*matrices)
+    np.testing.assert_allclose(matrices[0], rbf_kernel(X, gamma=0.02), atol=1e-5)

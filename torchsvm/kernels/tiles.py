@@ -120,9 +120,12 @@ def fill_symmetric(out: Tensor, tile: TileFunction, points: Points, entries: int
         slots = torch.arange(first, corner + panel.stop, device=out.device)
 
         def store(rows: slice, columns: slice, values: Tensor) -> None:
-            # Each tile is written twice: transposed above the diagonal, and then in its own place.
-            ops.store_rows(out, slots[columns], first + rows.start, values)
             out[first:, first:][rows, columns] = values
+            # What lies below the panel's own square is also written above it. No entry is written twice, since two
+            # workers would race to leave their own rounding there.
+            n_in_square = max(len(slots) - rows.start, 0)
+            if n_in_square < len(values):
+                ops.store_rows(out, slots[columns], first + rows.start + n_in_square, values[n_in_square:])
 
         use_tiles(store, tile, points.take(slice(panel.start, n)), points.take(panel), entries, apart="rows")
 
