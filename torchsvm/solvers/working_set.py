@@ -82,10 +82,14 @@ def samples_in_play(point: Point, problems: Tensor, margin: float, n_samples: in
 
 
 def _promote_some(violations: Tensor, gap: Tensor, lots: Tensor, n_drawn: Tensor) -> None:
-    """Raise about `n_drawn` of the violations above all others, from those that lie past the middle of the gap."""
+    """Raise about `n_drawn` of the violations above the others, from those that lie past the middle of the gap.
+
+    The worst stays first, or a round could find no step to take, and pass for stalled.
+    """
+    worst = violations.argmax(1, keepdim=True)
     is_candidate = violations > gap / 2
     is_drawn = is_candidate & (lots * is_candidate.sum(1, keepdim=True) < n_drawn)
-    violations.addcmul_(is_drawn, gap)
+    violations.addcmul_(is_drawn, gap).scatter_(1, worst, 3 * gap)
 
 
 def _scattered(length: int, device: torch.device) -> Tensor:

@@ -308,8 +308,11 @@ class NuSVC(Classifier):
         totals = np.add.reduceat(by_side, splits.starts[:-1])
         limits = 2 * totals.min(1) / totals.sum(1)
         if self.nu > limits.min() * (1 + 1e-12):
-            worst = slice(*splits.starts[limits.argmin() :][:2])
-            first, second = (_described(data, splits.members[worst][splits.signs[worst] == sign]) for sign in (1, -1))
+            worst = limits.argmin()
+            entries = slice(splits.starts[worst], splits.starts[worst + 1])
+            members = splits.members[entries]
+            first = _described(data, members[splits.signs[entries] > 0])
+            second = _described(data, members[splits.signs[entries] < 0])
             limit = Context(prec=3, rounding=ROUND_DOWN).create_decimal(limits.min())
             raise ValueError(
                 f"The specified nu is infeasible: nu={self.nu} for {first} against {second}. "
