@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench import classifiers, files, large, linear, search, strings, svc, svm_family, tenfold
+from bench import classifiers, cpu_limit, files, large, linear, search, shapes, strings, svc, svm_family, tenfold
 from bench.data import Unavailable
 from bench.job import Job, measure
 from torchsvm.benchmark import machine
@@ -18,6 +18,8 @@ JOBS = [
     *search.JOBS,
     *files.JOBS,
     *classifiers.JOBS,
+    *cpu_limit.JOBS,
+    *shapes.JOBS,
     *large.JOBS,
     *tenfold.JOBS,
 ]
@@ -52,8 +54,8 @@ def _judged(job: Job, results: list[dict[str, Any]]) -> dict[str, Any]:
         if "objective" in ours:
             excess = ours["objective"] - fastest["objective"]
             record["is_as_good"] = bool(excess <= _EQUAL_OBJECTIVES * abs(fastest["objective"]))
-    if job.speed_up:
-        record |= {"target": f"{job.speed_up:g}x", "is_met": record["speed_up"] >= job.speed_up}
+    if job.target_speed_up:
+        record |= {"target": f"{job.target_speed_up:g}x", "is_met": record["speed_up"] >= job.target_speed_up}
     if job.seconds:
         record |= {"target": f"{job.seconds:g} s", "is_met": ours["seconds"] < job.seconds}
     if job.megabytes:

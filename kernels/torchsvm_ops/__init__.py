@@ -24,6 +24,7 @@ __all__ = [
     "Formula",
     "add_computed_rows",
     "add_rows",
+    "add_terms",
     "add_votes",
     "add_words",
     "can_compute_rows",
@@ -37,12 +38,15 @@ __all__ = [
     "is_thin",
     "keep_lowest",
     "largest_block",
+    "largest_of_kinds",
     "match_words",
     "mix_strands",
     "smo",
+    "smo_on_rows",
     "sparse_product",
     "store_rows",
     "sum_words",
+    "tally_pairs",
     "tensor_core_passes",
     "thin_product",
     "transform_words",
@@ -143,6 +147,37 @@ def smo(
     when no such pair violates optimality by more than `tol[p]`, or after `max_steps[p]`.
     """
     return backend(coef.device.type).smo(blocks, sizes, coef, gradient, lower, upper, group, n_groups, tol, max_steps)
+
+
+def smo_on_rows(room: Tensor, rows: Tensor, slots: Tensor, columns: Tensor, *rest: Any) -> Tensor:
+    """`smo` on a CPU, on the blocks `rows[slots[p]][:, columns[p]]`, of which it gathers only the rows that it needs.
+
+    `room` is (lanes, q, q), for `lanes.most_lanes()` or all problems. `rest` is what follows `smo`'s blocks.
+    """
+    return cpu.smo_on_rows(room, rows, slots, columns, *rest)
+
+
+def largest_of_kinds(values: Tensor, kinds: Tensor, counts: tuple[int, ...]) -> Tensor:
+    """For each row, the ascending positions of its `counts[k]` largest values of each kind k. `kinds` is uint8.
+
+    Minus infinity is never taken. The row's length pads the end of a short list.
+    """
+    return _cpu_or_portable(values).largest_of_kinds(values, kinds, counts)
+
+
+def add_terms(
+    out: Tensor, starts: Tensor, rows: Tensor, weights: Tensor, tile: Tensor, first_row: int, first_column: int
+) -> None:
+    """out += S @ K on a CPU, where K is zero but for a tile. The three after `out` are S in compressed rows."""
+    cpu.add_terms(out, starts, rows, weights, tile, first_row, first_column)
+
+
+def tally_pairs(scores: Tensor, n_classes: int) -> tuple[Tensor, Tensor]:
+    """Each class's votes and summed scores (classes, samples) on a CPU, from those (pairs, samples) of its pairs.
+
+    The pairs are (0, 1), (0, 2) and so on. A score above 0 is a vote for the first, and counts against the second.
+    """
+    return cpu.tally_pairs(scores, n_classes)
 
 
 def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:

@@ -2,10 +2,12 @@
 
 from torchsvm_ops.cpu.coordinates import coordinate_descent
 from torchsvm_ops.cpu.descent import greedy_descent
+from torchsvm_ops.cpu.largest import largest_of_kinds
 from torchsvm_ops.cpu.matches import match_words
 from torchsvm_ops.cpu.nearest import keep_lowest
 from torchsvm_ops.cpu.rows import add_rows, gather_blocks, store_rows
-from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo
+from torchsvm_ops.cpu.scores import add_terms, tally_pairs
+from torchsvm_ops.cpu.smo_steps import LARGEST_BLOCK, smo, smo_on_rows
 from torchsvm_ops.cpu.sparse import sparse_product
 from torchsvm_ops.cpu.thin import thin_product, thin_transposed_product
 from torchsvm_ops.cpu.transform import SMALLEST_TABLE, mix_strands, walsh_hadamard
@@ -19,6 +21,7 @@ __all__ = [
     "SMALLEST_TABLE",
     "add_computed_rows",
     "add_rows",
+    "add_terms",
     "add_votes",
     "add_words",
     "can_compute_rows",
@@ -29,12 +32,15 @@ __all__ = [
     "greedy_descent",
     "half_product",
     "keep_lowest",
+    "largest_of_kinds",
     "match_words",
     "mix_strands",
     "smo",
+    "smo_on_rows",
     "sparse_product",
     "store_rows",
     "sum_words",
+    "tally_pairs",
     "tensor_core_passes",
     "thin_product",
     "thin_transposed_product",

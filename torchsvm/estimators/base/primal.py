@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from torchsvm.estimators.base.inputs import Labelled
+from torchsvm.estimators.base.multiclass import require_room_for_classes
 from torchsvm.estimators.base.progress import progress_bar
 from torchsvm.runtime import own_settings
 from torchsvm.solvers.primal import Goal, Logistic, Loss, Multinomial
+
+_BYTES_A_SAMPLE_AND_CLASS = 80  # The targets, scores, gradients and their like, in float64.
 
 
 def loss_on(kind: type[Loss], data: Labelled, weights: NDArray[np.float64] | None = None) -> Loss:
@@ -22,6 +25,7 @@ def loss_on(kind: type[Loss], data: Labelled, weights: NDArray[np.float64] | Non
     A coupled loss, such as the multinomial, has one-hot targets. Any other has targets of +1 and -1, with an output
     for each class or, if there are two, for the second only.
     """
+    require_room_for_classes(len(data.classes), len(data.labels), _BYTES_A_SAMPLE_AND_CLASS)
     targets = (data.labels[:, None] == np.arange(len(data.classes))).astype(np.float64)
     if not kind.is_coupled:
         if len(data.classes) == 2:

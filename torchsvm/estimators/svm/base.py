@@ -28,7 +28,7 @@ class Plan:
     """What a fit needs solved."""
 
     samples: Samples
-    duals: list[Dual]
+    duals: Sequence[Dual]
     n_machines: int = 1  # The first so many duals are the model. Any others are its folds, for calibration.
     probes: Sequence[NDArray[np.int64]] = ()  # For each dual, the samples whose scores are wanted.
     support_share: float = 1.0  # A guess at the share of the samples whose kernel rows will be needed.

@@ -45,7 +45,8 @@ def fit_in_span(
         start: Tensor | None = None
         if found is not None:
             start = torch.cat([found.weights, gram.times(found.weights), found.intercept[None]])
-        vector = minimise(SampleSpan(gram, penalty), loss, goal, start)
+        with gram.sharing():
+            vector = minimise(SampleSpan(gram, penalty), loss, goal, start)
         found = Weights(vector[:n], vector[-1], gram.dtype)
         # An objective within tol of the optimum leaves the scores uncertain by about its square root.
         score_error = gram.rounding * float(torch.linalg.vector_norm(found.weights, dim=0).max())
