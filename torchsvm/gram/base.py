@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import torch
@@ -14,8 +15,10 @@ from torchsvm.gram.precision import Precision
 from torchsvm.gram.rounding import N_COMPARED, rounding_ratio
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.points import Points
-from torchsvm.kernels.tiles import tiles
+from torchsvm.kernels.tiles import suits_workers, use_tiles
 from torchsvm.runtime import empty
+from torchsvm.runtime.products import product
+from torchsvm_ops import workers
 
 _SIDE_OF_A_LARGE_TILE = 2048
 
@@ -88,7 +91,8 @@ class Gram(ABC):
             self.points = kernel.embed(samples, budget.dtype)
         else:
             self.points = points
-        self._begin(kernel, samples, budget, kernel.rounding(self.points))
+        with workers.sharing(suits_workers(self.points)):
+            self._begin(kernel, samples, budget, kernel.rounding(self.points))
         self.precision = Precision.of(self.points, budget.dtype)
 
     def _begin(self, kernel: Kernel, samples: Samples, budget: Budget, expected_rounding: float) -> None:
@@ -112,6 +116,15 @@ class Gram(ABC):
     def __len__(self) -> int:
         return len(self.samples)
 
+    @property
+    def suits_workers(self) -> bool:
+        """Whether all that it computes comes in tasks, which workers can share."""
+        return suits_workers(getattr(self, "points", None))
+
+    def sharing(self) -> AbstractContextManager[None]:
+        """The context to solve in. Where it suits them, workers take over from torch's threads until the end."""
+        return workers.sharing(self.suits_workers)
+
     @cached_property
     def rounding(self) -> float:
         """Coefficients b leave the optimality gap uncertain by up to `rounding * |b|`.
@@ -122,9 +135,9 @@ class Gram(ABC):
         if not (is_measurable and math.isfinite(self.expected_rounding)):
             return self.expected_rounding
         count = min(N_COMPARED, math.isqrt(self.budget.tile))
-        return self.expected_rounding * rounding_ratio(
-            self.kernel, self.samples, self.points, self.rounded_values, count
-        )
+        with self.sharing():  # A product's route depends on it, and each route rounds in its own way.
+            ratio = rounding_ratio(self.kernel, self.samples, self.points, self.rounded_values, count)
+        return self.expected_rounding * ratio
 
     def rounded_values(self, rows: Tensor) -> Tensor:
         """The kernel matrix of a few samples, rounded as the solver's values are."""
@@ -150,11 +163,14 @@ class Gram(ABC):
 
     def times(self, vectors: Tensor) -> Tensor:
         """`K @ vectors`, both float64. Unless a subclass holds K, it is computed afresh, tile by tile."""
-        product = torch.zeros_like(vectors)
+        total = torch.zeros_like(vectors)
         vectors = vectors.to(self.dtype)
-        for rows, columns, values in tiles(self.kernel.tile, self.points, self.points, self.budget.tile):
-            product[rows] += values @ vectors[columns]
-        return product
+
+        def add(rows: slice, columns: slice, values: Tensor) -> None:
+            total[rows] += product(values, vectors[columns])
+
+        use_tiles(add, self.kernel.tile, self.points, self.points, self.budget.tile, apart="rows")
+        return total
 
     @property
     def is_crowded(self) -> bool:

@@ -11,15 +11,24 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from torchsvm.estimators.base.inputs import Labelled
+from torchsvm.estimators.base.multiclass import require_room_for_classes
 from torchsvm.estimators.base.progress import progress_bar
 from torchsvm.runtime import own_settings
 from torchsvm.solvers.primal import Goal, Logistic, Loss, LossPlan, Multinomial
 
+_BYTES_A_SAMPLE_AND_CLASS = 80  # The targets, scores, gradients and their like, in float64.
+_BYTES_A_COLUMN_AND_CLASS = 240  # A streamed fit holds no scores, but some thirty vectors of weights.
+
 
 def loss_on(kind: type[Loss], data: Labelled) -> LossPlan:
     """A loss of this kind on the data's labels."""
-    labels = torch.from_numpy(data.labels).to(data.samples.device)
-    weights = torch.from_numpy(data.weights).to(data.samples.device)
+    samples = data.samples
+    bytes_each: float = _BYTES_A_SAMPLE_AND_CLASS
+    if samples.is_on_disk or samples.team:
+        bytes_each = min(bytes_each, _BYTES_A_COLUMN_AND_CLASS * samples.width / len(samples))
+    require_room_for_classes(len(data.classes), len(samples), bytes_each)
+    labels = torch.from_numpy(data.labels).to(samples.device)
+    weights = torch.from_numpy(data.weights).to(samples.device)
     return LossPlan(kind, labels, weights, len(data.classes))
 
 
