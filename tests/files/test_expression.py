@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from bench import data
 from torchsvm import ExpressionClassifier, evaluate, read
 from torchsvm.datasets import make_cells
-from torchsvm.expression import tuning
+from torchsvm.expression import preparation
 from torchsvm.expression.scales import recognise
 
 pytestmark = pytest.mark.filterwarnings("ignore::torchsvm.estimators.base.warnings.UnusualSampleWarning")
@@ -163,7 +163,7 @@ def test_genes_are_found_under_their_other_names(study):
 
 def test_many_samples_are_tuned_on_a_subsample_and_stay_sparse(monkeypatch):
     X, y, X_test, y_test = make_cells(900, 600, 3, n_test=200)
-    monkeypatch.setattr(tuning, "MOST_SAMPLES", 300)
+    monkeypatch.setattr(preparation, "MOST_SAMPLES", 300)
     model = ExpressionClassifier(n_genes="all").fit(X, y)
     assert any("stratified subsample of 29" in note for note in model.notes_)
     assert all(sparse.issparse(rows.values) for rows in model._scored(X_test)[0].runs())

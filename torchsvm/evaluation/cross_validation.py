@@ -167,6 +167,8 @@ def _read(
     models: dict[str, Any], X: Any, y: Any, groups: Any, annotations: Any, notes: list[str], *, is_prefit: bool
 ) -> tuple[dict[str, Any], Cohort, pd.DataFrame | None]:
     """The models as they are to be used, and the labelled samples with everything joined to them."""
+    if all(hasattr(model, "_data_for_folds") for model in models.values()):
+        X = next(iter(models.values()))._data_for_folds(X)
     [X] = indexable(unmasked(X))
     ids = sample_names(X, n_rows(X))
     if annotations is None and is_anndata(X):

@@ -21,6 +21,7 @@ from torchsvm.evaluation.permutations import on_devices, permutation_scores, sco
 from torchsvm.evaluation.results import Evaluation
 from torchsvm.evaluation.unlabelled import WithUnlabelled
 from torchsvm.features import Samples, is_anndata
+from torchsvm.features.backed import loaded_matrix
 from torchsvm.features.names import listed
 from torchsvm.kernels.trees import Trees
 from torchsvm.runtime import DeviceLike
@@ -187,7 +188,7 @@ def _stratified_subset(rows: NDArray[np.int64], codes: NDArray[np.int64]) -> NDA
 def _samples_for(model: Any, X: Any) -> Any:
     """X, or only its matrix if it is an AnnData and the model cannot read one."""
     if is_anndata(X) and not _reads_anndata(model):
-        return X.X
+        return loaded_matrix(X)
     return X
 
 

@@ -50,7 +50,9 @@ class Blending:
         """`scores` is (candidates, samples, classes), and `sizes` counts each class's training samples."""
         n_samples = len(truth)
         class_weights = _weights_of_classes(self.class_weight, sizes)
-        sample_weights = class_weights[truth] / class_weights[truth].sum()
+        # A subsample has more than its share of the rare classes, which the weights undo.
+        sample_weights = class_weights[truth] * sizes[truth] / np.bincount(truth)[truth]
+        sample_weights /= sample_weights.sum()
         scores = _finite(scores)
         options = self._possible_offsets(sizes, n_samples)
         calibrations = [_calibrated(scores, offsets, truth, sample_weights) for offsets in options]

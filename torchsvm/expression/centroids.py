@@ -13,6 +13,13 @@ _LEAST_TO_AVERAGE = 3  # The mean of fewer samples would all but be a patient's 
 _ENTRIES_AT_ONCE = 1 << 21
 
 
+def class_labels(target: NDArray, *, has_classes: bool) -> NDArray[np.int64]:
+    """A regression has one class."""
+    if has_classes:
+        return target
+    return np.zeros(len(target), np.int64)
+
+
 class Centroids(NamedTuple):
     """A regression has one class."""
 
@@ -56,6 +63,11 @@ class ClassSums(NamedTuple):
             sums += as_dense(members @ part)
             squares += ones @ squared(part)
         return cls(sums, squares, np.bincount(labels, minlength=n_classes).astype(float))
+
+    def moments(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Each gene's mean and variance over all the samples."""
+        means = self.sums.sum(0) / self.sizes.sum()
+        return means, np.maximum(self.squares / self.sizes.sum() - means**2, 0)
 
     def without(self, other: "ClassSums") -> "ClassSums":
         return ClassSums(self.sums - other.sums, self.squares - other.squares, self.sizes - other.sizes)

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_array
@@ -23,21 +22,25 @@ from torchsvm.estimators.svm.svc import SVC
 from torchsvm.evaluation.genes import GeneUse
 from torchsvm.evaluation.samples import sample_names
 from torchsvm.expression import cohorts, explaining, scoring, training
+from torchsvm.expression.cells import Cells
 from torchsvm.expression.choosing import choose
-from torchsvm.expression.models import MODELS, model_for
+from torchsvm.expression.models import MODELS, ends_in_weights, model_for
 from torchsvm.expression.nodes import nodes_of, with_nodes
 from torchsvm.expression.novelty import warn_of_unusual
-from torchsvm.expression.preparation import Preparation, as_data_set, training_table
+from torchsvm.expression.preparation import Preparation, are_many, as_data_set, before_scaling, training_table
 from torchsvm.expression.prepared import NewSamples
 from torchsvm.expression.scales import SCALES
 from torchsvm.expression.stacked import PreparedStudy
 from torchsvm.expression.targets import coded_weights, with_labels
 from torchsvm.expression.tuning import Tuning
 from torchsvm.features.names import listed
+from torchsvm.features.scaled import ScaledRows
+from torchsvm.features.sharded import WithTeam
 from torchsvm.kernels import Kernel
 from torchsvm.kernels.choosing import as_kernel
 from torchsvm.kernels.graphs import Network
-from torchsvm.runtime import DeviceLike, saved_as
+from torchsvm.runtime import DeviceLike, choose_device, saved_as, thresholds
+from torchsvm.runtime.team import Team
 
 
 def _has_classes(model: "ExpressionClassifier") -> bool:
@@ -94,7 +97,7 @@ class ExpressionClassifier(BaseEstimator):
     random_state : int or None, default=None
         Seeds the folds and the subsample of the tuning. None is the same as 0.
     verbose : bool, default=False
-        Draws a progress bar on standard error.
+        Draws progress bars, with the time left, on standard error.
     device : str, int or torch.device, default="auto"
         Where to compute. "auto" is CUDA if it is present and the job is large, and otherwise the CPU.
 
@@ -135,6 +138,7 @@ class ExpressionClassifier(BaseEstimator):
     1.0
     """
 
+    _can_be_distributed = True
     _saved_state = (
         "_preparation",
         "_fitted",
@@ -199,7 +203,8 @@ class ExpressionClassifier(BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_genes)
-            An array, a sparse matrix, a DataFrame, an AnnData or its `.raw`, or a tensor. NaN is a missing value.
+            An array, a sparse matrix, a DataFrame, an AnnData or its `.raw`, or a tensor. NaN is a missing value. A
+            linear model does not copy more than 5,000 sparse samples, and reads a backed AnnData from its file.
         y : array-like of shape (n_samples,), or str
             The classes or the target. A Series is joined to X by id, and a string names a column of an AnnData's `obs`.
             Samples with none are dropped.
@@ -214,8 +219,12 @@ class ExpressionClassifier(BaseEstimator):
         self._validate_params()
         self.__dict__.pop("_fitted", None)
         self.notes_: list[str] = []
+        team = None
+        if isinstance(X, WithTeam):
+            X, team = X
         X, y, others = with_labels(as_data_set(X), y, {"groups": groups}, self.notes_)
-        self._preparation, values = Preparation.fit(X, self.scale, self.notes_, self.genes)
+        streams = ends_in_weights(self)
+        self._preparation, values = Preparation.fit(X, self.scale, self.notes_, self.genes, streams=streams)
         self._keep_genes(X)
         target = read_target(self, y, values.shape[0])
         self.task_ = self._task_for(y)
@@ -225,11 +234,24 @@ class ExpressionClassifier(BaseEstimator):
 
         self._network = self._as_network()
         search = self._search(values.shape, self._network, coded_weights(self.class_weight, self._classes))
-        inputs = with_nodes(values, self._nodes(X))
+        cells = self._cells(values, target, team)
+        if cells is not None:
+            self._preparation = replace(self._preparation, means=cells.sums.moments()[0])
+            search.model.set_params(device=cells.device)
+            inputs = cells.values
+        elif isinstance(values, ScaledRows):  # Its pass met missing values, which only a matrix in memory can fill in.
+            self.notes_.append("Some values are missing, so the samples are held as a dense matrix to fill them in.")
+            self._preparation, values = Preparation.fit(X, self.scale, [], self.genes)
+            inputs = values
+        else:
+            inputs = with_nodes(values, self._nodes(X))
         choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
         self.best_params_ = choice.members[0]
         self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.blend.qualities}
-        trained = training.fit_chosen(choice, values, inputs, target, is_C_tuned=self.C is None)
+        if cells is None:
+            trained = training.fit_chosen(choice, values, inputs, target, is_C_tuned=self.C is None)
+        else:
+            trained = training.fit_cells(choice, cells, values, is_C_tuned=self.C is None, verbose=bool(self.verbose))
         self.notes_ += training.described(trained.fitted, self.model, self._gene_names, self._classes)
         self.device_ = trained.device
         self._novelty = trained.novelty
@@ -358,7 +380,7 @@ class ExpressionClassifier(BaseEstimator):
         probabilities : ndarray of shape (n_samples, n_classes)
             In the order of `classes_`.
         """
-        return softmax(self._scored(X)[1].scores, 1)
+        return scoring.softmax_in_place(self._scored(X)[1].scores)
 
     @available_if(_has_classes)
     def decision_function(self, X: Any) -> NDArray[np.float64]:
@@ -470,9 +492,20 @@ class ExpressionClassifier(BaseEstimator):
         """A copy with its task settled. One matrix is on one scale, however odd a fold of it looks."""
         return clone(self).set_params(task=self._task_for(y), check_scale=False, network=self._as_network())
 
+    def _data_for_folds(self, X: Any) -> Any:
+        """X in a form whose folds are no copies, where it has one."""
+        return as_data_set(X)
+
+    def _data_for_team(self, X: Any) -> Any:
+        """What `fit` will take of X, so that all the processes of a team can begin from the same rows."""
+        X = as_data_set(X)
+        if self.scale == "log":
+            return X
+        return before_scaling(X)
+
     def _as_stacked_study(self, X: Any) -> PreparedStudy | None:
         """The same fit, in the form that `evaluate` can permute quickly, if it has one."""
-        if self.network is not None or self.model != "svm" or isinstance(self.class_weight, dict):
+        if self.network is not None or self.model != "svm" or isinstance(self.class_weight, dict) or are_many(X):
             return None
         values = training_table(as_data_set(X), self.scale, self.genes, []).values
         search = self._search(values.shape, None, self.class_weight)
@@ -519,6 +552,16 @@ class ExpressionClassifier(BaseEstimator):
         self._target = float(numbers.mean()), float(numbers.std())
         return (numbers - self._target[0]) / self._target[1]
 
+    def _cells(self, values: Any, target: NDArray, team: Team | None) -> Cells | None:
+        """The samples on their device, if they are a view with no missing value."""
+        if not isinstance(values, ScaledRows):
+            return None
+        device = choose_device(self.device, work=values.n_entries * thresholds.PRODUCTS_IN_A_LINEAR_FIT)
+        cells = Cells.on(device, values, target, has_classes=_has_classes(self), team=team)
+        if np.isfinite(cells.sums.squares).all():
+            return cells
+        return None
+
     def _search(self, shape: tuple[int, int], network: Network | None, class_weight: Any) -> Tuning:
         return Tuning.of(model_for(self, network, shape, has_classes=_has_classes(self)), self, shape, class_weight)
 
@@ -541,21 +584,25 @@ class ExpressionClassifier(BaseEstimator):
         found = scorer.scored(samples, judges=judges)
         if self.check_scale and checks_cohort:
             scorer.check_cohort(samples, found, self._classes)
-        return samples, found._replace(scores=found.scores + self._prior_shift)
+        np.add(found.scores, self._prior_shift, out=found.scores)
+        return samples, found
 
     def _table(self, X: Any, *, warns: bool) -> pd.DataFrame:
         X = as_data_set(X)
         samples, (scores, verdicts, *_) = self._scored(X, judges=True)
         assert verdicts is not None
-        columns = {"prediction": self._predictions(scores)}
-        if _has_classes(self):
-            for name, probabilities in zip(self.classes_, softmax(scores, 1).T, strict=True):
-                columns[f"p({name})"] = probabilities
-        columns |= {"novelty": verdicts.novelty, "unusual": verdicts.is_unusual}
         names = sample_names(X, len(samples))
         if warns:
             warn_of_unusual(names, verdicts)
-        return pd.DataFrame(columns, names)
+        predictions = self._predictions(scores)
+        table = pd.DataFrame(index=names)
+        if _has_classes(self):  # An atlas's probabilities are large, so the table takes them where they are.
+            headings = [f"p({name})" for name in self.classes_]
+            table = pd.DataFrame(scoring.softmax_in_place(scores), names, headings, copy=False)
+        table.insert(0, "prediction", predictions)
+        table["novelty"] = verdicts.novelty
+        table["unusual"] = verdicts.is_unusual
+        return table
 
     def _predictions(self, scores: NDArray[np.float64]) -> NDArray:
         if _has_classes(self):

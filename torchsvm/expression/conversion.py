@@ -1,6 +1,8 @@
 """Brings new samples to the form that the training samples had, where that is exact, and else says what is wrong."""
 
 import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,36 +23,47 @@ _LEVELS_APART = {"log": (2.0, 2.0), "intensities": (10.0, 30.0)}  # How far belo
 _BASE_RATIOS = [first / second for first in BASES for second in BASES if first != second]
 
 
-def converted(values: Any, all_genes: Any, scale: Scale, means: NDArray[np.float64] | None) -> Any:
-    """`values` in the form of the training samples, if they can be brought to it, and otherwise as they are.
+Conversion = Callable[[Any], Any]
+
+
+def conversion(values: Any, all_genes: Any, scale: Scale, means: NDArray[np.float64] | None) -> Conversion | None:
+    """What brings any run of `values` to the form of the training samples. None if they have it, or nothing does.
 
     `all_genes` has the same samples with the genes that the model lacks too, since a total is over all of them.
     `means` are those of the same genes in training, if they are known.
     """
     if scale.kind not in ("counts", "log"):
-        return values
+        return None
     rows = some_rows(values, _LOOKED_AT)
     some_values = known_entries(rows)
     if scale.depth and len(some_values) and some_values.min() >= 0:
         unit: float | None = 0.0
         if some_values.max() <= HIGHEST_LOG and not np.array_equal(some_values, some_values.round()):
             unit = unit_of(all_genes)
+        if unit == scale.unit:
+            return None
         if unit is not None:
-            return _in_unit(values, unit, scale)
+            found = f"counts logged in base {BASES[unit]}" if unit else "counts"
+            message = f"These are {found}, and the model was trained on {scale.name}. They are converted."
+            warnings.warn(message, stacklevel=2)
+            return partial(_in_unit, unit=unit, new_unit=scale.unit)
     if scale.kind == "log" and means is not None and (ratio := _base_ratio(rows, means)):
         warnings.warn(
             f"The values are {ratio:.3g} times the training samples', as logarithms in another base are. They are "
             "converted to the model's base.",
             stacklevel=2,
         )
-        return values / ratio
-    return values
+        return lambda part: part / ratio
+    return None
 
 
-def misfits(values: Any, scale: Scale) -> NDArray[np.bool_]:
-    """Which samples are on another scale than the training samples. If most are, that is an error."""
-    is_misfit = np.zeros(values.shape[0], bool)
-    for is_off, cause in _symptoms(values, scale):
+def misfits(parts: Iterable[Any], scale: Scale) -> NDArray[np.bool_]:
+    """Which samples, in these runs of them, are on another scale than the training samples. Most is an error."""
+    by_part = [_symptoms(part, scale) for part in parts]
+    is_misfit = np.zeros(sum(len(symptoms[0][0]) for symptoms in by_part), bool)
+    for same_symptom in zip(*by_part, strict=True):
+        is_off = np.concatenate([flags for flags, _ in same_symptom])
+        _, cause = same_symptom[0]
         if is_off.mean() > 0.5:
             raise ValueError(
                 f"The model was trained on {scale.name}, but {is_off.sum():,} of these {len(is_off):,} samples are on "
@@ -61,21 +74,13 @@ def misfits(values: Any, scale: Scale) -> NDArray[np.bool_]:
     return is_misfit
 
 
-def _in_unit(values: Any, unit: float, scale: Scale) -> Any:
-    """Counts that are logged in this unit, or not at all, in the model's. Its transform then sets their depth."""
-    if unit == scale.unit:
-        return values
+def _in_unit(values: Any, unit: float, new_unit: float) -> Any:
+    """Counts that are logged in one unit, or not at all, in another. The model's transform then sets their depth."""
     if not unit:
-        found = "counts"
-        values = with_entries(values, np.log1p(np.maximum(entries(values), 0), dtype=float) / scale.unit)
-    else:
-        found = f"counts logged in base {BASES[unit]}"
-        if scale.unit:
-            values = values * (unit / scale.unit)
-        else:
-            values = unlogged(values.astype(float), unit)
-    warnings.warn(f"These are {found}, and the model was trained on {scale.name}. They are converted.", stacklevel=2)
-    return values
+        return with_entries(values, np.log1p(np.maximum(entries(values), 0), dtype=float) / new_unit)
+    if new_unit:
+        return values * (unit / new_unit)
+    return unlogged(values.astype(float), unit)
 
 
 def _base_ratio(rows: Any, means: NDArray[np.float64]) -> float | None:
@@ -93,15 +98,14 @@ def _base_ratio(rows: Any, means: NDArray[np.float64]) -> float | None:
 
 def _symptoms(X: Any, scale: Scale) -> list[tuple[NDArray[np.bool_], str]]:
     """The samples that show each sign of another scale, with its cause. The more telling signs come first."""
-    if scale.kind == "ranks":
-        return []
     logged = "they seem to have been logged, or logged again"
     negative = negative_shares(X)
     is_centred = (negative > 0.1) & (not scale.has_negatives)
     centred = "many values are negative, as z-scores and log ratios are"
     if scale.kind == "counts":
-        is_small = row_counts(X, entries(X) > HIGHEST_LOG) == 0
-        is_logged = is_small & ~_is_whole(X)
+        is_logged = ~_is_whole(X)
+        if is_logged.any():
+            is_logged &= row_counts(X, entries(X) > HIGHEST_LOG) == 0
         if is_logged.any():  # Counts that were scaled to a small total look the same, but are still multiples of one.
             is_logged[is_logged] = not _are_multiples(X[is_logged])
         return [(is_centred, centred), (is_logged, f"{logged}, in a way that cannot be undone exactly")]

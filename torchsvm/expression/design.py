@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from torchsvm.estimators.base.targets import is_categorical
+from torchsvm.features.backed import subset
 from torchsvm.features.names import listed
 
 _MOST_CLASSES_LISTED = 30
@@ -22,7 +23,7 @@ def matching(data: Any, column: str, value: str, notes: list[str]) -> Any:
         present = listed(values.dropna().unique(), 10)
         raise ValueError(f"No sample has {column}={value}. The values there are {present}.")
     notes.append(f"Kept the {is_wanted.sum():,} samples with {column}={value}.")
-    return data[is_wanted.to_numpy()].copy()
+    return subset(data, is_wanted.to_numpy())
 
 
 def labelled(data: Any, target: str, notes: list[str]) -> Any:
@@ -32,7 +33,7 @@ def labelled(data: Any, target: str, notes: list[str]) -> Any:
         raise ValueError(f"No sample has a value in {target!r}.")
     if is_missing.any():
         notes.append(f"Dropped {is_missing.sum():,} samples with no {target}: {listed(data.obs_names[is_missing])}.")
-        data = data[~is_missing].copy()
+        data = subset(data, ~is_missing)
     labels = pd.Series(data.obs[target].tolist(), data.obs_names)
     if labels.dtype.kind == "f" and np.array_equal(labels, labels.round()) and labels.abs().max() < 2**53:
         labels = labels.astype(int)

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from torchsvm.estimators.genes.scaling import GeneScaler, moments
 from torchsvm.estimators.genes.selection import SelectGenes
 from torchsvm.expression.blending import Blend, by_class
+from torchsvm.expression.cells import Narrowing
 from torchsvm.expression.gene_names import LEAST_SHARED
 from torchsvm.expression.matrices import as_dense
 from torchsvm.expression.nodes import with_nodes
@@ -59,12 +60,21 @@ class FittedPipeline:
                 offsets=blend.offsets,
             )
 
+        members = []
+        for pipeline in pipelines:
+            columns, scaler, model = _steps(pipeline, n_genes)
+            members.append((Narrowing(columns, scaler.factors_), model))
+        return cls.of_linear(members, blend, spreads)
+
+    @classmethod
+    def of_linear(cls, members: Sequence[tuple[Narrowing, Any]], blend: Blend, spreads: NDArray[np.float64]) -> Self:
+        """From the blend's members, each a fitted linear model with what it was given of the genes."""
+        n_genes = len(spreads)
         weights = np.zeros((len(blend.offsets), n_genes))
         biases = blend.offsets.copy()
         is_used = np.zeros(n_genes, bool)
-        for pipeline, factor in zip(pipelines, blend.factors, strict=True):
-            columns, scaler, model = _steps(pipeline, n_genes)
-            terms = factor * np.c_[as_dense(model.coef_) * scaler.factors_, model.intercept_]
+        for ((columns, gene_factors), model), factor in zip(members, blend.factors, strict=True):
+            terms = factor * np.c_[np.atleast_2d(as_dense(model.coef_)) * gene_factors, model.intercept_]
             if is_classifier(model):
                 terms = by_class(terms.T).T
             weights[:, columns] += terms[:, :-1]
@@ -85,6 +95,8 @@ class FittedPipeline:
     def all_weights(self) -> NDArray[np.float64]:
         """(outputs, all genes): a linear model's weights, with 0 for a gene that is not in use."""
         assert self.weights is not None
+        if len(self.columns) == self.n_genes:
+            return self.weights
         weights = np.zeros((len(self.weights), self.n_genes))
         weights[:, self.columns] = self.weights
         return weights

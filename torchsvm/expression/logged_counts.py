@@ -9,19 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from torchsvm.expression.matrices import as_dense, entries, with_entries
+from torchsvm_ops.counts import LARGEST_EXPONENT
 
 BASES = {1.0: "e", float(np.log(2)): "2", float(np.log(10)): "10"}  # By their units.
 HIGHEST_LOG = 30
 _LEAST_GENES = 50  # Among fewer, the signs can arise by chance, and a total says little about the depth.
 _MOST_SAMPLES = 12
 _LOWEST_COUNTS = 12  # How many of a sample's distinct values are tested for even steps.
-_LARGEST_EXPONENT = 60  # Sums of such values stay finite in float32.
 
 
 def unlogged(X: Any, unit: float, out: NDArray | None = None) -> Any:
     """Counts, from log(1 + counts). Their `entries` are new, unless `out` is given."""
     values = np.multiply(entries(X), unit, out=out)
-    np.clip(values, 0, _LARGEST_EXPONENT, out=values)
+    np.clip(values, 0, LARGEST_EXPONENT, out=values)
     return with_entries(X, np.expm1(values, out=values))
 
 

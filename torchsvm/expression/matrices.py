@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from torchsvm.features.on_disk import DiskMatrix
+
 
 def entries(X: Any) -> NDArray:
     """A dense matrix itself, or what a sparse one stores."""
@@ -19,12 +21,31 @@ def with_entries(X: Any, values: NDArray) -> Any:
     return values
 
 
+def loaded(X: Any) -> Any:
+    """A view's values, and any other matrix as it is."""
+    return X.load() if isinstance(X, DiskMatrix) else X
+
+
+def checked(X: Any, first_row: int = 0) -> Any:
+    """A matrix with no infinity, and dense if it has NaN. A message counts its rows from `first_row`."""
+    if np.isfinite(entries(X)).all():
+        return X
+    if np.isinf(entries(X)).any():
+        row, column = (int(places[0]) for places in (abs(X) == np.inf).nonzero())
+        place = f"row {first_row + row}, column {column}"
+        raise ValueError(f"Input X contains infinity at {place}, counting from 0. Was 0 logged?")
+    return as_dense(X)
+
+
 def as_dense(X: Any) -> NDArray:
+    X = loaded(X)
     return X.toarray() if sparse.issparse(X) else X
 
 
 def some_rows(X: Any, n_entries: int) -> Any:
     """Evenly spaced rows with about so many entries. Rows are whole, so the order of the genes does not matter."""
+    if isinstance(X, DiskMatrix):
+        return X[:: max(X.n_entries // n_entries, 1)].load()
     step = entries(X).size // n_entries
     if step <= 1:
         return X

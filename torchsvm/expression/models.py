@@ -6,12 +6,15 @@ from torchsvm.estimators.fisher import FisherDiscriminant
 from torchsvm.estimators.kernel_logistic import KernelLogisticRegression
 from torchsvm.estimators.linear.logistic import LogisticRegression
 from torchsvm.estimators.linear.svc import LinearSVC
+from torchsvm.estimators.linear.svr import LinearSVR
 from torchsvm.estimators.neighbours import KNeighborsClassifier
 from torchsvm.estimators.svm.multiple_kernels import MultipleKernelSVC
 from torchsvm.estimators.svm.svc import SVC
 from torchsvm.estimators.svm.svr import SVR
 from torchsvm.estimators.trees import DecisionTreeClassifier, RandomForestClassifier
+from torchsvm.expression import preparation
 from torchsvm.kernels import Diffusion
+from torchsvm.kernels.choosing import as_kernel
 from torchsvm.kernels.graphs import Network
 
 MODELS = ("svm", "logistic", "lasso", "fisher", "tree", "forest", "knn")
@@ -19,7 +22,6 @@ MODELS = ("svm", "logistic", "lasso", "fisher", "tree", "forest", "knn")
 # Where weights for the genes are found sooner than for the samples.
 _LEAST_TALL = 1000
 _SAMPLES_A_GENE = 2
-_MOST_GENES = 2500
 
 # Multiples of about the C at which a gene that parts two classes completely would be the first to get a weight.
 _LASSO_STEPS = (2.5, 4, 8, 20)
@@ -35,6 +37,12 @@ class Model(NamedTuple):
     scalings: tuple[bool | None, ...] = (False, True)  # Whether to standardise. None is no scaling at all.
     is_balanced: bool = False  # Whether it weighs all classes alike, and leaves their shares to the calibration.
     can_be_averaged: bool = False
+
+
+def ends_in_weights(settings: Any) -> bool:
+    """Whether an `ExpressionClassifier`'s model is a weight for each gene, which a linear solver finds."""
+    is_linear = as_kernel(settings.kernel).is_linear and settings.network is None
+    return is_linear and settings.model in ("svm", "logistic", "lasso")
 
 
 def model_for(settings: Any, network: Network | None, shape: tuple[int, int], *, has_classes: bool) -> Model:
@@ -53,7 +61,10 @@ def model_for(settings: Any, network: Network | None, shape: tuple[int, int], *,
         kernels = {"expression": kernel.on(slice(-1)), "network": on_nodes}
         options = {"kernel": kernels["expression"] + on_nodes, "device": settings.device}
 
-    if not has_classes:
+    if not has_classes and is_linear and shape[0] > preparation.MOST_SAMPLES:
+        regression = LinearSVR(epsilon=0.1, loss="squared_epsilon_insensitive", device=settings.device)
+        model = Model(regression, "C", [10.0, 1.0, 0.1])
+    elif not has_classes:
         model = Model(SVR(**options), "C", [10.0, 1.0, 0.1])
     elif name == "svm" and network:
         model = Model(MultipleKernelSVC(kernels, multiclass="ovr", device=settings.device), "C", [10.0, 1.0, 0.3])
@@ -72,13 +83,14 @@ def _linear_model(settings: Any, options: dict[str, Any], shape: tuple[int, int]
     if settings.model == "lasso":
         if settings.n_genes not in (None, "all"):
             n_genes = min(n_genes, settings.n_genes)
-        costs = [float(f"{2 * step * n_genes**0.5 / n_samples:.2g}") for step in _LASSO_STEPS]
+        n_tuned = min(n_samples, preparation.MOST_SAMPLES)
+        costs = [float(f"{2 * step * n_genes**0.5 / n_tuned:.2g}") for step in _LASSO_STEPS]
         lasso = LogisticRegression(l1_ratio=1, device=settings.device)
         return Model(lasso, "C", costs, chooses_genes=True, scalings=(True,), is_balanced=True)
     if settings.model == "logistic":
         estimator: Any = LogisticRegression(device=settings.device)
         return Model(estimator, "C", [100.0, 10.0, 1.0], is_balanced=True, can_be_averaged=True)
-    if n_samples > max(_LEAST_TALL, _SAMPLES_A_GENE * n_genes) and n_genes < _MOST_GENES:
+    if n_samples > min(max(_LEAST_TALL, _SAMPLES_A_GENE * n_genes), preparation.MOST_SAMPLES):
         estimator = LinearSVC(device=settings.device)
     else:
         estimator = SVC(multiclass="ovr", **options)

@@ -11,6 +11,7 @@ from scipy.special import bdtrc, ndtr
 
 from torchsvm.estimators.base.warnings import UnusualSampleWarning
 from torchsvm.expression.centroids import Centroids, ClassSums
+from torchsvm.expression.matrices import loaded
 from torchsvm.expression.prepared import PreparedRows
 from torchsvm.features.names import listed
 from torchsvm.runtime import saved_as
@@ -51,10 +52,11 @@ class Novelty:
     held_out: NDArray[np.float64] | None = None  # The held-out samples' strangeness, sorted.
 
     @classmethod
-    def fit(cls, X: Any, labels: NDArray[np.int64], splits: list[Split], logits: NDArray[np.float64]) -> Self:
-        """`logits` are those of each split's test samples, one split after another."""
-        n_classes = labels.max() + 1
-        sums = ClassSums.of(X, labels, n_classes)
+    def fit(
+        cls, X: Any, labels: NDArray[np.int64], sums: ClassSums, splits: list[Split], logits: NDArray[np.float64]
+    ) -> Self:
+        """`sums` are those of all of X. `logits` are those of each split's test samples, one split after another."""
+        n_classes = len(sums.sizes)
         centroids = sums.centroids()
         novelty = cls._around(centroids)
         if not splits:
@@ -62,12 +64,12 @@ class Novelty:
 
         tuned_on = np.concatenate(splits[0])
         if len(tuned_on) < len(labels):
-            sums = ClassSums.of(X[tuned_on], labels[tuned_on], n_classes)
+            sums = ClassSums.of(loaded(X[tuned_on]), labels[tuned_on], n_classes)
         winners = logits.argmax(1)
         winners_by_split = np.split(winners, np.cumsum([len(test) for _, test in splits[:-1]], dtype=int))
         by_split = []
         for (_, test), called in zip(splits, winners_by_split, strict=True):
-            tested = X[test]
+            tested = loaded(X[test])
             fold = cls._around(sums.without(ClassSums.of(tested, labels[test], n_classes)).centroids())
             rows = PreparedRows.complete(tested)
             by_split.append(fold._log_distances(rows, called))
@@ -129,7 +131,7 @@ class Novelty:
     def _log_distances(self, rows: PreparedRows, labels: NDArray[np.int64]) -> NDArray[np.float64]:
         """From these classes' means, over the genes that are there, and scaled up to all genes."""
         samples = np.arange(len(labels))
-        products = rows.times((self.means * self.emphasis).T)[samples, labels]
+        products = rows.dots(self.means * self.emphasis, labels)
         distances = rows.squares_times(self.emphasis) - 2 * products + (self.means**2 @ self.emphasis)[labels]
         if rows.is_missing.any():
             filling = np.square(self.means - rows.means) * self.emphasis  # What the missing genes have added.

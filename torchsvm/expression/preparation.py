@@ -10,16 +10,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from torchsvm.estimators.genes.scaling import moments
-from torchsvm.expression.conversion import converted, misfits
+from torchsvm.expression.conversion import conversion, misfits
 from torchsvm.expression.gene_names import as_naming, columns_named, is_worth_keeping, match_genes
-from torchsvm.expression.matrices import entries, known_entries, some_rows
+from torchsvm.expression.matrices import checked, known_entries, some_rows
 from torchsvm.expression.prepared import GeneMap, NewSamples
 from torchsvm.expression.scales import Scale
 from torchsvm.features import Samples, is_anndata
+from torchsvm.features.backed import as_view, raw_as_anndata, sparse_view, view_of
 from torchsvm.features.names import listed, positions
+from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.runtime import saved_as
 
 _LOOKED_AT = 100_000  # Entries, for a negative one.
+MOST_SAMPLES = 5000  # Past it, samples are many: tuning takes a subsample, and sparse ones are not copied.
 
 
 class Table(NamedTuple):
@@ -27,18 +30,18 @@ class Table(NamedTuple):
     namings: list[pd.Index]  # The ways in which the genes are named: none, or the usual one first.
 
 
-def read_matrix(X: Any) -> Table:
-    samples = Samples.of(X, numeric=True).on_host()
-    values = samples.data
-    if sparse.issparse(values):
-        values = sparse.csr_array(values)
-    if not np.isfinite(entries(values)).all():
-        if np.isinf(entries(values)).any():
-            row, column = (int(places[0]) for places in (abs(values) == np.inf).nonzero())
-            raise ValueError(f"Input X contains infinity at row {row}, column {column}, counting from 0. Was 0 logged?")
+def read_matrix(X: Any, *, streams: bool = False) -> Table:
+    """If it `streams`, sparse values are left where they are, as a view that has not been checked."""
+    values = sparse_view(X) if streams else None
+    names = getattr(X, "var_names", None)
+    if values is None:
+        samples = Samples.of(X, numeric=True).on_host()
+        names = samples.column_names
+        values = samples.data
         if sparse.issparse(values):
-            values = values.toarray()
-    if samples.column_names is None or isinstance(samples.column_names, pd.RangeIndex):
+            values = sparse.csr_array(values)
+        values = checked(values)
+    if names is None or isinstance(names, pd.RangeIndex):
         return Table(values, [])
     return Table(values, namings_of(X))
 
@@ -52,15 +55,27 @@ def namings_of(X: Any) -> list[pd.Index]:
 
 
 def as_data_set(X: Any) -> Any:
-    """An AnnData's `.raw` as an AnnData, with the samples' names and labels. Anything else as it is."""
+    """X as a model takes it: an AnnData's `.raw` as an AnnData, and many sparse samples as a view."""
     if hasattr(X, "to_adata"):
-        return X.to_adata()
-    return X
+        X = raw_as_anndata(X)
+    if not are_many(X):
+        return X
+    view = as_view(X)
+    if is_anndata(X) and X.raw is not None and is_centred(view):  # The view has no `.raw`, which will be wanted.
+        return X
+    return view
+
+
+def are_many(X: Any) -> bool:
+    return len(getattr(X, "shape", ())) == 2 and X.shape[0] > MOST_SAMPLES
 
 
 def is_centred(X: Any) -> bool:
     """Whether a matrix has negative values, as it does after `scanpy.pp.scale`."""
-    return bool((known_entries(some_rows(read_matrix(X).values, _LOOKED_AT)) < 0).any())
+    values = view_of(X)
+    if values is None:
+        values = read_matrix(X).values
+    return bool((known_entries(some_rows(values, _LOOKED_AT)) < 0).any())
 
 
 def before_scaling(X: Any) -> Any:
@@ -68,22 +83,46 @@ def before_scaling(X: Any) -> Any:
 
     Z-scores depend on the samples that they were computed with, so no other data set is on their scale.
     """
-    if is_anndata(X) and X.raw is not None and is_centred(X.X) and not is_centred(X.raw.X):
-        return X.raw.to_adata()
+    if is_anndata(X) and X.raw is not None and is_centred(X):
+        raw = as_data_set(X.raw)
+        if not is_centred(raw):
+            return raw
     return X
 
 
-def training_table(X: Any, scale: str, genes: Any, notes: list[str]) -> Table:
-    """The values to train on, as they were measured. `genes` is None, or says which to keep."""
+def training_table(X: Any, scale: str, genes: Any, notes: list[str], *, streams: bool = False) -> Table:
+    """The values to train on, as they were measured. `genes` is None, or says which to keep.
+
+    If it `streams`, many sparse samples are a view.
+    """
     if scale != "log" and (raw := before_scaling(X)) is not X:
         notes.append("The values in .X have been centred, which new samples cannot match, so .raw is taken.")
         X = raw
-    values, namings = read_matrix(X)
+    values, namings = read_matrix(X, streams=streams and are_many(X))
     if genes is not None:
         kept = columns_named(as_naming(genes).unique(), namings, notes)
-        values = values[:, kept]
+        values = _with_columns(values, kept)
         namings = [naming[kept] for naming in namings]
     return Table(values, namings)
+
+
+def training_scale(table: Table, scale: str, notes: list[str]) -> Scale:
+    """How the table is to be transformed. Its genes must have a name each, if they have any."""
+    if table.namings and not table.namings[0].is_unique:
+        names = table.namings[0]
+        repeated = listed(names[names.duplicated()].unique())
+        raise ValueError(f"Several genes go by the same name: {repeated}. Tell them apart, as `torchsvm.read` does.")
+    fitted = Scale.fit(table.values, scale)
+    notes.append(fitted.describe())
+    if isinstance(table.values, np.ndarray) and (n_missing := np.isnan(table.values).sum()):
+        notes.append(f"{n_missing:,} missing values are filled with their gene's mean.")
+    return fitted
+
+
+def _with_columns(values: Any, columns: NDArray[np.int64]) -> Any:
+    if isinstance(values, DiskMatrix):
+        return values.select(columns)
+    return values[:, columns]
 
 
 @saved_as("Preparation")
@@ -96,21 +135,23 @@ class Preparation:
     adjustment: GeneMap | None = None  # From another cohort's transformed values to the training samples'.
 
     @classmethod
-    def fit(cls, X: Any, scale: str, notes: list[str], genes: Any = None) -> tuple[Self, Any]:
-        """Also the training samples, prepared."""
-        values, namings = training_table(X, scale, genes, notes)
-        if namings and not namings[0].is_unique:
-            repeated = listed(namings[0][namings[0].duplicated()].unique())
-            raise ValueError(
-                f"Several genes go by the same name: {repeated}. Tell them apart, as `torchsvm.read` does."
-            )
-        fitted = Scale.fit(values, scale)
-        notes.append(fitted.describe())
-        values = fitted.transform(values)
-        if not sparse.issparse(values) and (is_missing := np.isnan(values)).any():
-            notes.append(f"{is_missing.sum():,} missing values are filled with their gene's mean.")
-            np.copyto(values, np.nansum(values, 0) / np.maximum(np.sum(~is_missing, 0), 1), where=is_missing)
-        means = moments(values)[0]
+    def fit(cls, X: Any, scale: str, notes: list[str], genes: Any = None, *, streams: bool = False) -> tuple[Self, Any]:
+        """Also the training samples, prepared.
+
+        If it `streams`, those may be a view. The `means` are then left at 0, for the caller's own pass to give.
+        """
+        values, namings = table = training_table(X, scale, genes, notes, streams=streams)
+        fitted = training_scale(table, scale, notes)
+        if isinstance(values, DiskMatrix) and (view := fitted.view(values)) is not None:
+            values = view
+            means = np.zeros(view.shape[1])
+        else:
+            if isinstance(values, DiskMatrix):
+                values = checked(values.load())
+            values = fitted.transform(values)
+            if not sparse.issparse(values) and (is_missing := np.isnan(values)).any():
+                np.copyto(values, np.nansum(values, 0) / np.maximum(np.sum(~is_missing, 0), 1), where=is_missing)
+            means = moments(values)[0]
         if not namings:
             return cls(None, fitted, means), values
         other_names = tuple(naming.to_numpy() for naming in namings[1:] if is_worth_keeping(naming))
@@ -131,11 +172,12 @@ class Preparation:
         means = None
         if self.adjustment is None:
             means = self.means[present]
-        values = converted(values, all_genes, self.scale, means)
-        is_misfit = np.zeros(values.shape[0], bool)
-        if check_scale:
-            is_misfit = misfits(values, self.scale)
-        return NewSamples(values, present, self.scale, self.means, self.adjustment, is_misfit)
+        converting = conversion(values, all_genes, self.scale, means)
+        no_misfits = np.zeros(values.shape[0], bool)
+        samples = NewSamples(values, present, self.scale, self.means, self.adjustment, no_misfits, converting)
+        if not check_scale or self.scale.kind == "ranks":
+            return samples
+        return replace(samples, is_misfit=misfits((part for _, part in samples.measured()), self.scale))
 
     def new_cohort(self, X: Any, is_used: NDArray[np.bool_]) -> NewSamples:
         """X's samples on a scale of their own, which may be quite another than training's, and not adjusted."""
@@ -153,12 +195,12 @@ class Preparation:
         """X's values, the columns of them that the model knows, and those genes' positions among the model's."""
         if not self.scale.has_negatives:
             X = before_scaling(X)
-        all_genes, namings = read_matrix(X)
+        all_genes, namings = read_matrix(X, streams=are_many(X))
         columns = self._columns(all_genes.shape[1], namings, is_used)
         present = np.flatnonzero(columns >= 0)
         if np.array_equal(columns[present], np.arange(all_genes.shape[1])):
             return all_genes, all_genes, present
-        return all_genes, all_genes[:, columns[present]], present
+        return all_genes, _with_columns(all_genes, columns[present]), present
 
     def _columns(self, n_columns: int, namings: list[pd.Index], is_used: NDArray[np.bool_]) -> NDArray[np.int64]:
         if self.genes is None or not namings:

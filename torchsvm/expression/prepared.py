@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from torchsvm.expression.matrices import squared
+from torchsvm.expression.conversion import Conversion
+from torchsvm.expression.matrices import checked, squared
 from torchsvm.expression.scales import Scale
-from torchsvm.runtime import saved_as, spans
+from torchsvm.features.on_disk import DiskMatrix
+from torchsvm.features.placing import place, shared
+from torchsvm.runtime import CPU, own_settings, saved_as, spans
 
 _ENTRIES_AT_ONCE = 1 << 23
 
@@ -49,9 +52,28 @@ class PreparedRows(NamedTuple):
 
     def times(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
         """The product with a matrix (genes, k)."""
-        if self.pending is None:
+        if not sparse.issparse(self.values):
             return self.values @ matrix
-        return self.values @ (self.pending.slopes[:, None] * matrix) + self.pending.offsets @ matrix
+        offsets = 0
+        if self.pending is not None:
+            offsets = self.pending.offsets @ matrix
+            matrix = self.pending.slopes[:, None] * matrix
+        with own_settings(CPU):  # SciPy's product would use one core.
+            return place(self.values, CPU).times(shared(matrix)).numpy() + offsets
+
+    def dots(self, vectors: NDArray[np.float64], choices: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(samples,): each sample's product with its own choice among some vectors (k, genes)."""
+        if not sparse.issparse(self.values):
+            return self.times(vectors.T)[np.arange(len(choices)), choices]
+        offsets = np.zeros(len(vectors))
+        if self.pending is not None:
+            offsets = vectors @ self.pending.offsets
+            vectors = vectors * self.pending.slopes
+        products = np.empty(len(choices))
+        for choice in np.unique(choices):
+            is_chosen = choices == choice
+            products[is_chosen] = self.values[is_chosen] @ vectors[choice] + offsets[choice]
+        return products
 
     def squares_times(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """(samples,): the weighted sum of each sample's squares."""
@@ -114,17 +136,33 @@ class PreparedRows(NamedTuple):
 
 @dataclass(frozen=True)
 class NewSamples:
-    """Samples whose genes are matched, and which are in the form that `scale` takes."""
+    """Samples whose genes are matched, and which the `conversion` brings to the form that `scale` takes."""
 
-    values: Any  # (samples, present genes)
+    values: Any  # (samples, present genes). It may be a view, which is read a run at a time.
     present: NDArray[np.int64]  # Those genes' positions among the model's.
     scale: Scale
     means: NDArray[np.float64]  # Of all the model's genes, in training.
     adjustment: GeneMap | None
     is_misfit: NDArray[np.bool_]  # Whether a sample seems to be on another scale.
+    conversion: Conversion | None = None
 
     def __len__(self) -> int:
         return self.values.shape[0]
+
+    def measured(self) -> Iterator[tuple[slice, Any]]:
+        """Runs of the samples, converted and not yet transformed, each with its place among them all."""
+        entries_a_sample = len(self.means)
+        if isinstance(self.values, DiskMatrix):
+            entries_a_sample = self.values.row_entries
+        elif sparse.issparse(self.values):
+            entries_a_sample = self.values.nnz // len(self) + 1
+        for rows in spans(len(self), _ENTRIES_AT_ONCE // entries_a_sample):
+            part = self.values[rows]
+            if isinstance(part, DiskMatrix):
+                part = checked(part.load(), rows.start)
+            if self.conversion is not None:
+                part = self.conversion(part)
+            yield rows, part
 
     def runs(self) -> Iterator[PreparedRows]:
         """The samples, transformed a bounded number at a time."""
@@ -138,11 +176,8 @@ class NewSamples:
         if gene_map is not None:
             is_absent = gene_map.slopes == 0
 
-        entries_a_sample = n_genes
-        if sparse.issparse(self.values):
-            entries_a_sample = self.values.nnz // len(self) + 1
-        for rows in spans(len(self), _ENTRIES_AT_ONCE // entries_a_sample):
-            part = self._widened(self.scale.transform(self.values[rows], self.present, float))
+        for rows, measured in self.measured():
+            part = self._widened(self.scale.transform(measured, self.present, float))
             if sparse.issparse(part):
                 yield PreparedRows(part, gene_map, is_absent[None], self.means, rows)
                 continue

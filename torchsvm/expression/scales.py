@@ -10,6 +10,8 @@ from scipy.stats import rankdata
 
 from torchsvm.expression.logged_counts import BASES, HIGHEST_LOG, unit_of, unlogged
 from torchsvm.expression.matrices import as_dense, entries, known_entries, row_counts, row_sums, some_rows, with_entries
+from torchsvm.features.on_disk import DiskMatrix
+from torchsvm.features.scaled import ScaledRows
 from torchsvm.runtime import saved_as
 
 SCALES = {
@@ -100,7 +102,9 @@ class Scale:
 
     @classmethod
     def fit(cls, X: Any, kind: str) -> Self:
-        """`kind` may be "auto"."""
+        """`kind` may be "auto". Of a view, only some evenly spaced rows are read."""
+        if isinstance(X, DiskMatrix):
+            X = some_rows(X, _MOST_LOOKED_AT)
         kind, floor, depth, unit = cls.constants(X, kind)
         rows = some_rows(X, _MOST_LOOKED_AT)
         shares = np.zeros(0)
@@ -149,6 +153,9 @@ class Scale:
         """A new matrix, sparse if X is. X has these of the training genes. NaN stays."""
         if self.kind == "ranks":
             return _ranks(X).astype(dtype or X.dtype, copy=False)
+        if self.depth and sparse.issparse(X):
+            rows = DiskMatrix(X, np.arange(X.shape[0]))
+            return ScaledRows.at_depth(rows, self.depth * self.shares[genes].sum(), self.unit, dtype).load()
         values = entries(X).astype(dtype or X.dtype, order="C")
         X = with_entries(X, values)
         if self.unit:
@@ -162,17 +169,17 @@ class Scale:
             np.log(np.maximum(values / self.floor, 1, out=values), out=values)  # So that 0 stays 0.
         return X
 
-    def _bring_to_depth(self, X: Any, genes: NDArray[np.int64] | slice) -> None:
+    def view(self, X: DiskMatrix) -> ScaledRows | None:
+        """The transform of sparse training samples as a view of them, if it can be one."""
+        if self.kind not in ("counts", "log"):
+            return None
+        return ScaledRows.at_depth(X, self.depth, self.unit)
+
+    def _bring_to_depth(self, X: NDArray, genes: NDArray[np.int64] | slice) -> None:
         """Scale each sample, in place, to the part of the depth that its known genes had in training."""
-        known_share = self.shares[genes].sum()
-        if not sparse.issparse(X):
-            known_share = known_share - np.isnan(X) @ self.shares[genes]
+        known_share = self.shares[genes].sum() - np.isnan(X) @ self.shares[genes]
         totals = row_sums(X)
-        factors = (self.depth * known_share / np.where(totals > 0, totals, 1)).astype(X.dtype)
-        if sparse.issparse(X):
-            X.data *= np.repeat(factors, np.diff(X.indptr))
-        else:
-            X *= factors[:, None]
+        X *= (self.depth * known_share / np.where(totals > 0, totals, 1)).astype(X.dtype)[:, None]
 
 
 def mean_sizes(X: Any) -> NDArray[np.float64]:

@@ -29,21 +29,24 @@ class Scorer:
     nodes: NDArray[np.int64] | None  # The new samples', for a model with a network.
 
     def scored(self, samples: NewSamples, *, judges: bool) -> Scored:
-        scores = []
+        scores = np.empty((0, 0))
         verdicts = []
         sums = np.zeros(self.fitted.n_genes)
         counts = np.zeros(self.fitted.n_genes)
         for rows in samples.runs():
-            scores.append(self.fitted.scores(rows, self.nodes))
+            of_run = self.fitted.scores(rows, self.nodes)
+            if not scores.size:
+                scores = np.empty((len(samples), of_run.shape[1]))
+            scores[rows.rows] = of_run
             counts += rows.known_counts()
             sums += rows.known_sums()
             if judges:
-                verdicts.append(self._verdicts(rows, scores[-1], samples.is_misfit[rows.rows]))
+                verdicts.append(self._verdicts(rows, of_run, samples.is_misfit[rows.rows]))
         joined = None
         if judges:
             joined = Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
         means = np.where(counts > 0, sums / np.maximum(counts, 1), samples.means)
-        return Scored(np.concatenate(scores), joined, means, counts)
+        return Scored(scores, joined, means, counts)
 
     def check_cohort(self, samples: NewSamples, found: Scored, classes: NDArray | None) -> None:
         """Refuse samples whose common shift would decide their calls."""
@@ -66,3 +69,11 @@ class Scorer:
         is_suspect = is_misfit | (rows.known_share(self.fitted.is_used) < LEAST_SHARED)
         novelty = np.where(is_suspect, 0, found.novelty)
         return Verdicts(novelty, found.is_unusual | is_suspect, found.is_extreme | is_suspect)
+
+
+def softmax_in_place(logits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's probabilities. SciPy's would take three times the memory."""
+    logits -= logits.max(1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(1, keepdims=True)
+    return logits

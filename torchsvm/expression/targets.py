@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from torchsvm.evaluation.samples import in_order, sample_names
-from torchsvm.features import is_anndata, to_numpy
+from torchsvm.features import to_numpy
 from torchsvm.features.names import listed
 from torchsvm.search.trial import n_rows, rows_of
 
@@ -24,10 +24,7 @@ def with_labels(X: Any, y: Any, others: dict[str, Any], notes: list[str]) -> tup
         raise ValueError("No sample has a label: every value of y is missing.")
     notes.append(f"Dropped {is_missing.sum():,} samples with no label: {listed(names[is_missing])}.")
     kept = np.flatnonzero(~is_missing)
-    if is_anndata(X):
-        X = X[kept]  # With its `.raw` and `.var`.
-    else:
-        X = rows_of(X, kept)
+    X = rows_of(X, kept)
     y = rows_of(y, kept)
     if getattr(y, "dtype", None) == np.dtype(object):  # Numbers that were only objects because of a None.
         y = pd.Series(np.ravel(y)).infer_objects().to_numpy()

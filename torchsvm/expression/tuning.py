@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from functools import partial
+from itertools import groupby, product
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -17,14 +19,16 @@ from torchsvm.estimators.genes.scaling import GeneScaler
 from torchsvm.estimators.genes.selection import SelectGenes
 from torchsvm.evaluation.folds import shuffled
 from torchsvm.expression.blending import Blending, by_class
+from torchsvm.expression.cells import Cells
 from torchsvm.expression.models import Model
 from torchsvm.expression.nodes import BesideNodes
+from torchsvm.features.scaled import ScaledRows
+from torchsvm.runtime import choose_device
 from torchsvm.search import Trial, run, verdicts
 from torchsvm.search.splits import Split
 from torchsvm.search.stacked import Study, Task
 from torchsvm.search.stacked_fits import StackedFits
 
-MOST_SAMPLES = 5000
 # Among many genes, each count is tried with one scaling only. Trying both took twice as long, and did no better.
 _IS_STANDARDISED = {2000: False, 500: True, 100: False, 20: True, 5: True}
 _FEW_GENES = 200
@@ -65,10 +69,14 @@ class Tuning:
     def has_classes(self) -> bool:
         return is_classifier(self.model)
 
+    def estimator(self, candidate: dict[str, Any]) -> Any:
+        """The last step of the candidate's pipeline."""
+        parameters = {name: value for name, value in candidate.items() if name not in ("n_genes", "standardize")}
+        return clone(self.model).set_params(**parameters)
+
     def pipeline(self, candidate: dict[str, Any]) -> Pipeline:
-        parameters = dict(candidate)
-        count = parameters.pop("n_genes")
-        standardize = parameters.pop("standardize")
+        count = candidate["n_genes"]
+        standardize = candidate["standardize"]
         steps: dict[str, Any] = {"select": None, "scale": None}
         if count != "all":
             steps["select"] = SelectGenes(count, method=ranking_method(self.model), device=self.model.device)
@@ -76,7 +84,7 @@ class Tuning:
             steps["scale"] = GeneScaler(standardize)
         if self.has_nodes:
             steps |= {name: BesideNodes(step) for name, step in steps.items() if step}
-        return Pipeline([*steps.items(), ("model", clone(self.model).set_params(**parameters))])
+        return Pipeline([*steps.items(), ("model", self.estimator(candidate))])
 
     def splits(self, y: NDArray, groups: NDArray | None) -> list[Split]:
         """Those whose training samples have two classes or values. With too few samples there are none."""
@@ -106,6 +114,9 @@ class Tuning:
 
     def held_out(self, X: Any, y: NDArray, splits: list[Split], report: Callable[[float], None]) -> NDArray:
         """(candidates, samples, classes or 1): the scores of each split's test samples, one split after another."""
+        judge = partial(self._scores_by_class, y.max() + 1)
+        if isinstance(X, ScaledRows):
+            return self._held_out_cells(X, y, splits, judge, report)
         study = self.as_study(len(y))
         if study is not None and not sparse.issparse(X):
             fits = [Task(y, train, test) for train, test in splits]
@@ -114,18 +125,34 @@ class Tuning:
                 report(1.0)
                 return tested_scores(fits, by_list[0])
 
-        def judge(model: Any, inputs: list[Any]) -> NDArray:
-            scores = np.c_[model._scores_like(inputs[0])]
-            if not self.has_classes:
-                return scores
-            of_all_classes = np.full((len(scores), y.max() + 1), -np.inf)
-            of_all_classes[:, model.classes_] = by_class(scores)
-            return of_all_classes
-
         grid = product(self.candidates, splits)
         trials = [Trial(self.pipeline(candidate), train, [test], y, judge) for candidate, (train, test) in grid]
         scores = np.concatenate(verdicts(run(trials, X, n_jobs=1, report=report)))
         return scores.reshape(len(self.candidates), -1, scores.shape[1])
+
+    def _held_out_cells(
+        self, X: ScaledRows, y: NDArray, splits: list[Split], judge: Any, report: Callable[[float], None]
+    ) -> NDArray:
+        """The same for a view. Its counts are read once, and every step runs on the model's device."""
+        device = choose_device(self.model.device, work=0)
+        X = X.held_on(device)
+        scores = []
+        for train, test in splits:
+            cells = Cells(X[train], y[train], self.has_classes, device)
+            for (count, standardize), same_genes in groupby(self.candidates, itemgetter("n_genes", "standardize")):
+                trials = [Trial(self.estimator(candidate), train, [test], y, judge) for candidate in same_genes]
+                scores += verdicts(run(trials, cells.narrowing(count, standardize=standardize).of(X), n_jobs=1))
+                report(len(scores) / (len(splits) * len(self.candidates)))
+        n_candidates = len(self.candidates)
+        return np.stack([np.concatenate(scores[position::n_candidates]) for position in range(n_candidates)])
+
+    def _scores_by_class(self, n_classes: int, model: Any, inputs: list[Any]) -> NDArray:
+        scores = np.c_[model._scores_like(inputs[0])]
+        if not self.has_classes:
+            return scores
+        of_all_classes = np.full((len(scores), n_classes), -np.inf)
+        of_all_classes[:, model.classes_] = by_class(scores)
+        return of_all_classes
 
 
 def tested_scores(fits: list[Task], scores: NDArray) -> NDArray:

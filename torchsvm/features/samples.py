@@ -14,9 +14,10 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, check_array
 from torch import Tensor
 
+from torchsvm.features.backed import rows_of_anndata
 from torchsvm.features.base import Features
 from torchsvm.features.dense import DenseFeatures
-from torchsvm.features.on_disk import DiskMatrix, left_on_disk, rows_of_anndata
+from torchsvm.features.on_disk import DiskMatrix, is_backed, left_on_disk
 from torchsvm.features.placing import place, shared
 from torchsvm.features.sharded import ShardedFeatures
 from torchsvm.features.sparse import SparseFeatures
@@ -203,6 +204,8 @@ class Samples:
             matrix = self.data
         else:
             matrix = _as_float_matrix(self.data)
+        if self.is_on_disk and matrix.fits_on(self.device):
+            return matrix.placed(self.device)
         if self.is_on_disk:
             return StreamedFeatures(matrix, self.device).take(slice(None))
         if self.device != CPU and (not isinstance(matrix, Tensor) or matrix.is_cpu):
@@ -247,7 +250,7 @@ def unmasked(values: Any) -> Any:
 
 
 def _anndata_matrix(data: Any) -> Any:
-    if data.isbacked:
+    if is_backed(data):
         return left_on_disk(data)
     if data.X is None:
         raise ValueError(f"This AnnData has no .X. Pass one of its layers instead: {list(data.layers)}.")

@@ -86,10 +86,10 @@ class ShardedFeatures(Pieces):
         return taken
 
     def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        return self.team.stacked(_on_shard, self._held, function, *arguments)
+        return self.team.stacked(_on_shard, self._held, "stacked", function, *arguments)
 
     def summed(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
-        return self.team.summed(_on_shard, self._held, function, *arguments)
+        return self.team.summed(_on_shard, self._held, "summed", function, *arguments)
 
     def mapped(self, method: str, dtype: torch.dtype, *arguments: Any) -> Self:
         mapped = type(self)(self._whole, self.team.make(_mapped_shard, self._held, method, *arguments), dtype)
@@ -117,9 +117,16 @@ def _make_shard(team: Team, samples: Shareable) -> tuple[Features, slice]:
 
 
 @task
-def _on_shard(shard: tuple[Features, slice], function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+def _on_shard(shard: tuple[Features, slice], method: str, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """A shard that is streamed has pieces of its own, which that method of `Pieces` combines."""
     piece, rows = shard
-    return function(piece, rows, *arguments)
+    if not isinstance(piece, Pieces):
+        return function(piece, rows, *arguments)
+
+    def on_part(part: Features, within: slice) -> Tensor:
+        return function(part, slice(rows.start + within.start, rows.start + within.stop), *arguments)
+
+    return getattr(piece, method)(on_part)
 
 
 @task

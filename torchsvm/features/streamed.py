@@ -11,7 +11,6 @@ from torch import Tensor
 from torchsvm.features.base import Features, Rows
 from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.features.pieces import Pieces
-from torchsvm.features.placing import place
 from torchsvm.runtime import free_bytes, spans
 
 _LEAST_ROWS = 512  # A tile's narrow side is used again and again, so it is always placed.
@@ -73,7 +72,7 @@ class StreamedFeatures(Pieces):
         return (function(self._piece(rows), rows, *arguments) for rows in spans(len(self), self._piece_rows))
 
     def _piece(self, rows: slice) -> Features:
-        piece = place(self.matrix[rows].load(), self.device)
+        piece = self.matrix[rows].placed(self.device)
         for method, arguments in self._steps:
             piece = getattr(piece, method)(*arguments)
         return piece

@@ -1,5 +1,6 @@
 """The progress bars of `verbose=True`."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -19,7 +20,14 @@ def progress(title: str, *, is_shown: bool) -> Iterator[Callable[..., None]]:
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import (
+        BarColumn,
+        Progress,
+        TaskProgressColumn,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
 
     columns = (
         TextColumn("{task.description}", markup=False),
@@ -27,8 +35,12 @@ def progress(title: str, *, is_shown: bool) -> Iterator[Callable[..., None]]:
         TaskProgressColumn(),
         TextColumn("{task.fields[remark]}", markup=False),
         TimeElapsedColumn(),
+        TextColumn("so far,"),
+        TimeRemainingColumn(),
+        TextColumn("left"),
     )
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
+    # The speed is averaged over the whole job, since a pass over a large file may be longer than rich's usual window.
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, speed_estimate_period=math.inf) as bar:
         task = bar.add_task(title, total=1, remark="")
 
         def report(done: float, gap: float | None = None) -> None:

@@ -39,12 +39,19 @@ class Moments:
         total = self.squares.transposed_times(training.T).T
         of_mean = self.sums(training).square_().div_(n_training)
         explained = self.sums(contrasts * norms.clamp_min(1e-300).rsqrt()).square_().sum(1)
-        residual = (total - explained).clamp_min_(0)
+        return f_ratio(total, of_mean, explained, n_training, n_contrasts)
 
-        is_constant = total - of_mean <= 1e-12 * total
-        ratio = explained.sub_(of_mean).clamp_min_(0).div_(residual)
-        ratio.mul_((n_training - n_contrasts) / (n_contrasts - 1))  # The degrees of freedom.
-        return ratio.nan_to_num_(0.0, math.inf).masked_fill_(is_constant, 0)
+
+def f_ratio(total: Tensor, of_mean: Tensor, explained: Tensor, n_samples: Tensor, n_contrasts: Tensor) -> Tensor:
+    """F, from each gene's sum of squares, and the parts of it that its mean and all the contrasts explain.
+
+    The result takes the place of `explained`.
+    """
+    residual = (total - explained).clamp_min_(0)
+    is_constant = total - of_mean <= 1e-12 * total
+    ratio = explained.sub_(of_mean).clamp_min_(0).div_(residual)
+    ratio.mul_((n_samples - n_contrasts) / (n_contrasts - 1))  # The degrees of freedom.
+    return ratio.nan_to_num_(0.0, math.inf).masked_fill_(is_constant, 0)
 
 
 def class_contrasts(labels: Tensor, is_training: Tensor, n_classes: int) -> Tensor:
