@@ -34,6 +34,8 @@ class Job:
             model.set_params(device="cpu").fit(data.X, data.y).set_params(device="cuda")
             work, _ = measure(partial(getattr(model, self.action), data.X_test))
         counts = asdict(work) | {"bytes_an_entry": work.bytes_an_entry}
+        if sparse.issparse(data.X):
+            counts["bus_bytes_a_byte"] = work.bus_bytes / (data.X.data.nbytes + data.X.indices.nbytes)
         if self.action == "fit" and work.kernel_entries and hasattr(model, "support_"):
             counts["entries_a_needed_one"] = work.kernel_entries / (len(data.y) * len(model.support_))
         return counts
@@ -46,6 +48,12 @@ def cells(n_cells: int) -> TrainTest:
     """With a gene that every cell expresses, as real cells have."""
     data = make_cells(n_cells, 2000, 8)
     return data._replace(X=sparse.hstack([data.X, np.ones((n_cells, 1))], format="csr", dtype=np.float32))
+
+
+def cell_counts(n_cells: int, n_genes: int) -> TrainTest:
+    """Whole numbers, as they are measured."""
+    data = make_cells(n_cells, n_genes, 8)
+    return data._replace(X=data.X.expm1().rint().astype(np.float32))
 
 
 def svc(**parameters: Any) -> Callable[[], Any]:
@@ -79,6 +87,12 @@ JOBS = [
         partial(cells, 20_000),
         partial(torchsvm.LogisticRegression, device="cuda"),
         {"longest_serial_run": 1024},
+    ),
+    Job(
+        "atlas",
+        partial(cell_counts, 40_000, 4000),
+        partial(torchsvm.ExpressionClassifier, device="cuda"),
+        {"bus_bytes_a_byte": 1.3},
     ),
     Job(
         "lasso",

@@ -7,12 +7,13 @@ import pytest
 import torch
 from scipy import sparse
 
-from bench.device_work.jobs import JOBS, Job, cells, share_of_k, svc
+from bench.device_work.jobs import JOBS, Job, cell_counts, cells, share_of_k, svc
 from bench.device_work.meter import measure
 from bench.large import gaussians
 from bench.posing import PosingBackend
-from torchsvm import LogisticRegression
+from torchsvm import ExpressionClassifier, LogisticRegression
 from torchsvm.datasets import make_expression
+from torchsvm.expression import preparation
 from torchsvm.kernels import RBF, Sigmoid
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="CPU tensors pose only where there is no GPU")
@@ -57,6 +58,18 @@ def test_sparse_products_have_short_runs_and_the_data_goes_up_once(monkeypatch):
     work, _ = measure(lambda: LogisticRegression(device="cuda").fit(X, y))
     assert 0 < work.longest_serial_run < 1024
     assert work.bus_bytes < 1.1 * (X.data.nbytes + X.indices.nbytes)
+
+
+def test_an_atlas_goes_up_once_and_is_tuned_where_it_is(monkeypatch):
+    monkeypatch.setattr(preparation, "MOST_SAMPLES", 600)
+    X, y, *_ = cell_counts(3000, 150)
+    X = sparse.csr_array(X.toarray() + (np.random.default_rng(0).random(X.shape) < 0.5), dtype=np.float32)
+    model = ExpressionClassifier(device="cuda", n_genes=40)
+    work, _ = measure(lambda: model.fit(X, y))
+    assert model.device_ == "cuda"
+    assert 1 < work.bus_bytes / (X.data.nbytes + X.indices.nbytes) < 1.5
+    expected = ExpressionClassifier(device="cpu", n_genes=40).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=5e-3)
 
 
 @pytest.mark.parametrize("job", [job for job in JOBS if job.name in ("predict", "lasso")], ids=lambda job: job.name)

@@ -12,8 +12,11 @@ from scipy import sparse
 from sklearn.base import clone
 
 import torchsvm as t
+from tests.large.atlases import atlas, small_limits
 from tests.support.reference import blobs
+from torchsvm.cli import app
 from torchsvm.datasets import make_sequences
+from torchsvm.features.stored_rows import StoredRows
 from torchsvm.kernels import RBF, GappedKmer, Linear, Spectrum
 
 RANK = int(os.environ["RANK"])
@@ -69,6 +72,26 @@ def pickles_nothing():
     return mock.patch.object(dist.distributed_c10d, "_object_to_tensor", side_effect=AssertionError("a pickle"))
 
 
+def trains_from_a_file(folder):
+    """Beyond the rows that the first process tunes on, a process reads only its own half."""
+    if RANK == 0:
+        atlas().write_h5ad(f"{folder}/atlas.h5ad")
+    dist.barrier(dist.new_group(backend="gloo"))
+    read_rows = set()
+    read = StoredRows._read
+    watching = mock.patch.object(StoredRows, "_read", lambda self, rows: read_rows.update(rows) or read(self, rows))
+    with small_limits(), watching:
+        line = f"train {folder}/atlas.h5ad --genes 60 --standardize -C 1 -o {folder}/model.tsvm"
+        app(line.split(), standalone_mode=False)
+        if RANK == 0:
+            expected = t.ExpressionClassifier(n_genes=60, standardize=True, C=1).fit(atlas(), "type")
+            found = t.load(f"{folder}/model.tsvm")
+            np.testing.assert_allclose(found.predict_proba(atlas()), expected.predict_proba(atlas()), atol=1e-3)
+        else:
+            assert set(range(350, 700)) <= read_rows
+            assert len(read_rows) <= 350 + 16  # The processes compare a few rows.
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["own group"]:
         dist.init_process_group("cuda:gloo")  # Like NCCL, it has nothing for tensors on the host.
@@ -80,6 +103,8 @@ if __name__ == "__main__":
         expected = scores(clone(model.set_params(tol=1e-8)).fit(data, target, weights), data)
         found = scores(t.fit_distributed(model, data, target, weights), data)
         np.testing.assert_allclose(found, expected, atol=1e-4, err_msg=repr(model))
+
+    trains_from_a_file(os.environ["SHARED_FOLDER"])
 
     with pytest.raises(ValueError, match="different X"):
         t.fit_distributed(t.SVC(), X[RANK::2], y[RANK::2])

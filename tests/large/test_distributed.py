@@ -15,7 +15,7 @@ def free_port():
         return str(server.getsockname()[1])
 
 
-def test_two_processes_under_torchrun_give_the_single_processs_models():
+def test_two_processes_under_torchrun_give_the_single_processs_models(tmp_path):
     torchrun = (
         "-m",
         "torch.distributed.run",
@@ -23,7 +23,7 @@ def test_two_processes_under_torchrun_give_the_single_processs_models():
         "--master-addr=127.0.0.1",
         f"--master-port={free_port()}",
     )
-    run = run_python(*torchrun, *MEMBER, "own group", env=ON_THE_CPU, timeout=200)
+    run = run_python(*torchrun, *MEMBER, "own group", env=ON_THE_CPU | {"SHARED_FOLDER": str(tmp_path)}, timeout=200)
     assert run.returncode == 0, run.stderr[-4000:]
     assert run.stdout.count("agrees.") == 2
 

@@ -55,34 +55,38 @@ class Adjusting:
 
 def read_for(model: Any, path: Path, reading: Reading) -> Any:
     """New samples for a model. One that was not trained on centred values gets them as they were before that."""
-    data = read_data(path, reading, model=model)
-    if wants_uncentred(model) and (raw := _raw_reading(path, reading, data)):
-        return read_data(path, raw, model=model)
-    return data
+    if wants_uncentred(model):
+        reading = _uncentred(path, reading)
+    return read_data(path, reading, model=model, backed=takes_backed_rows(model))
 
 
-def read_labelled(path: Path, reading: Reading, labelling: Labelling, *, uncentred: bool) -> Study:
+def read_labelled(path: Path, reading: Reading, labelling: Labelling, *, uncentred: bool, backed: bool = True) -> Study:
     """A study, if it has to be `uncentred` as its values were before any centring."""
-    study = read_study(path, reading, labelling)
-    if uncentred and (raw := _raw_reading(path, reading, study.data)):
-        return read_study(path, raw, labelling)
-    return study
+    if uncentred:
+        reading = _uncentred(path, reading)
+    return read_study(path, reading, labelling, backed=backed)
+
+
+def takes_backed_rows(model: Any) -> bool:
+    return hasattr(model, "_preparation")
 
 
 def wants_uncentred(model: Any) -> bool:
     return hasattr(model, "_preparation") and not model._preparation.scale.has_negatives
 
 
-def _raw_reading(path: Path, reading: Reading, data: Any) -> Reading | None:
-    """How to read an h5ad file's `.raw` in place of `data`, if that has been centred, as by `scanpy.pp.scale`."""
+def _uncentred(path: Path, reading: Reading) -> Reading:
+    """The same reading or, for an h5ad file whose `.X` has been centred, as by `scanpy.pp.scale`, that of `.raw`."""
     import h5py
 
-    from torchsvm.expression.preparation import is_centred
+    from torchsvm.io.expression import hdf5
+    from torchsvm.io.expression.formats.h5ad import is_centred
 
     if reading.layer is not None or not path.is_file() or not h5py.is_hdf5(path):
-        return None
-    with h5py.File(path) as file:
-        if "raw/X" not in file or not is_centred(data):
-            return None
+        return reading
+    with hdf5.opened(path, path) as root:
+        has_raw = "raw/X" in root
+    if not (has_raw and is_centred(path)):
+        return reading
     console.say(["The values in .X have been centred, which other data sets cannot match, so .raw is read."])
     return replace(reading, layer="raw")

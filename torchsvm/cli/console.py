@@ -6,7 +6,7 @@ import math
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,13 @@ def printable(text: str) -> str:
 def is_watched() -> bool:
     """Whether the notes go to a terminal, where progress is worth showing."""
     return sys.stderr.isatty()
+
+
+def silenced(is_silent: bool) -> AbstractContextManager:
+    """Drop the notes, as all but one of several processes should."""
+    if is_silent:
+        return redirect_stderr(io.StringIO())
+    return nullcontext()
 
 
 @contextmanager

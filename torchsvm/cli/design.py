@@ -6,7 +6,7 @@ from typing import Any
 from torchsvm.cli.inputs import Study
 
 
-def check_design(study: Study) -> Any:
+def check_design(study: Study, *, compares_samples: bool = True) -> Any:
     """Warn of a column that gives the target away, and of replicates that the groups part. Returns the `Findings`."""
     import numpy as np
 
@@ -24,7 +24,7 @@ def check_design(study: Study) -> Any:
         annotations = None
     if study.groups is not None:
         cohort = cohort.in_groups(study.groups)
-    findings = Findings.of(cohort, annotations, compares_samples=not study.network)
+    findings = Findings.of(cohort, annotations, compares_samples=compares_samples and not study.network)
     for confounder in findings.confounders:
         warnings.warn(str(confounder), stacklevel=2)
     if findings.replicates and not findings.replicates_are_within(cohort.groups):

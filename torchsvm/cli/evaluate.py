@@ -32,7 +32,7 @@ def evaluate(
     """
     import torchsvm
     from torchsvm.evaluation.measures import TITLES
-    from torchsvm.expression.preparation import Preparation
+    from torchsvm.expression.preparation import training_scale, training_table
 
     if measure is not None and measure not in TITLES:
         raise ValueError(f"--measure {measure!r} must be one of {', '.join(TITLES)}.")
@@ -41,7 +41,8 @@ def evaluate(
     with console.collecting_warnings() as warned:
         study = read_labelled(data, reading, labelling, uncentred=modelling.scale != "log")
         notes = list[str]()
-        Preparation.fit(study.data, modelling.scale, notes, next(iter(models.values())).genes)
+        genes = next(iter(models.values())).genes
+        training_scale(training_table(study.data, modelling.scale, genes, notes, streams=True), modelling.scale, notes)
         console.say(notes)
         for built in models.values():
             built.set_params(network=study.network)

@@ -24,7 +24,13 @@ class Study:
 
 
 def read_data(
-    path: Path, reading: Reading, labels: Path | None = None, columns: Sequence[str] = (), model: Any = None
+    path: Path,
+    reading: Reading,
+    labels: Path | None = None,
+    columns: Sequence[str] = (),
+    model: Any = None,
+    *,
+    backed: bool = False,
 ) -> Any:
     from torchsvm import read
     from torchsvm.io.networks.nodes import NO_GENES, read_nodes
@@ -36,12 +42,14 @@ def read_data(
     genes = getattr(model, "feature_names_in_", ())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Dropped")  # It is among the notes.
-        data = read(path, labels, annotations=annotations, genes=genes, **options)
+        data = read(path, labels, annotations=annotations, genes=genes, backed=backed, **options)
     say(data.uns["notes"])
     return data
 
 
-def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_target: bool = True) -> Study:
+def read_study(
+    path: Path, reading: Reading, labelling: Labelling, *, needs_target: bool = True, backed: bool = False
+) -> Study:
     from torchsvm.expression.design import labelled, matching
     from torchsvm.io.expression.labels import column_named
     from torchsvm.io.networks.nodes import holds_only_nodes, read_nodes
@@ -52,7 +60,7 @@ def read_study(path: Path, reading: Reading, labelling: Labelling, *, needs_targ
         data = read_nodes(path, labelling.labels)
         say(data.uns["notes"])
     else:
-        data = read_data(path, reading, labelling.labels, named)
+        data = read_data(path, reading, labelling.labels, named, backed=backed)
     before = data.uns["notes"]
     notes = list[str]()
     for name, value in conditions:

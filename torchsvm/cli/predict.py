@@ -47,22 +47,24 @@ def predict(
         n_unassigned = (table["prediction"] == UNASSIGNED).sum()
         summary += f" {n_unassigned:,} are {UNASSIGNED}: no class has a probability of {min_probability:g} or more."
     if not (flag_unusual or as_json):
-        table = table.drop(columns=["novelty", "unusual"], errors="ignore")
+        for name in {"novelty", "unusual"} & set(table):
+            del table[name]  # In place, as an atlas's table is too large to copy.
 
-    rows = table.rename_axis("sample").reset_index()
-    if output and output.suffix.lower() == ".h5ad":
+    is_annotating = output is not None and output.suffix.lower() == ".h5ad"
+    if output and is_annotating:
         _write_copy(data, samples, table, output)
-        if as_json:
-            console.print_or_write(rows, None, as_json=True)
-    else:
-        console.print_or_write(rows, output, as_json=as_json)
+    table.insert(0, "sample", table.index)
+    if not is_annotating:
+        console.print_or_write(table, output, as_json=as_json)
+    elif as_json:
+        console.print_or_write(table, None, as_json=True)
     console.say([summary])
 
 
 def _write_copy(source: Path, samples: Any, table: Any, output: Path) -> None:
-    from torchsvm.expression.predictions import whole_data_set, write_h5ad
+    from torchsvm.expression.predictions import write_annotated
     from torchsvm.features.names import listed
 
-    replaced = write_h5ad(whole_data_set(source, samples), table, output)
+    replaced = write_annotated(source, samples, table, output)
     if replaced:
         console.say([f"The data had columns {listed(replaced)} already. The copy has the new ones in their place."])

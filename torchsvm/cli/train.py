@@ -22,19 +22,26 @@ def train(
 ) -> None:
     """Fit a classifier, or a regression for a numeric target, and save it.
 
+    Under `torchrun`, the processes share the cells of a large h5ad file, and the first writes the model.
+
     Example: torchsvm train counts.tsv.gz --labels samples.csv --target subtype -o subtype.tsvm
     """
     from torchsvm import save
+    from torchsvm.distributed.fit import fit_together, is_leader, is_under_torchrun
 
     console.check_output(output, data, labelling.labels, labelling.network, modelling.gene_file)
     fitted = modelling.build(model).set_params(verbose=console.is_watched())
-    with console.collecting_warnings() as warned:
+    with console.silenced(not is_leader()), console.collecting_warnings() as warned:
         study = read_labelled(data, reading, labelling, uncentred=modelling.scale != "log")
         groups = study.groups
-        replicates = check_design(study).replicates
+        # Looking for replicates would have every process read every row.
+        replicates = check_design(study, compares_samples=not is_under_torchrun()).replicates
         if replicates and groups is None:
             groups = replicates.groups
-        fitted.set_params(network=study.network).fit(study.data, study.y, groups).set_params(verbose=False)
+        fit_together(fitted.set_params(network=study.network), study.data, study.y, groups)
+    if not is_leader():
+        return
+    fitted.set_params(verbose=False)
     if modelling.gene_file:  # The model file has no use for the names that matched nothing, which may be of samples.
         fitted.set_params(genes=fitted.feature_names_in_)
     save(fitted, output)

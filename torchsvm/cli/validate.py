@@ -1,7 +1,7 @@
 import typer
 
 from torchsvm.cli import console, options
-from torchsvm.cli.adjusting import Adjusting, read_labelled, wants_uncentred
+from torchsvm.cli.adjusting import Adjusting, read_labelled, takes_backed_rows, wants_uncentred
 from torchsvm.cli.inputs import load_model
 from torchsvm.cli.reading import Data, Labelling, Reading
 from torchsvm.cli.scoring import Scoring
@@ -29,7 +29,9 @@ def validate(
     scoring.check_outputs(model_file, data, labelling.labels, labelling.network)
     model = load_model(model_file, device)
     with console.collecting_warnings() as warned:
-        study = read_labelled(data, reading, labelling, uncentred=wants_uncentred(model))
+        study = read_labelled(
+            data, reading, labelling, uncentred=wants_uncentred(model), backed=takes_backed_rows(model)
+        )
         samples = study.data
         notes = list(study.notes)
         model = adjusting.model_for(model, samples)

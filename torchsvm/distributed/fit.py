@@ -11,7 +11,9 @@ from scipy import sparse
 
 from torchsvm.distributed.link import Link
 from torchsvm.distributed.messages import Given
+from torchsvm.expression.classifier import ExpressionClassifier
 from torchsvm.features import Samples
+from torchsvm.features.backed import sparse_view
 from torchsvm.features.sharded import WithTeam
 from torchsvm.persist.classes import state_of
 from torchsvm.runtime.team import Team
@@ -29,14 +31,15 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
     Parameters
     ----------
     estimator : estimator
-        One of the five kernel SVMs, `LinearSVC`, `LinearSVR`, `LogisticRegression` or `KernelLogisticRegression`. Its
-        `cache_size` is for each process.
+        One of the five kernel SVMs, `LinearSVC`, `LinearSVR`, `LogisticRegression`, `KernelLogisticRegression` or
+        `ExpressionClassifier`. Its `cache_size` is for each process. The last shares its work if it is a linear model
+        of many sparse cells, and otherwise leaves it all to the first process.
     X : array-like of shape (n_samples, n_features), or sequence of n_samples strings
         All the samples. A `numpy.memmap` or a backed AnnData is best, since each process reads only what it needs.
     y : array-like of shape (n_samples,), default=None
         The classes or the target.
     sample_weight : array-like of shape (n_samples,), default=None
-        Each sample's weight.
+        Each sample's weight. `ExpressionClassifier` takes none.
 
     Returns
     -------
@@ -60,17 +63,40 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
     model: Any = estimator
     if not vars(type(model)).get("_can_be_distributed"):
         raise ValueError(
-            "fit_distributed takes SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, LogisticRegression and "
-            f"KernelLogisticRegression, and not {type(model).__name__}."
+            "fit_distributed takes SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR, LogisticRegression, "
+            f"KernelLogisticRegression and ExpressionClassifier, and not {type(model).__name__}."
         )
+    if isinstance(model, ExpressionClassifier) and sample_weight is not None:
+        raise ValueError("ExpressionClassifier takes no sample_weight. Its class_weight weighs the classes.")
+    fit_together(model, X, y, sample_weight)
+    return estimator
+
+
+def is_under_torchrun() -> bool:
+    """A scheduler may set WORLD_SIZE to 1, and nothing else, for a job that has only one process."""
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
+def is_leader() -> bool:
+    """Whether this is the first of the processes that `torchrun` started, or is on its own."""
+    return not is_under_torchrun() or os.environ.get("RANK", "0") == "0"
+
+
+def fit_together(model: Any, X: Any, *arguments: Any) -> None:
+    """Call `model.fit(X, *arguments)` with all the processes that there are."""
     if not dist.is_initialized():
-        if "WORLD_SIZE" not in os.environ:
-            return model.fit(X, y, sample_weight)
+        if not is_under_torchrun():
+            model.fit(X, *arguments)
+            return
         backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
         dist.init_process_group(backend)
 
-    is_numeric = not hasattr(model, "kernel") or model._kernel_object().reads_numbers
-    samples = Samples.of(X, numeric=is_numeric)
+    if isinstance(model, ExpressionClassifier):
+        X = model._data_for_team(X)
+        samples = Samples.of(sparse_view(X) or X, numeric=True)
+    else:
+        is_numeric = not hasattr(model, "kernel") or model._kernel_object().reads_numbers
+        samples = Samples.of(X, numeric=is_numeric)
     link = Link(Given(model, X))
     team = Team(link, samples)
     try:
@@ -78,7 +104,7 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
             link.take_gpus()
         _check_agreement(link, samples)
         if team.rank == 0:
-            _lead(team, model, WithTeam(X, team), y, sample_weight)
+            _lead(team, model, WithTeam(X, team), *arguments)
         else:
             _follow(team, model)
     except RuntimeError as error:
@@ -88,7 +114,6 @@ def fit_distributed(estimator: Estimator, X: Any, y: Any = None, sample_weight: 
     finally:
         if team.is_whole:
             link.close()
-    return estimator
 
 
 def _lead(team: Team, model: Any, *data: Any) -> None:

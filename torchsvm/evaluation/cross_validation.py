@@ -22,7 +22,7 @@ from torchsvm.evaluation.design import Findings
 from torchsvm.evaluation.folds import Folds, splits_a_group
 from torchsvm.evaluation.procedures import CrossValidation, Validation
 from torchsvm.evaluation.samples import in_order, sample_names
-from torchsvm.evaluation.unlabelled import WithUnlabelled, is_transductive
+from torchsvm.evaluation.unlabelled import WithUnlabelled, is_transductive, labelled_rows
 from torchsvm.features import is_anndata, to_numpy, unmasked
 from torchsvm.runtime import DeviceLike
 from torchsvm.search.trial import is_pairwise, n_rows, rows_of
@@ -178,15 +178,14 @@ def _read(
     if groups is not None:
         groups = np.asarray(to_numpy(in_order(groups, "groups", X, ids)))
 
-    is_open = _unlabelled(list(models.values()), y, len(ids))
-    if is_open.any():
-        if not is_prefit:
-            unlabelled = rows_of(X, np.flatnonzero(is_open))
+    known = _labelled(list(models.values()), y, ids)
+    if known is not None:
+        if not is_prefit and any(map(is_transductive, models.values())):
+            unlabelled = rows_of(X, np.delete(np.arange(len(ids)), known))
             models = models | {
                 name: WithUnlabelled(model, unlabelled) for name, model in models.items() if is_transductive(model)
             }
-        notes.append(f"{is_open.sum():,} samples have no label, and are not scored.")
-        known = np.flatnonzero(~is_open)
+        notes.append(f"{len(ids) - len(known):,} samples have no label, and are not scored.")
         X = rows_of(X, known)
         y = rows_of(y, known) if is_categorical(y) else labels_of(y, known)
         groups = rows_of(groups, known)
@@ -210,14 +209,16 @@ def _read(
     return models, cohort, annotations
 
 
-def _unlabelled(models: list[Any], y: Any, n_samples: int) -> NDArray[np.bool_]:
-    """Which samples have no label, if the models can do without. For any other model, that is an error later."""
-    if np.ndim(y) == 1 and len(y) == n_samples:
-        if any(map(is_transductive, models)):
-            return is_unlabelled(y)
-        if all(hasattr(model, "_for_folds") for model in models):
-            return np.asarray(pd.isna(to_numpy(y)))
-    return np.zeros(n_samples, bool)
+def _labelled(models: list[Any], y: Any, ids: pd.Index) -> NDArray[np.int64] | None:
+    """The samples with a label, if some lack one and the models can do without. For others, that is an error later."""
+    if np.ndim(y) != 1 or len(y) != len(ids):
+        return None
+    if any(map(is_transductive, models)):
+        is_open = is_unlabelled(y)
+        return np.flatnonzero(~is_open) if is_open.any() else None
+    if all(hasattr(model, "_for_folds") for model in models):
+        return labelled_rows(y, ids, [])
+    return None
 
 
 def _settings(model: Any, cv: Any, repeats: int, permutations: int, seed: int) -> dict[str, Any]:

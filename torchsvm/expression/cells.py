@@ -1,6 +1,6 @@
 """Many sparse cells, for a linear model. Their transform, gene selection and scaling are views of the counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -77,16 +77,16 @@ class Cells:
         if self.team is None:
             return values
         settings = (values.depth, values.unit, values.is_counted, values.factors)
-        columns = np.arange(values.source.shape[1])[values.columns]
+        columns = np.arange(values.source.shape[1])[values.kept_columns]
         self.team.given = self.team.make(_same_view, self.team.given, values.rows, columns, *settings)
         return WithTeam(values, self.team)
 
     def _features(self) -> Features:
-        self.shared(self.values)
-        samples = Samples(self.values, np.arange(len(self.values)), None, self.device, True, team=self.team)
-        if self.team:
-            return ShardedFeatures(samples)
-        return samples.placed()
+        """They are not checked for NaN, which would take a pass of its own."""
+        samples = Samples.of(self.values, numeric=True).to(self.device)
+        if self.team is None:
+            return samples.placed()
+        return ShardedFeatures(replace(samples, team=self.shared(self.values).team))
 
     @cached_property
     def _f_statistics(self) -> Tensor:
@@ -95,7 +95,7 @@ class Cells:
         of_mean = sums.sum(0) ** 2 / sizes.sum()
         if self.has_classes:
             explained = (sums**2 / np.maximum(sizes, 1)[:, None]).sum(0)
-            n_contrasts = np.count_nonzero(sizes)
+            n_contrasts = int(np.count_nonzero(sizes))
         else:
             centred = self.target - self.target.mean()
             with own_settings(self.device):
@@ -107,7 +107,8 @@ class Cells:
 
 
 @task
-def _class_sums(piece: SparseFeatures, rows: slice, labels: Tensor, n_classes: int) -> Tensor:
+def _class_sums(piece: Features, rows: slice, labels: Tensor, n_classes: int) -> Tensor:
+    assert isinstance(piece, SparseFeatures)
     return class_sums(piece.starts, piece.columns, piece.values, labels[rows], n_classes, piece.shape[1])
 
 

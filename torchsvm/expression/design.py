@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from torchsvm.estimators.base.targets import is_categorical
+from torchsvm.evaluation.unlabelled import labelled_rows
 from torchsvm.features.backed import subset
 from torchsvm.features.names import listed
 
@@ -28,12 +29,9 @@ def matching(data: Any, column: str, value: str, notes: list[str]) -> Any:
 
 def labelled(data: Any, target: str, notes: list[str]) -> Any:
     """The samples that have a label. Labels that differ only in letter case become the commonest spelling."""
-    is_missing = data.obs[target].isna().to_numpy()
-    if is_missing.all():
-        raise ValueError(f"No sample has a value in {target!r}.")
-    if is_missing.any():
-        notes.append(f"Dropped {is_missing.sum():,} samples with no {target}: {listed(data.obs_names[is_missing])}.")
-        data = subset(data, ~is_missing)
+    kept = labelled_rows(data.obs[target], data.obs_names, notes, target)
+    if kept is not None:
+        data = subset(data, kept)
     labels = pd.Series(data.obs[target].tolist(), data.obs_names)
     if labels.dtype.kind == "f" and np.array_equal(labels, labels.round()) and labels.abs().max() < 2**53:
         labels = labels.astype(int)

@@ -1,6 +1,9 @@
 """Any saved model's answers for samples that were read from a file."""
 
+import shutil
 import warnings
+from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from torchsvm.expression.classifier import ExpressionClassifier
+from torchsvm.features.backed import has_backed_rows
 from torchsvm.features.names import listed, positions
 from torchsvm.io.files import PathName, replacing
 
@@ -43,11 +47,20 @@ def in_models_order(model: Any, data: Any) -> Any:
 
 def with_unassigned(table: pd.DataFrame, min_probability: float) -> pd.DataFrame:
     """The table, with "Unassigned" for each sample whose likeliest class has a lower probability than this."""
-    probabilities = table.filter(regex=r"^p\(")
-    if probabilities.empty:
+    probabilities = [table[name].to_numpy() for name in table if name.startswith("p(")]
+    if not probabilities:
         raise ValueError("--min-probability needs a model that gives probabilities, and this one gives none.")
-    is_sure = probabilities.max(axis=1) >= min_probability
-    return table.assign(prediction=table["prediction"].astype(object).where(is_sure, UNASSIGNED))
+    is_sure = reduce(np.maximum, probabilities) >= min_probability
+    table = table.copy(deep=False)
+    table["prediction"] = table["prediction"].astype(object).where(is_sure, UNASSIGNED)
+    return table
+
+
+def write_annotated(source: Path, samples: Any, table: pd.DataFrame, path: PathName) -> list[str]:
+    """Write the data with the table's columns in `.obs`, whole or not at all. Gives the columns that they replaced."""
+    if has_backed_rows(samples):
+        return _annotate_copy(source, table, path)
+    return write_h5ad(whole_data_set(source, samples), table, path)
 
 
 def whole_data_set(path: Path, samples: Any) -> Any:
@@ -71,15 +84,45 @@ def write_h5ad(data: Any, table: pd.DataFrame, path: PathName) -> list[str]:
     """Add the table's columns to the data's `.obs`, and write it whole or not at all. Gives the columns it replaced."""
     import anndata
 
-    table = table.rename(columns=lambda name: name.replace("/", "_"))  # In HDF5 a slash would start a group.
-    replaced = [name for name in table if name in data.obs]
-    for name, column in table.items():
-        if column.dtype.kind in "biuf":
-            data.obs[name] = column.to_numpy()
-        else:
-            data.obs[name] = pd.Categorical(np.asarray(column.map(str), object))
+    replaced = []
+    for name, values in _as_annotations(table):
+        if name in data.obs:
+            replaced.append(name)
+        data.obs[name] = values
     for annotations in (data.obs, data.var):
         annotations.columns = [str(name).replace("/", "_") for name in annotations]
     with replacing(path) as draft, anndata.settings.override(allow_write_nullable_strings=True):
         data.write_h5ad(draft)
     return replaced
+
+
+def _annotate_copy(source: Path, table: pd.DataFrame, path: PathName) -> list[str]:
+    """The same for an h5ad file that may not fit in memory. It is copied byte for byte, and then added to."""
+    import h5py
+    from anndata.io import write_elem
+
+    replaced = []
+    with replacing(path) as draft:
+        shutil.copyfile(source, draft)
+        with h5py.File(draft, "r+") as file:
+            obs = file["obs"]
+            order = [str(name) for name in obs.attrs["column-order"]]
+            for name, values in _as_annotations(table):
+                if name == obs.attrs["_index"]:
+                    raise ValueError(f"The cells' names in {source} are headed {name!r}, which a new column needs.")
+                if name in order:
+                    replaced.append(name)
+                else:
+                    order.append(name)
+                write_elem(obs, name, values)
+            obs.attrs["column-order"] = order
+    return replaced
+
+
+def _as_annotations(table: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    for name, column in table.items():
+        heading = name.replace("/", "_")  # In HDF5 a slash would start a group.
+        if column.dtype.kind in "biuf":
+            yield heading, column.to_numpy()
+        else:
+            yield heading, pd.Categorical(np.asarray(column.map(str), object))

@@ -54,7 +54,7 @@ class PreparedRows(NamedTuple):
         """The product with a matrix (genes, k)."""
         if not sparse.issparse(self.values):
             return self.values @ matrix
-        offsets = 0
+        offsets = np.zeros(matrix.shape[1])
         if self.pending is not None:
             offsets = self.pending.offsets @ matrix
             matrix = self.pending.slopes[:, None] * matrix

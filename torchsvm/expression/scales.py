@@ -105,6 +105,7 @@ class Scale:
         """`kind` may be "auto". Of a view, only some evenly spaced rows are read."""
         if isinstance(X, DiskMatrix):
             X = some_rows(X, _MOST_LOOKED_AT)
+            X = with_entries(X, np.nan_to_num(X.data, posinf=0, neginf=0))  # The pass over all rows will meet those.
         kind, floor, depth, unit = cls.constants(X, kind)
         rows = some_rows(X, _MOST_LOOKED_AT)
         shares = np.zeros(0)

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from torchsvm.evaluation.samples import in_order, sample_names
-from torchsvm.features import to_numpy
+from torchsvm.evaluation.unlabelled import labelled_rows
 from torchsvm.features.names import listed
 from torchsvm.search.trial import n_rows, rows_of
 
@@ -17,13 +17,9 @@ def with_labels(X: Any, y: Any, others: dict[str, Any], notes: list[str]) -> tup
     names = sample_names(X, n_rows(X))
     y = in_order(y, "y", X, names)
     others = {name: in_order(column, name, X, names) for name, column in others.items()}
-    is_missing = np.ravel(pd.isna(np.asarray(to_numpy(y), object)))
-    if y is None or len(is_missing) != len(names) or not is_missing.any():
+    kept = labelled_rows(y, names, notes)
+    if kept is None:
         return X, y, others
-    if is_missing.all():
-        raise ValueError("No sample has a label: every value of y is missing.")
-    notes.append(f"Dropped {is_missing.sum():,} samples with no label: {listed(names[is_missing])}.")
-    kept = np.flatnonzero(~is_missing)
     X = rows_of(X, kept)
     y = rows_of(y, kept)
     if getattr(y, "dtype", None) == np.dtype(object):  # Numbers that were only objects because of a None.

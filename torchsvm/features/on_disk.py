@@ -26,13 +26,13 @@ class DiskMatrix:
 
     source: Any
     rows: NDArray[np.int64]
-    columns: Any = field(default_factory=lambda: slice(None))
+    kept_columns: Any = field(default_factory=lambda: slice(None))
 
     @classmethod
     def of(cls, source: Any) -> Self:
         """All of it. Of anndata's sparse datasets, those in an h5ad file are read directly."""
         if isinstance(source, BackedRows):
-            return cls(source.matrix.source, source.matrix.rows, source.matrix.columns)
+            return cls(source.matrix.source, source.matrix.rows, source.matrix.kept_columns)
         if sparse.issparse(source):
             source = _canonical(source)
         elif hasattr(source, "group") and source.backend == "hdf5" and StoredRows.can_read(source.group):
@@ -43,10 +43,10 @@ class DiskMatrix:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        if isinstance(self.columns, slice):
-            n_columns = len(range(self.source.shape[1])[self.columns])
+        if isinstance(self.kept_columns, slice):
+            n_columns = len(range(self.source.shape[1])[self.kept_columns])
         else:
-            n_columns = len(self.columns)
+            n_columns = len(self.kept_columns)
         return len(self.rows), n_columns
 
     @property
@@ -93,7 +93,7 @@ class DiskMatrix:
         return replace(self, rows=self.rows[rows])
 
     def select(self, columns: slice | NDArray) -> Self:
-        return replace(self, columns=np.arange(self.source.shape[1])[self.columns][columns])
+        return replace(self, kept_columns=np.arange(self.source.shape[1])[self.kept_columns][columns])
 
     def with_zeros(self) -> Self:
         """The same rows, and after them one of zeros."""
@@ -110,7 +110,7 @@ class DiskMatrix:
         """An array or a CSR matrix. A run of an array's rows that need no conversion is not even copied."""
         require_memory(self.n_bytes, CPU, f"Loading {len(self):,} rows from disk", "This job cannot stream them.")
         is_one_run = len(self) > 0 and self.rows[0] >= 0 and np.all(np.diff(self.rows) == 1)
-        if is_one_run and isinstance(self.columns, slice):
+        if is_one_run and isinstance(self.kept_columns, slice):
             return self._converted(self.source[int(self.rows[0]) : int(self.rows[-1]) + 1])
 
         # Each row is read once, in the file's order. Row -1, if it is wanted, sorts first.
@@ -121,7 +121,7 @@ class DiskMatrix:
         else:
             parts = [np.zeros((n_zero_rows, self.shape[1]), dtype=self.dtype)]
         wanted = wanted[n_zero_rows:]
-        whole_row_entries = replace(self, columns=slice(None)).row_entries
+        whole_row_entries = replace(self, kept_columns=slice(None)).row_entries
         for batch in spans(len(wanted), _ENTRIES_AT_ONCE // whole_row_entries):
             parts.append(self._read(wanted[batch]))
         if self.is_sparse:
@@ -142,9 +142,9 @@ class DiskMatrix:
 
     def _converted(self, part: Any) -> Any:
         """Rows of the source, cut down to the chosen columns and in `dtype`."""
-        wants_all_columns = isinstance(self.columns, slice) and self.shape[1] == part.shape[1]
+        wants_all_columns = isinstance(self.kept_columns, slice) and self.shape[1] == part.shape[1]
         if not wants_all_columns:
-            part = part[:, self.columns]
+            part = part[:, self.kept_columns]
         if not self.is_sparse:
             return np.asarray(part, self.dtype)
         return sparse.csr_array(part, dtype=self.dtype)

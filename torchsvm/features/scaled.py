@@ -48,14 +48,14 @@ class ScaledRows(DiskMatrix):
     def at_depth(cls, counts: DiskMatrix, depth: float, unit: float, dtype: Any = None) -> Self:
         """Each row's total is over the columns that `counts` has."""
         is_counted = np.zeros(counts.source.shape[1], bool)
-        is_counted[counts.columns] = True
+        is_counted[counts.kept_columns] = True
         settings: dict[str, Any] = {"depth": depth, "unit": unit, "is_counted": is_counted, "result_dtype": dtype}
-        return cls(counts.source, counts.rows, counts.columns, **settings, factors=np.ones(len(is_counted)))
+        return cls(counts.source, counts.rows, counts.kept_columns, **settings, factors=np.ones(len(is_counted)))
 
     def scaled(self, factors: NDArray[np.float64]) -> Self:
         """Each of the view's columns times its factor."""
         all_factors = self.factors.copy()
-        all_factors[self.columns] *= factors
+        all_factors[self.kept_columns] *= factors
         return replace(self, factors=all_factors)
 
     def fits_on(self, device: torch.device) -> bool:
@@ -87,19 +87,21 @@ class ScaledRows(DiskMatrix):
             return self.held_on(device).placed(device)
         rows = self._row_spans()
         places = np.full(self.source.shape[1], -1, np.int32)
-        places[self.columns] = np.arange(self.shape[1])
-        by_column = (places, self.is_counted, self.factors.astype(self.result_dtype or self.dtype))
-        tables = [shared(array).to(rows.values.device) for array in by_column]
-        with own_settings(rows.values.device):
-            starts, columns, values = scaled_rows(rows, *tables, self.depth, self.unit)  # type: ignore[call-arg]
+        places[self.kept_columns] = np.arange(self.shape[1])
+        here = rows.values.device
+        is_counted = shared(self.is_counted).to(here)
+        factors = shared(self.factors.astype(self.result_dtype or self.dtype)).to(here)
+        with own_settings(here):
+            starts, columns, values = scaled_rows(
+                rows, shared(places).to(here), is_counted, factors, self.depth, self.unit
+            )
         return SparseFeatures(starts.to(device), columns.to(device), values.to(device), self.shape[1])
 
     def load(self) -> Any:
         require_memory(self.n_bytes, CPU, f"Loading {len(self):,} rows", "This job cannot stream them.")
         features = self.placed(CPU)
-        return compressed_rows(
-            features.starts.numpy(), features.columns.numpy(), features.values.numpy(), self.shape[1]
-        )
+        starts, columns, values = (array.numpy() for array in (features.starts, features.columns, features.values))
+        return compressed_rows(starts, columns, values, self.shape[1])
 
     @property
     def _torch_dtype(self) -> torch.dtype:

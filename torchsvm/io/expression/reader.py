@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from torchsvm.features.backed import with_backed_rows
 from torchsvm.features.names import listed
+from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.io.expression import formats
 from torchsvm.io.expression.cls import READINGS
 from torchsvm.io.expression.headings import annotation_names
@@ -47,12 +49,13 @@ def read(
     quantity: str | None = None,
     transcripts: Any = None,
     cls: str | None = None,
+    backed: bool = False,
 ) -> Any:
     r"""Read an expression matrix, and its samples' labels, as an AnnData of samples by genes.
 
     By their content, it recognises delimited text, spreadsheets and Parquet; GCT, gctx and RES; GEO's series matrices
     and SOFT; the output of salmon, kallisto, RSEM, GDC, featureCounts, HTSeq and STAR; Matrix Market folders, 10x and
-    CellBender HDF5 files, h5ad and loom; and svmlight. The whole matrix is held in memory.
+    CellBender HDF5 files, h5ad and loom; and svmlight.
 
     Parameters
     ----------
@@ -86,6 +89,9 @@ def read(
     cls : {"genepattern", "gsea"}, default=None
         Whose reading of a CLS file to follow, where they differ: GenePattern numbers the classes' names from 0, and
         GSEA gives them out in order of appearance. None is an error for such a file.
+    backed : bool, default=False
+        Whether a large sparse matrix in an h5ad file stays there, to be read as it is needed. torchsvm's models then
+        take the result without loading it, and `.X[rows]` loads some rows. Any other matrix is held in memory.
 
     Returns
     -------
@@ -122,7 +128,7 @@ def read(
     else:
         name = f"{len(paths)} files"
     transcript_table = None if transcripts is None else Transcripts(transcripts)
-    options = Options(annotations, list(genes), decimal, sheet, layer, strand, quantity, transcript_table)
+    options = Options(annotations, list(genes), decimal, sheet, layer, strand, quantity, transcript_table, backed)
     matrix = _read_matrix(name, paths, options, other_inputs=[labels, transcripts])
     label_table = None if labels is None else Labels(labels, cls)
 
@@ -130,20 +136,15 @@ def read(
         matrix.samples = samples or _orientation(name, matrix, label_table, genes, annotations)
     elif samples not in (None, matrix.samples):
         raise ValueError(f"The samples of {name} ({matrix.format}) are always in {matrix.samples}.")
-    if matrix.samples == "rows":  # From here on genes are in rows, and `matrix.samples` only says what the file had.
-        matrix.values = matrix.values.T
-        matrix.rows, matrix.columns = matrix.columns, matrix.rows
-    if matrix.format == "table":
-        _move_annotations(matrix, annotations)
-    if transcript_table is not None and not matrix.is_summed:
-        transcript_table.sum_to_genes(matrix)
-    is_joined_by_position = label_table is not None and label_table.is_by_position
-    if not sparse.issparse(matrix.values) and not is_joined_by_position:
-        _drop_empty_samples(matrix)
-
-    values = matrix.values.T
-    obs = matrix.columns
-    var = matrix.rows
+    if isinstance(matrix.values, DiskMatrix):
+        values = matrix.values
+        obs = matrix.rows
+        var = matrix.columns
+    else:
+        is_joined_by_position = label_table is not None and label_table.is_by_position
+        values = _by_sample(matrix, options, drops_empty=not is_joined_by_position)
+        obs = matrix.columns
+        var = matrix.rows
     notes = matrix.notes
     if 0 in values.shape:
         raise ValueError(f"{name} holds {len(obs)} samples and {len(var)} genes.")
@@ -165,14 +166,30 @@ def read(
 
     if sparse.issparse(values):
         values = sparse.csr_matrix(values)
-    else:
+    elif not isinstance(values, DiskMatrix):
         values = np.ascontiguousarray(values)
     has_types = matrix.format == formats.h5ad.FORMAT and label_table is None
     if not has_types:
         obs = typed(obs)
     obs = _with_unique_ids(obs, "samples", notes)
     var = _with_unique_ids(var, "genes", notes)
+    if isinstance(values, DiskMatrix):
+        return with_backed_rows(values, obs, var, {"notes": notes})
     return anndata.AnnData(values, obs, var, {"notes": notes})
+
+
+def _by_sample(matrix: Matrix, options: Options, *, drops_empty: bool) -> Any:
+    """The values (samples, genes). `matrix` is left with genes in rows, and its `samples` say what the file had."""
+    if matrix.samples == "rows":
+        matrix.values = matrix.values.T
+        matrix.rows, matrix.columns = matrix.columns, matrix.rows
+    if matrix.format == "table":
+        _move_annotations(matrix, options.annotations)
+    if options.transcripts is not None and not matrix.is_summed:
+        options.transcripts.sum_to_genes(matrix)
+    if drops_empty and not sparse.issparse(matrix.values):
+        _drop_empty_samples(matrix)
+    return matrix.values.T
 
 
 def _check_choices(**given: str | None) -> None:

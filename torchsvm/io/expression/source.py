@@ -23,6 +23,7 @@ class Options:
     strand: str | None
     quantity: str | None
     transcripts: Transcripts | None
+    backed: bool
 
 
 @dataclass
