@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from bench.interfaces import commands, estimators, kernels
+from bench.interfaces import atlas, commands, estimators, kernels
 from bench.interfaces.case import OURS, times
 from bench.interfaces.inputs import SIZES
 
-CASES = {case.name: case for case in (*estimators.CASES, *kernels.CASES, *commands.CASES)}
+CASES = {case.name: case for case in (*estimators.CASES, *kernels.CASES, *commands.CASES, *atlas.CASES)}
 Record = dict[str, Any]
 Times = dict[tuple[str, str, str], float]
 
