@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 from sklearn.svm import LinearSVC
 
-from bench.interfaces.case import OURS, Case
+from bench.interfaces.case import OURS, Calls, Case
 from bench.interfaces.commands import Actions, ours
 from torchsvm.datasets import TrainTest, make_cells
 
@@ -65,5 +65,5 @@ def _logged(shares: Any) -> Any:
     return (500 * shares).log1p()
 
 
-_CONTENDERS = {OURS: partial(ours, write_cells, _ON_CELLS), "scikit-learn": cell_scripts}
+_CONTENDERS: dict[str, Calls] = {OURS: partial(ours, write_cells, _ON_CELLS), "scikit-learn": cell_scripts}
 CASES = [Case("Commands on cells", _CONTENDERS, cells, ("tall",), ("command line",))]

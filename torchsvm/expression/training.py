@@ -49,10 +49,7 @@ def _at_full_size(choice: Choice, n_samples: int, *, is_C_tuned: bool) -> list[d
     if not is_C_tuned or "C" not in choice.members[0]:
         return choice.members
     share = min(preparation.MOST_SAMPLES / n_samples, 1)
-    return [candidate | {"C": candidate["C"] * share**POWER} for candidate in choice.members]
-
-
-POWER = 1
+    return [candidate | {"C": candidate["C"] * share} for candidate in choice.members]
 
 
 def described(fitted: FittedPipeline, model: str, names: NDArray, classes: Any) -> list[str]:

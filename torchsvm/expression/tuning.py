@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline
 from torchsvm.estimators.genes.scaling import GeneScaler
 from torchsvm.estimators.genes.selection import SelectGenes
 from torchsvm.evaluation.folds import shuffled
+from torchsvm.expression import preparation
 from torchsvm.expression.blending import Blending, by_class
 from torchsvm.expression.cells import Cells
 from torchsvm.expression.models import Model
@@ -49,8 +50,7 @@ class Tuning:
     @classmethod
     def of(cls, model: Model, settings: Any, shape: tuple[int, int], class_weight: Any) -> Self:
         """`settings` is an `ExpressionClassifier`. A `class_weight` that is a dict goes by the classes' numbers."""
-        n_samples, n_genes = shape
-        grid = product(_gene_choices(model, n_genes, settings.n_genes, settings.standardize), model.values)
+        grid = product(_gene_choices(model, shape, settings.n_genes, settings.standardize), model.values)
         candidates = [genes | {model.parameter: value} for genes, value in grid]
 
         machine_weight = None
@@ -60,7 +60,7 @@ class Tuning:
                 machine_weight = "balanced"
             model.estimator.set_params(class_weight=machine_weight)
         most_members = 1
-        if model.can_be_averaged and n_samples <= _MANY:
+        if model.can_be_averaged and shape[0] <= _MANY:
             most_members = _MOST_AVERAGED
         blending = Blending(class_weight, machine_weight, model.is_balanced, most_members)
         return cls(model.estimator, candidates, blending, settings.random_state or 0, settings.network is not None)
@@ -166,8 +166,9 @@ def ranking_method(model: Any) -> str:
     return "anova" if is_classifier(model) else "correlation"
 
 
-def _gene_choices(model: Model, n_genes: int, count: Any, standardize: bool | None) -> list[dict[str, Any]]:
+def _gene_choices(model: Model, shape: tuple[int, int], count: Any, standardize: bool | None) -> list[dict[str, Any]]:
     """The counts and scalings to try. `count` and `standardize` fix theirs, unless they are None."""
+    n_samples, n_genes = shape
     scalings = model.scalings
     if standardize is not None and scalings != (None,):
         scalings = (standardize,)
@@ -176,6 +177,8 @@ def _gene_choices(model: Model, n_genes: int, count: Any, standardize: bool | No
         fewer_counts = [fewer for fewer in _IS_STANDARDISED if 2 * fewer <= n_genes]
     if fewer_counts and n_genes >= _FEW_GENES:
         scalings = scalings[:1]
+        if n_samples > preparation.MOST_SAMPLES:  # They have no trouble with a hundred genes' weights.
+            fewer_counts = [fewer for fewer in fewer_counts if fewer >= 100]
     choices = [(count or "all", scaling) for scaling in scalings]
     for fewer in fewer_counts:
         choices.append((fewer, _IS_STANDARDISED[fewer] if standardize is None else standardize))
