@@ -15,7 +15,7 @@ from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.features.placing import place, shared
 from torchsvm.runtime import CPU, own_settings, saved_as, spans
 
-_ENTRIES_AT_ONCE = 1 << 23
+_ENTRIES_AT_ONCE = 1 << 22
 
 
 @saved_as("GeneMap")
@@ -126,7 +126,7 @@ class PreparedRows(NamedTuple):
 
     def in_parts(self, n_genes: int) -> Iterator["PreparedRows"]:
         """Shorter runs, in which so many `columns` can be dense, several times over."""
-        for part in spans(self.values.shape[0], _ENTRIES_AT_ONCE // (2 * n_genes)):
+        for part in spans(self.values.shape[0], _ENTRIES_AT_ONCE // n_genes):
             is_missing = self.is_missing
             if len(is_missing) > 1:
                 is_missing = is_missing[part]

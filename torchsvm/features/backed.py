@@ -35,6 +35,8 @@ def as_view(X: Any) -> Any:
         return X
     if not hasattr(X, "obs"):
         return matrix
+    if has_backed_rows(X):
+        return X
     return with_backed_rows(matrix, X.obs.copy(), X.var.copy())
 
 

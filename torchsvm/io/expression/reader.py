@@ -91,7 +91,8 @@ def read(
         GSEA gives them out in order of appearance. None is an error for such a file.
     backed : bool, default=False
         Whether a large sparse matrix in an h5ad file stays there, to be read as it is needed. torchsvm's models then
-        take the result without loading it, and `.X[rows]` loads some rows. Any other matrix is held in memory.
+        take the result without loading it. `.X[rows]` loads some rows, and `.copy()` all of them, as it takes to write
+        the result or give it to other libraries. Any other matrix is held in memory.
 
     Returns
     -------
