@@ -235,16 +235,13 @@ class ExpressionClassifier(BaseEstimator):
         self._network = self._as_network()
         search = self._search(values.shape, self._network, coded_weights(self.class_weight, self._classes))
         cells = self._cells(values, target, team)
-        if cells is not None:
+        if cells is None:
+            values = self._in_memory(X, values)
+            inputs = with_nodes(values, self._nodes(X))
+        else:
             self._preparation = replace(self._preparation, means=cells.sums.moments()[0])
             search.model.set_params(device=cells.device)
             inputs = cells.values
-        elif isinstance(values, ScaledRows):  # Its pass met missing values, which only a matrix in memory can fill in.
-            self.notes_.append("Some values are missing, so the samples are held as a dense matrix to fill them in.")
-            self._preparation, values = Preparation.fit(X, self.scale, [], self.genes)
-            inputs = values
-        else:
-            inputs = with_nodes(values, self._nodes(X))
         choice = choose(search, inputs, target, groups, self.notes_, verbose=bool(self.verbose))
         self.best_params_ = choice.members[0]
         self.cv_results_ = {"params": search.candidates, "mean_test_score": choice.blend.qualities}
@@ -561,6 +558,14 @@ class ExpressionClassifier(BaseEstimator):
         if np.isfinite(cells.sums.squares).all():
             return cells
         return None
+
+    def _in_memory(self, X: Any, values: Any) -> Any:
+        """The prepared samples as a matrix. They are still a view only if that has turned out to lack values."""
+        if not isinstance(values, ScaledRows):
+            return values
+        self.notes_.append("Some values are missing, so the samples are held as a dense matrix to fill them in.")
+        self._preparation, values = Preparation.fit(X, self.scale, [], self.genes)
+        return values
 
     def _search(self, shape: tuple[int, int], network: Network | None, class_weight: Any) -> Tuning:
         return Tuning.of(model_for(self, network, shape, has_classes=_has_classes(self)), self, shape, class_weight)

@@ -61,7 +61,8 @@ class StoredRows:
     def around(self, rows: NDArray[np.int64]) -> tuple[sparse.csr_array, NDArray[np.int64]]:
         """A matrix that has these rows, with those between them if that is quicker, and their positions in it."""
         read = np.unique(rows)
-        if len(read) and read[-1] - read[0] < _WORTH_A_SWEEP * len(read):
+        is_close = len(read) > 0 and read[-1] - read[0] < _WORTH_A_SWEEP * len(read)
+        if is_close and self.indptr[read[-1] + 1] - self.indptr[read[0]] <= _WORTH_A_SWEEP * _ENTRIES_AT_ONCE:
             read = np.arange(read[0], read[-1] + 1)
         return self._read(read), np.searchsorted(read, rows)
 
