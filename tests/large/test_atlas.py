@@ -37,7 +37,7 @@ def test_views_give_the_model_that_a_dense_copy_gives(X, options):
     assert found.notes_ == expected.notes_
     assert list(found.genes_.index.sort_values()) == list(expected.genes_.index.sort_values())
     np.testing.assert_allclose(found.predict_proba(atlas(X)), expected.predict_proba(atlas(X.toarray())), atol=5e-3)
-    np.testing.assert_allclose(found.novelty(atlas(X)), expected.novelty(atlas(X.toarray())), atol=0.03)
+    assert np.abs(found.novelty(atlas(X)) - expected.novelty(atlas(X.toarray()))).mean() < 0.005  # They are ranks.
 
 
 @pytest.mark.parametrize("way", ["gzip", "columns", "layer", "raw", "centred", "anndata's view"])
