@@ -15,7 +15,8 @@ from torchsvm.features.stored_rows import StoredRows, compressed_rows
 from torchsvm.runtime import CPU, free_bytes, own_settings, require_memory, spans, thresholds
 from torchsvm_ops.counts import RowSpans, scaled_rows
 
-_MOST_HELD_ON_A_CPU = 1 << 24  # Entries. More are prepared again for every pass, which costs little beside the pass.
+# A streamed fit would keep this many entries anyway. More are prepared for every pass, which adds little to its cost.
+_MOST_HELD_ON_A_CPU = thresholds.ENTRIES_FOR_A_HESSIAN
 _ENTRIES_AT_ONCE = 1 << 24
 
 

@@ -56,6 +56,9 @@ class StreamedFeatures(Pieces):
             return taken._piece(slice(None))
         return taken
 
+    def in_one_piece(self) -> Features:
+        return self._piece(slice(None))
+
     def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
         return torch.cat(list(self._results(function, arguments)))
 
