@@ -28,7 +28,8 @@ class Narrowing(NamedTuple):
     factors: NDArray[np.float64]  # One for each of those.
 
     def of(self, values: ScaledRows) -> ScaledRows:
-        return values.select(self.columns).scaled(self.factors)
+        """The values must be those of cells whose sums were finite."""
+        return replace(values.select(self.columns).scaled(self.factors), is_finite=True)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class DiskMatrix:
     source: Any
     rows: NDArray[np.int64]
     kept_columns: Any = field(default_factory=lambda: slice(None))
+    is_finite: bool = False  # Whether that is known already, so that no pass has to check it.
 
     @classmethod
     def of(cls, source: Any) -> Self:

@@ -183,6 +183,8 @@ class Samples:
     def features(self) -> Features:
         """The samples as finite numbers on `device`, sharing memory with `data` where they can."""
         features = ShardedFeatures(self) if self.team else self.placed()
+        if self.is_on_disk and self.data.is_finite:
+            return features
         fault = features.first_not_finite()
         if fault:
             row, column, value = fault
