@@ -62,7 +62,7 @@ def counts(n_cells: int) -> TrainTest:
     """Read from their file, so that making them leaves nothing behind in the process that is measured."""
     parts = []
     for path in (atlas_cells.in_file(n_cells), atlas_cells.in_file(_N_TEST, held_out=True)):
-        cells = torchsvm.read(path)
+        cells = torchsvm.read(path, backed=True).copy()  # anndata would widen the indices to those of the pointers.
         parts += [cells.X, cells.obs["cell_type"].to_numpy(str)]
     return TrainTest(*parts)
 
