@@ -6,15 +6,19 @@ import pandas as pd
 
 from torchsvm.io.files import PathName, writing_or_printing
 from torchsvm.io.numbers import is_number
+from torchsvm.runtime import spans
+
+_CELLS_AT_ONCE = 1 << 20
 
 
 def write_table(table: pd.DataFrame, path: PathName | None) -> None:
     """Write with commas if the name ends in .csv, and otherwise with tabs. With no path, write to standard output."""
-    table = table.rename(columns=_escaped).apply(_formatted)
     is_csv = ".csv" in str(path).lower()[-len(".csv.gz") :]
     separator = "," if is_csv else "\t"
     with writing_or_printing(path) as file:
-        table.to_csv(file, sep=separator, index=False, lineterminator="\n")
+        for rows in spans(max(len(table), 1), _CELLS_AT_ONCE // max(table.shape[1], 1)):
+            part = table.iloc[rows].rename(columns=_escaped).apply(_formatted)
+            part.to_csv(file, sep=separator, index=False, header=rows.start == 0, lineterminator="\n")
 
 
 def _formatted(column: pd.Series) -> Any:
