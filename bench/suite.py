@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import (
+    atlas,
     classifiers,
     cpu_limit,
     files,
@@ -36,6 +37,7 @@ JOBS = [
     *cpu_limit.JOBS,
     *shapes.JOBS,
     *large.JOBS,
+    *atlas.JOBS,
     *tenfold.JOBS,
     *research.JOBS,
 ]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from bench.interfaces import commands, estimators, kernels, peaks, research
+from bench.interfaces import atlas, commands, estimators, kernels, peaks, research
 from bench.interfaces.case import OURS, times
 from bench.interfaces.inputs import SIZES
 
-CASES = {case.name: case for group in (estimators, kernels, commands, peaks, research) for case in group.CASES}
+CASES = {case.name: case for group in (estimators, kernels, commands, atlas, peaks, research) for case in group.CASES}
 Record = dict[str, Any]
 Times = dict[tuple[str, str, str], float]
 

@@ -11,7 +11,6 @@ from torch import Tensor
 from torchsvm.features.base import Features, Rows
 from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.features.pieces import Pieces
-from torchsvm.features.placing import place
 from torchsvm.runtime import free_bytes, spans
 
 _LEAST_ROWS = 512  # A tile's narrow side is used again and again, so it is always placed.
@@ -57,6 +56,9 @@ class StreamedFeatures(Pieces):
             return taken._piece(slice(None))
         return taken
 
+    def in_one_piece(self) -> Features:
+        return self._piece(slice(None))
+
     def stacked(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:
         return torch.cat(list(self._results(function, arguments)))
 
@@ -73,7 +75,7 @@ class StreamedFeatures(Pieces):
         return (function(self._piece(rows), rows, *arguments) for rows in spans(len(self), self._piece_rows))
 
     def _piece(self, rows: slice) -> Features:
-        piece = place(self.matrix[rows].load(), self.device)
+        piece = self.matrix[rows].placed(self.device)
         for method, arguments in self._steps:
             piece = getattr(piece, method)(*arguments)
         return piece
