@@ -6,8 +6,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
-from torchsvm_ops.cpu.tables import add_row, multiply_row
+from torchsvm_ops.cpu.simd import prefetch
+from torchsvm_ops.cpu.tables import add_row
 
+_ENTRIES_IN_A_LINE = 16  # Of the cache.
 _NEAR = 0.5  # A variable at a bound leaves the sweeps once its gradient holds it there by this share of the worst.
 
 
@@ -18,7 +20,7 @@ def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Ten
     variables), and the `arguments` are:
 
     - `starts`, `columns` and `values`: the samples, in compressed rows.
-    - `extras` (samples, 2): two more columns, which are dense.
+    - `extras` (samples, 2): two more columns, which are dense. The second's part of a score counts as a violation.
     - `rates` (2,): a step moves their weights by so many times what it would move an ordinary column's.
     - `decays` (2,): what their weights are multiplied by after each sweep.
     - `curvatures` (samples,): how far a step of 1 moves the sample's own score.
@@ -67,11 +69,14 @@ def _lane(
             visits += len(active)
             worst = 0.0
             n_kept = 0
-            for v in active:
+            for place, v in enumerate(active):
                 i = sample[p, v]
+                following = sample[p, active[min(place + 1, len(active) - 1)]]
                 entries = slice(starts[i], starts[i + 1])
-                multiply_row(line, weights[p], columns[entries], values[entries])
-                score = line[0, 0] + extras[i, 0] * extra_weights[p, 0] + extras[i, 1] * extra_weights[p, 1]
+                score = _dot(weights[p], columns, values, starts[i], starts[i + 1], starts[following])
+                lag = extras[i, 1] * extra_weights[p, 1]
+                score += extras[i, 0] * extra_weights[p, 0] + lag
+                worst = max(worst, abs(lag))
                 gradient = score + linear[p, v] + ridge[p, v] * coef[p, v]
                 best = coef[p, v] - gradient / (curvatures[i] + ridge[p, v])
                 best = min(max(best, lower[p, v]), upper[p, v])
@@ -90,6 +95,23 @@ def _lane(
             last_worst = worst
             for j in range(2):
                 extra_weights[p, j] *= decays[j]
+
+
+@compiled
+def _dot(weights: NDArray, columns: NDArray, values: NDArray, start: int, stop: int, next_start: int) -> float:
+    """A row times the weights. It fetches the next row meanwhile, since the processor cannot guess which that is."""
+    total = 0.0
+    in_lines = start + (stop - start) // _ENTRIES_IN_A_LINE * _ENTRIES_IN_A_LINE
+    for first in range(start, in_lines, _ENTRIES_IN_A_LINE):
+        prefetch(columns, next_start + first - start)
+        prefetch(values, next_start + first - start)
+        of_line = 0.0
+        for k in range(_ENTRIES_IN_A_LINE):
+            of_line += values[np.uint64(first + k)] * weights[np.uint64(columns[np.uint64(first + k)])]
+        total += of_line
+    for k in range(in_lines, stop):
+        total += values[k] * weights[columns[k]]
+    return total
 
 
 @compiled

@@ -71,6 +71,21 @@ def add_scaled(_: Any, total: Any, factor: Any, pack: Any) -> tuple:
     return pack(pack, pack.dtype, pack), generate
 
 
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> tuple:
+    """Start fetching `array[place]` into the cache. A place outside the array does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, into_second_level, as_data = map(cgutils.int32_t, (0, 2, 1))
+        builder.call(hint, [address, for_reading, into_second_level, as_data])
+
+    return types.void(array, types.intp), generate
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Where a row lies, for an intrinsic whose first arguments are a table and the row's number."""
     table_type = signature.args[0]

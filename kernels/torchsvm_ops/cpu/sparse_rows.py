@@ -9,8 +9,8 @@ from torch import Tensor
 from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 from torchsvm_ops.cpu.tables import add_row, as_tables, as_weights, block_width, line_for, multiply_row, zero_tables
 
-# A run of rows with so many entries stays in cache while it meets every table, and repays fetching each of them.
-_ENTRIES_IN_A_RUN = 1 << 18
+# A run of rows meets one table after another. With so many entries, it repays fetching each table into the cache.
+_ENTRIES_IN_A_RUN = 1 << 21
 _LEAST_USES_OF_A_PART = 16  # Stored entries a column, for each lane that sums into tables of its own.
 
 

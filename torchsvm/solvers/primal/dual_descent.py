@@ -17,9 +17,10 @@ from torchsvm.solvers.primal.goal import Goal, Penalty
 from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.problem import Problem
 
-_FIRST_SHARE = 0.1  # Of the samples. A rough fit to these rules out most of the others' variables.
+_FIRST_SHARE = 0.05 # Of the samples. A rough fit to these rules out most of the others' variables.
 _PROGRESS_A_ROUND = 50  # By this factor a round's sweeps lower the violation, before the other variables are checked.
-_NEAR = 0.1  # A variable at a bound is swept unless its gradient holds it there by this share of the violation.
+_NEAR = 0.03 # A variable at a bound is swept unless its gradient holds it there by this share of the violation.
+_GROWTH_A_ROUND = 3  # New variables for each that is in use. Once the worst are fitted, most others need no fitting.
 _VISITS_A_SAMPLE = 8  # The most in one round.
 _ROUNDS_TO_JUDGE = 3  # So many must narrow the duality gap tenfold, or Newton's method would be the quicker.
 _LEAST_MEAN_SHARE = 0.03
@@ -39,7 +40,6 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
     """
     assert isinstance(features, SparseFeatures)
     descent = _Descent(features, loss, penalty)
-    problem = descent.problem
     scores = torch.zeros_like(loss.targets)
     gaps: list[float] = []
     at_zero = None
@@ -61,11 +61,16 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
         if is_slow:
             return vector if state.objective.sum() < at_zero.sum() else None
 
-        is_chosen = state.pull > -_NEAR * state.violation[:, None]
         if len(gaps) == 1:
-            is_drawn = torch.rand(len(features), generator=torch.Generator().manual_seed(0)) < _FIRST_SHARE
-            is_chosen &= is_drawn[problem.index]
-        descent.sweep(is_chosen, state.violation.clamp_max(1e3) / _PROGRESS_A_ROUND)
+            is_chosen = descent.drawn_variables()
+        else:
+            is_chosen = descent.promising_variables(state)
+        is_done = (state.violation <= goal.tol) & (state.gap <= goal.tol * state.objective)
+        if not is_done.all():  # If all are, it is the gradient that is still too large.
+            is_chosen &= ~is_done[:, None]
+        is_close = state.violation <= goal.tol
+        floor = torch.where(is_close, 0.0, goal.tol / 2)
+        descent.sweep(is_chosen, torch.maximum(state.violation / _PROGRESS_A_ROUND, floor))
 
 
 class _State(NamedTuple):
@@ -136,6 +141,23 @@ class _Descent:
         pull = torch.maximum(downward, upward, out=downward)
         violation = torch.maximum(pull.amax(1), lag.abs() * self.largest_along_mean)
         return _State(loss + penalty / 2, gap, violation, pull)
+
+    def drawn_variables(self) -> Tensor:
+        """(problems, variables): those of a random share of the samples."""
+        draws = torch.rand(len(self.features), generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+        return (draws < _FIRST_SHARE)[self.problem.index]
+
+    def promising_variables(self, state: _State) -> Tensor:
+        """(problems, variables): those that are near a margin. Of the unused ones, it takes only the worst few."""
+        is_near = state.pull > -_NEAR * state.violation[:, None]
+        is_unused = self.coef == 0
+        most_new = _GROWTH_A_ROUND * (~is_unused).sum(1) + _FEWEST_NEAR_SAMPLES
+        is_new = is_near & is_unused
+        for output in (is_new.sum(1) > most_new).nonzero()[:, 0]:
+            pulls = state.pull[output]
+            least_pull = pulls[is_new[output]].topk(int(most_new[output]), sorted=False).values.min()
+            is_near[output] &= (pulls >= least_pull) | ~is_unused[output]
+        return is_near
 
     def sweep(self, is_chosen: Tensor, tol: Tensor) -> None:
         features = self.features
