@@ -1,6 +1,6 @@
 """Many arrays of unequal length, end to end. Half a million class pairs are too many to visit one by one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -49,3 +49,10 @@ def entries_of(starts: NDArray[np.int64], chosen: NDArray[np.int64]) -> NDArray[
     sizes = starts[chosen + 1] - starts[chosen]
     new_starts = starts_of(sizes)
     return np.repeat(starts[chosen] - new_starts[:-1], sizes) + np.arange(new_starts[-1])
+
+
+def by_size(starts: NDArray[np.int64]) -> Iterator[NDArray[np.int64]]:
+    """For each size that occurs, the positions (arrays, size) of the entries of all the arrays that have it."""
+    sizes = np.diff(starts)
+    for size in np.unique(sizes):
+        yield starts[:-1][sizes == size, None] + np.arange(size)

@@ -113,6 +113,6 @@ def held_like(samples: Samples, array: NDArray[np.float64]) -> Any:
     return array
 
 
-def filled(room: NDArray[np.float64], total: float) -> NDArray[np.float64]:
-    """A feasible start for a nu form: values that sum to `total`, each in turn as large as its `room` allows."""
-    return np.clip(total - (np.cumsum(room) - room), 0, room)
+def filled(room: NDArray[np.float64], total: Any) -> NDArray[np.float64]:
+    """A feasible start for a nu form: rows that sum to `total`, each value in turn as large as its `room` allows."""
+    return np.clip(total - (np.cumsum(room, -1) - room), 0, room)

@@ -25,8 +25,7 @@ from torchsvm.features import Samples
 from torchsvm.gram import Expansion
 from torchsvm.kernels import Kernel
 from torchsvm.runtime import CPU, own_settings
-from torchsvm.runtime.ragged import Ragged
-from torchsvm.solvers import Dual, Result
+from torchsvm.solvers import Result
 from torchsvm.solvers.problem import Duals
 
 
@@ -43,7 +42,7 @@ def _has_probabilities(estimator: Any) -> bool:
 
 
 class Classifier(ScoringClassifier, KernelSVM):
-    """A kernel SVM classifier. A subclass gives the dual of one binary machine, in `_dual`."""
+    """A kernel SVM classifier. A subclass gives the duals of its binary machines, in `_duals`."""
 
     _saved_state: ClassVar[tuple[str, ...]] = ("_scheme", "_calibration", "class_weight_", "margin_")
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -62,13 +61,8 @@ class Classifier(ScoringClassifier, KernelSVM):
     multiclass: str
 
     @abstractmethod
-    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
-        """One machine's dual. A member of weight 0 is held out."""
-
     def _duals(self, splits: Splits, weights: NDArray[np.float64]) -> Duals:
-        """Every machine's dual. `weights` has an entry for each of `splits.members`."""
-        machines = zip(splits.sides(), Ragged(weights, splits.starts), strict=True)
-        return Duals.of([self._dual(*sides, member_weights) for sides, member_weights in machines])
+        """Every machine's dual. `weights` has an entry for each of `splits.members`, and 0 holds that member out."""
 
     def _expected_support(self) -> float:
         """The share of the samples whose kernel rows a machine will need."""

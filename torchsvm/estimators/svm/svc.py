@@ -14,6 +14,7 @@ from torchsvm.estimators.base.sharing import Sharing
 from torchsvm.estimators.svm.base import filled
 from torchsvm.estimators.svm.classifier import Classifier
 from torchsvm.runtime import DeviceLike, saved_as
+from torchsvm.runtime.ragged import by_size
 from torchsvm.solvers import Dual, Result
 from torchsvm.solvers.problem import Duals, margin_dual
 
@@ -319,14 +320,19 @@ class NuSVC(Classifier):
                 f"Use nu below {limit}, or SVC with class_weight."
             )
 
-    def _dual(self, members: NDArray[np.int64], signs: NDArray[np.float64], weights: NDArray[np.float64]) -> Dual:
-        positive_bounds = weights * (signs > 0)
-        negative_bounds = weights * (signs < 0)
-        # Each side's coefficients keep this sum. A calibration fold may have too little weight for the whole of it.
-        total = min(self.nu * weights.sum() / 2, positive_bounds.sum(), negative_bounds.sum())
-        start = filled(positive_bounds, total) - filled(negative_bounds, total)
-        group = (signs < 0).astype(np.int64)
-        return Dual(members, linear=0.0, lower=-negative_bounds, upper=positive_bounds, start=start, group=group)
+    def _duals(self, splits: Splits, weights: NDArray[np.float64]) -> Duals:
+        upper = weights * (splits.signs > 0)
+        lower = -weights * (splits.signs < 0)
+        start = np.empty(len(weights))
+        for entries in by_size(splits.starts):
+            positive_room = upper[entries]
+            negative_room = -lower[entries]
+            # Each side's coefficients keep this sum. A calibration fold may have too little weight for the whole of it.
+            lighter_side = np.minimum(positive_room.sum(1), negative_room.sum(1))
+            totals = np.minimum(self.nu * weights[entries].sum(1) / 2, lighter_side)[:, None]
+            start[entries] = filled(positive_room, totals) - filled(negative_room, totals)
+        group = (splits.signs < 0).astype(np.int64)
+        return Duals(Dual(splits.members, 0.0, lower, upper, start, group), splits.starts)
 
     def _margin_heights(self, result: Result) -> NDArray[np.float64]:
         heights = (result.level[:, 0] - result.level[:, 1]) / 2

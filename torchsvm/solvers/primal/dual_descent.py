@@ -17,9 +17,9 @@ from torchsvm.solvers.primal.goal import Goal, Penalty
 from torchsvm.solvers.primal.losses import Kinked, Loss
 from torchsvm.solvers.problem import Problem
 
-_FIRST_SHARE = 0.05 # Of the samples. A rough fit to these rules out most of the others' variables.
+_FIRST_SHARE = 0.05  # Of the samples. A rough fit to these rules out most of the others' variables.
 _PROGRESS_A_ROUND = 50  # By this factor a round's sweeps lower the violation, before the other variables are checked.
-_NEAR = 0.03 # A variable at a bound is swept unless its gradient holds it there by this share of the violation.
+_NEAR = 0.03  # A variable at a bound is swept unless its gradient holds it there by this share of the violation.
 _GROWTH_A_ROUND = 3  # New variables for each that is in use. Once the worst are fitted, most others need no fitting.
 _VISITS_A_SAMPLE = 8  # The most in one round.
 _ROUNDS_TO_JUDGE = 3  # So many must narrow the duality gap tenfold, or Newton's method would be the quicker.
