@@ -19,13 +19,12 @@ def run(*command, **options):
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_copy_runs_the_demo_from_another_folder(route, tmp_path):
     source, site, pip = tmp_path / "source", tmp_path / "site", (sys.executable, "-m", "pip")
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__", "*.egg-info", "build")
-    )
+    leftovers = shutil.ignore_patterns(".git", ".venv*", ".*_cache", "__pycache__", "*.egg-info", "build", "results")
+    shutil.copytree(ROOT, source, ignore=leftovers)
     if route == "wheel":
         run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, source)
         [package] = tmp_path.glob("*.whl")
-        assert package.stat().st_size < 1_000_000
+        assert package.stat().st_size < 1_500_000  # The code and the demo's data, and no stray files.
     else:
         git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.org")
         for step in (["init"], ["add", "."], ["commit", "--message=test"]):

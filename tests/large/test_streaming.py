@@ -97,7 +97,7 @@ def test_a_nan_on_disk_is_located(loads, tmp_path):
 @pytest.mark.parametrize("model", [t.SVC(cache_size=0.5), t.LogisticRegression()], ids=repr)
 def test_data_that_does_not_fit_on_the_device_streams_from_the_host(model, container, loads, pose, monkeypatch):
     monkeypatch.setattr(samples, "free_bytes", lambda device: 20_000)
-    model = clone(model).set_params(tol=1e-5)
+    model = clone(model).set_params(tol=1e-6)
     expected = model.fit(X, Y).decision_function(X)
     np.testing.assert_allclose(
         model.set_params(device="cuda").fit(container(X), Y).decision_function(X), expected, atol=1e-3

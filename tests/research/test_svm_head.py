@@ -54,7 +54,7 @@ def test_the_scores_are_scikit_learns_one_against_the_rest(kernel, C):
         (2 * RBF().on([0, 1]) + Polynomial(2, coef0=1) * Linear().on(2) ** 2).normalized(),
         Function(lambda A, B: (A @ B.T + 1) ** 2),
     ],
-    ids=repr,
+    ids=lambda kernel: type(kernel).__name__,
 )
 def test_the_scores_are_those_of_svc_with_padding_ignored(kernel, device):
     support, labels, query = (values.detach() for values in tasks())

@@ -17,7 +17,7 @@ def option(panel: str, text: str, *names: str, **limits: Any) -> Any:
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `train` or `torchsvm.save` wrote.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="The table to write. By default it is printed.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Device = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, typer.Option("--device", help="cpu, cuda, cuda:N, or auto: a GPU for large jobs.")]
 Seed = Annotated[int, typer.Option("--seed", min=0, max=2**31 - 1, help="The seed of the folds and permutations.")]
 
 

@@ -117,8 +117,7 @@ def evaluate(
     is_grouped_by_replicates = replicates and cohort.groups is None and (is_prefit or isinstance(cv, Integral))
     if replicates and is_grouped_by_replicates:
         cohort = replace(cohort, groups=replicates.groups)
-        shared = "counts as one sample in the intervals" if is_prefit else "shares a fold"
-        notes.append(f"{replicates.described(cohort.ids)} Each set {shared}.")
+        notes.append(replicates.as_note(cohort.ids, is_prefit=is_prefit))
 
     procedure: Validation | CrossValidation
     if is_prefit:
@@ -133,7 +132,7 @@ def evaluate(
             raise ValueError(f"{notes[-1]} That leaves a fold with only one class or value to train on.")
         procedure.warn_of_rare_classes()
         if replicates and splits_a_group(procedure.splits, replicates.groups):
-            faults.append(f"{replicates.described(cohort.ids)} Your groups or splits part them, which inflates scores.")
+            faults.append(replicates.as_fault(cohort.ids))
 
     results = {}
     for name, model in models.items():

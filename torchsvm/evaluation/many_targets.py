@@ -22,7 +22,7 @@ from torchsvm.evaluation.design import Findings
 from torchsvm.evaluation.folds import prepared, splits_a_group
 from torchsvm.evaluation.panel import Panel
 from torchsvm.evaluation.permutations import on_devices, scores_against_fixed
-from torchsvm.evaluation.procedures import _evaluation, _samples_for, _with_permutations
+from torchsvm.evaluation.procedures import gathered_evaluation, samples_for, with_permutations
 from torchsvm.evaluation.replicates import Replicates
 from torchsvm.evaluation.results import Evaluation
 from torchsvm.evaluation.target_answers import on_rows, stand_ins
@@ -79,8 +79,7 @@ class ManyTargets:
         faults = []
         if replicates and panel.everyone.groups is None and (is_prefit or isinstance(self.cv, Integral)):
             panel = replace(panel, everyone=replace(panel.everyone, groups=replicates.groups))
-            shared = "counts as one sample in the intervals" if is_prefit else "shares a fold"
-            notes.append(f"{replicates.described(ids)} Each set {shared}.")
+            notes.append(replicates.as_note(ids, is_prefit=is_prefit))
 
         cohorts = {target.name: panel.cohort_of(target, has_classes=has_classes) for target in _with_values(panel)}
         if is_prefit and cohorts:
@@ -91,7 +90,7 @@ class ManyTargets:
             panel.table.require_values()
             folds = TargetFolds.of(panel, self.cv, self.repeats, has_classes=has_classes, seed=self.seed)
             if replicates and splits_a_group(folds.splits, replicates.groups):
-                faults.append(f"{replicates.described(ids)} Your groups or splits part them, which inflates scores.")
+                faults.append(replicates.as_fault(ids))
             by_model = {name: self._cross_validated(name, model, folds) for name, model in models.items()}
 
         named_replicates = replicates.named(ids) if replicates else []
@@ -125,7 +124,7 @@ class ManyTargets:
         parts = {}
         for name, model in models.items():
             check_is_fitted(model, msg="cv='prefit' takes a fitted model, and this %(name)s is not fitted.")
-            fitted = stand_ins(model, [_samples_for(model, panel.everyone.X)])
+            fitted = stand_ins(model, [samples_for(model, panel.everyone.X)])
             positions = panel.table.positions_in(getattr(last_step(model), "target_names_", None), len(fitted))
             parts[name] = {target.name: fitted[place] for target, place in zip(panel.table, positions, strict=True)}
 
@@ -137,19 +136,19 @@ class ManyTargets:
             for name in models:
                 part = parts[name][target.name]
                 answers = on_rows(Answers.of(cohort.classes, 0, part, [0]), target.rows)
-                result = _evaluation(cohort, [Split(rows[:0], rows)], [answers])
+                result = gathered_evaluation(cohort, [Split(rows[:0], rows)], [answers])
                 if cohort.classes is not None and len(unknown := np.setdiff1d(cohort.y, part.classes_)):
                     fault = f"{name} does not know the classes {listed(unknown)}, so their samples count as mistakes."
                     result = replace(result, design_faults=[fault])
                 null_scores = scores_against_fixed(cohort, answers.predicted, count=self.permutations, seed=self.seed)
-                results[name][target.name] = _with_permutations(result, null_scores)
+                results[name][target.name] = with_permutations(result, null_scores)
         return results
 
     def _cross_validated(self, name: str, model: Any, folds: TargetFolds) -> dict[Any, Evaluation]:
         """The model's evaluation of each target."""
         everyone = folds.panel.everyone
         model, fit_params = prepared(model, everyone.groups, self.seed)
-        shared = SharedSamples(_samples_for(model, everyone.X))
+        shared = SharedSamples(samples_for(model, everyone.X))
         copies = on_devices(model, self.devices)
         with progress(f"{name}: folds", is_shown=self.verbose) as report:
             results = folds.evaluations(copies, fit_params, shared, n_jobs=self.n_jobs, report=report)
@@ -165,7 +164,7 @@ class ManyTargets:
                 null_scores.append(scores)
                 report(len(null_scores) / self.permutations)
         return {
-            target: _with_permutations(result, np.array([scores[target] for scores in null_scores]))
+            target: with_permutations(result, np.array([scores[target] for scores in null_scores]))
             for target, result in results.items()
         }
 

@@ -42,16 +42,16 @@ class Validation:
     def evaluation(self, name: str, model: Any) -> Evaluation:
         cohort = self.cohort
         genes = input_names(model)
-        answers = Answers.of(cohort.classes, len(genes), model, [_samples_for(model, cohort.X)])
+        answers = Answers.of(cohort.classes, len(genes), model, [samples_for(model, cohort.X)])
         everyone = np.arange(len(cohort.ids))
-        result = _evaluation(cohort, [Split(everyone[:0], everyone)], [answers])
+        result = gathered_evaluation(cohort, [Split(everyone[:0], everyone)], [answers])
         if answers.genes is not None:
             result = replace(result, genes=gene_table([answers.genes], genes, cohort.classes))
         if cohort.classes is not None and len(unknown := np.setdiff1d(cohort.y, model.classes_)):
             fault = f"{name} does not know the classes {listed(unknown)}, so their samples count as mistakes."
             result = replace(result, design_faults=[fault])
         null_scores = scores_against_fixed(cohort, answers.predicted, count=self.permutations, seed=self.seed)
-        return _with_permutations(result, null_scores)
+        return with_permutations(result, null_scores)
 
 
 @dataclass(frozen=True)
@@ -74,11 +74,11 @@ class CrossValidation:
         cohort = self.cohort
         _warn_of_fitted_forest(model)
         model, fit_params = prepared(model, cohort.groups, self.seed)
-        X = _samples_for(model, cohort.X)
+        X = samples_for(model, cohort.X)
         shared = self._shared if X is cohort.X else SharedSamples(X)
         with progress(f"{name}: folds", is_shown=self.verbose) as report:
             answers = self._answers(model, fit_params, shared, report)
-        result = _evaluation(cohort, self.splits, answers)
+        result = gathered_evaluation(cohort, self.splits, answers)
         if uses := _of_every_fold(answers, "genes"):
             result = replace(result, genes=gene_table_of_cohort(uses, cohort))
         with progress(f"{name}: permutations", is_shown=self.verbose and self.permutations > 0) as report:
@@ -94,7 +94,7 @@ class CrossValidation:
                 devices=self.devices,
                 report=report,
             )
-        return _with_permutations(result, null_scores)
+        return with_permutations(result, null_scores)
 
     def warn_of_rare_classes(self) -> None:
         classes = self.cohort.classes
@@ -121,7 +121,7 @@ class CrossValidation:
         for train, test in self.splits:
             scored = [test]
             if self._needs_baselines:
-                scored.append(_stratified_subset(train, cohort.codes))
+                scored.append(stratified_subset(train, cohort.codes))
             trials.append(Trial(next(copies), train, scored, cohort.y_to_fit, judge, fit_params, is_whole=True))
         try:
             return verdicts(run(trials, shared, n_jobs=self.n_jobs, report=report))
@@ -135,12 +135,12 @@ class CrossValidation:
         """Whether samples of different folds have to be ranked against each other."""
         if self.cohort.classes is None:
             return False
-        rows, folds = _tested(self.splits)
+        rows, folds = tested_rows(self.splits)
         return not has_every_class_in_every_fold(self.cohort.codes[rows], folds)
 
 
-def _evaluation(cohort: Cohort, splits: list[Split], answers: list[Answers]) -> Evaluation:
-    rows, folds = _tested(splits)
+def gathered_evaluation(cohort: Cohort, splits: list[Split], answers: list[Answers]) -> Evaluation:
+    rows, folds = tested_rows(splits)
     arrays: dict[str, Any] = {}
     for name in ("predicted", "scores", "probabilities", "baselines"):
         parts = _of_every_fold(answers, name)
@@ -158,14 +158,14 @@ def _evaluation(cohort: Cohort, splits: list[Split], answers: list[Answers]) -> 
     )
 
 
-def _with_permutations(result: Evaluation, null_scores: NDArray[np.float64]) -> Evaluation:
+def with_permutations(result: Evaluation, null_scores: NDArray[np.float64]) -> Evaluation:
     if not len(null_scores):
         return result
     observed = statistic(result.held_out.truth, result.held_out.predicted, has_classes=result.classes is not None)
     return replace(result, permutation_scores=null_scores, observed_score=observed)
 
 
-def _tested(splits: list[Split]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def tested_rows(splits: list[Split]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each prediction's sample, and its fold."""
     tests = [test for _, test in splits]
     return np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
@@ -179,13 +179,13 @@ def _of_every_fold(answers: list[Answers], name: str) -> list[Any] | None:
     return parts
 
 
-def _stratified_subset(rows: NDArray[np.int64], codes: NDArray[np.int64]) -> NDArray[np.int64]:
+def stratified_subset(rows: NDArray[np.int64], codes: NDArray[np.int64]) -> NDArray[np.int64]:
     by_class = rows[np.argsort(codes[rows], kind="stable")]
     count = min(len(rows), _MOST_FOR_A_BASELINE)
     return by_class[np.arange(count) * len(rows) // count]
 
 
-def _samples_for(model: Any, X: Any) -> Any:
+def samples_for(model: Any, X: Any) -> Any:
     """X, or only its matrix if it is an AnnData and the model cannot read one."""
     if is_anndata(X) and not _reads_anndata(model):
         return loaded_matrix(X)

@@ -62,7 +62,17 @@ class Replicates:
         """A sentence that counts them, and names the first few."""
         sets = self.named(ids)
         examples = listed(" = ".join(map(str, names)) for names in sets)
-        return f"{sum(map(len, sets)):,} samples are replicates, in {len(sets):,} set(s) of {self.kind}: {examples}."
+        count = "one set" if len(sets) == 1 else f"{len(sets):,} sets"
+        return f"{sum(map(len, sets)):,} samples are replicates, in {count} of {self.kind}: {examples}."
+
+    def as_note(self, ids: pd.Index, *, is_prefit: bool) -> str:
+        """What to say once their sets have become the groups."""
+        treatment = "counts as one sample in the intervals" if is_prefit else "shares a fold"
+        return f"{self.described(ids)} Each set {treatment}."
+
+    def as_fault(self, ids: pd.Index) -> str:
+        """What to say if the user's own folds part them."""
+        return f"{self.described(ids)} Your groups or splits part them, which inflates scores."
 
 
 def same_sequences(sequences: Sequence[str]) -> NDArray[np.int64]:

@@ -16,7 +16,7 @@ from torchsvm.evaluation.folds import Folds
 from torchsvm.evaluation.measures import has_every_class_in_every_fold
 from torchsvm.evaluation.panel import Panel
 from torchsvm.evaluation.permutations import statistic
-from torchsvm.evaluation.procedures import _evaluation, _stratified_subset, _tested
+from torchsvm.evaluation.procedures import gathered_evaluation, stratified_subset, tested_rows
 from torchsvm.evaluation.results import Evaluation
 from torchsvm.evaluation.target_answers import always, on_rows, stand_ins
 from torchsvm.features.names import listed
@@ -55,7 +55,7 @@ class TargetFolds:
         for split, targets in zip(self.splits, self._trainable, strict=True):
             scored = [split.test]
             if any(map(self._needs_baselines, targets)):
-                scored.append(_stratified_subset(split.train, self.panel.strata))
+                scored.append(stratified_subset(split.train, self.panel.strata))
             y = self.panel.y_to_fit(targets)
             trials.append(Trial(next(copies), split.train, scored, y, stand_ins, fit_params, is_whole=True))
         fitted = self._by_name(verdicts(run(trials, shared, n_jobs=n_jobs, report=report)))
@@ -65,7 +65,7 @@ class TargetFolds:
             cohort = self._cohorts[target.name]
             inputs = [0, 1] if self._needs_baselines(target) else [0]
             splits = self._splits_of[target.name]
-            result = _evaluation(
+            result = gathered_evaluation(
                 cohort, [split for split in splits if len(split.test)], self._answers(target, fitted, inputs)
             )
             results[target.name] = replace(result, design_faults=_rare_class_faults(cohort, splits))
@@ -81,7 +81,7 @@ class TargetFolds:
         fitted = self._by_name(verdicts(run(trials, shared, n_jobs=1)))
         found = {}
         for target in self.panel.table:
-            rows, _ = _tested(self._splits_of[target.name])
+            rows, _ = tested_rows(self._splits_of[target.name])
             predicted = np.concatenate([answers.predicted for answers in self._answers(target, fitted, [0])])
             found[target.name] = statistic(
                 self._cohorts[target.name].codes[rows], predicted, has_classes=self.has_classes
@@ -130,7 +130,7 @@ class TargetFolds:
         """Whether samples of different folds have to be ranked against each other."""
         if not self.has_classes:
             return False
-        rows, folds = _tested(self._splits_of[target.name])
+        rows, folds = tested_rows(self._splits_of[target.name])
         return not has_every_class_in_every_fold(self._cohorts[target.name].codes[rows], folds)
 
     def _answers(self, target: Target, fitted: list[Fitted], inputs: list[int]) -> list[Answers]:

@@ -19,10 +19,10 @@ from torchsvm.solvers.problem import Problem
 
 _FIRST_SHARE = 0.05  # Of the samples. A rough fit to these rules out most of the others' variables.
 _PROGRESS_A_ROUND = 50  # By this factor a round's sweeps lower the violation, before the other variables are checked.
-_NEAR = 0.03  # A variable at a bound is swept unless its gradient holds it there by this share of the violation.
 _GROWTH_A_ROUND = 3  # New variables for each that is in use. Once the worst are fitted, most others need no fitting.
-_VISITS_A_SAMPLE = 8  # The most in one round.
-_ROUNDS_TO_JUDGE = 3  # So many must narrow the duality gap tenfold, or Newton's method would be the quicker.
+_VISITS_A_SAMPLE = 4  # The most in one round.
+_ROUNDS_TO_GROW = 3  # After so many, every variable can be in use.
+_ROUNDS_TO_JUDGE = 3  # From then on, so many must narrow the duality gap tenfold, or Newton's method is quicker.
 _LEAST_MEAN_SHARE = 0.03
 _FEWEST_NEAR_SAMPLES = 100
 
@@ -45,6 +45,7 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
     at_zero = None
     while True:
         vector = descent.vector()
+        last_scores = scores
         if gaps:
             scores = features.times(vector[:-1]).add_(vector[-1])
         state = descent.state(vector, scores)
@@ -55,16 +56,18 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
         violation = float(state.violation.max()) * goal.total_weight
         if violation <= goal.tol * goal.total_weight and not isinstance(loss, Kinked):
             violation = max(violation, _largest_gradient(features, loss, penalty, vector, scores))
-        if not goal.wants_step(state.objective, violation, at_zero=at_zero, duality_gap=state.gap):
+        if not goal.wants_step(state.objective, violation, at_zero=at_zero, gain_left=state.gap):
             return vector
-        is_slow = len(gaps) > _ROUNDS_TO_JUDGE + 1 and gaps[-1] > gaps[-1 - _ROUNDS_TO_JUDGE] / 10
+        is_slow = len(gaps) > _ROUNDS_TO_GROW + _ROUNDS_TO_JUDGE and gaps[-1] > gaps[-1 - _ROUNDS_TO_JUDGE] / 10
         if is_slow:
             return vector if state.objective.sum() < at_zero.sum() else None
 
         if len(gaps) == 1:
             is_chosen = descent.drawn_variables()
         else:
-            is_chosen = descent.promising_variables(state)
+            # The next round is expected to move the scores by no more than the last one did.
+            movement = (scores - last_scores).square_().mean(0).sqrt()
+            is_chosen = descent.promising_variables(state, torch.minimum(movement, state.violation))
         is_done = (state.violation <= goal.tol) & (state.gap <= goal.tol * state.objective)
         if not is_done.all():  # If all are, it is the gradient that is still too large.
             is_chosen &= ~is_done[:, None]
@@ -147,9 +150,9 @@ class _Descent:
         draws = torch.rand(len(self.features), generator=torch.Generator().manual_seed(0), dtype=torch.float64)
         return (draws < _FIRST_SHARE)[self.problem.index]
 
-    def promising_variables(self, state: _State) -> Tensor:
-        """(problems, variables): those that are near a margin. Of the unused ones, it takes only the worst few."""
-        is_near = state.pull > -_NEAR * state.violation[:, None]
+    def promising_variables(self, state: _State, reach: Tensor) -> Tensor:
+        """(problems, variables): those within `reach` of violating optimality. Of the unused, only the worst few."""
+        is_near = state.pull > -reach[:, None]
         is_unused = self.coef == 0
         most_new = _GROWTH_A_ROUND * (~is_unused).sum(1) + _FEWEST_NEAR_SAMPLES
         is_new = is_near & is_unused

@@ -73,7 +73,8 @@ def minimise(
     pairs: deque[tuple[Tensor, Tensor]] = deque(maxlen=_PAIRS_KEPT)
     length = torch.ones_like(point.objective)
     least_violations = [np.inf]
-    while goal.wants_step(point.objective, point.gradient.abs().max(), at_zero=at_zero):
+    gain = torch.full_like(length, torch.inf)  # The last step's. The steps to come gain less, all together.
+    while goal.wants_step(point.objective, point.gradient.abs().max(), at_zero=at_zero, gain_left=gain):
         least_violations.append(min(goal.violation, least_violations[-1]))
         if len(least_violations) > _PASSES_TO_JUDGE and least_violations[-1] > least_violations[-_PASSES_TO_JUDGE] / 2:
             break
@@ -85,10 +86,9 @@ def minimise(
         # A step that went too far is not taken, but it too has measured the curvature.
         pairs.append((trial.vector - point.vector, trial.gradient - point.gradient))
         is_better = trial.objective <= point.objective + _ROUNDING * point.objective.abs()
+        gain = (point.objective - trial.objective).abs()
         point = _Point(*(torch.where(is_better, new, old) for new, old in zip(trial, point, strict=True)))
         length = torch.where(is_better, (2 * length).clamp_max(1), length / 4)
-        if not is_better.all():
-            goal.restart()  # Standing still is no sign of having arrived.
     return point.vector
 
 

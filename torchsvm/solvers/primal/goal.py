@@ -74,12 +74,12 @@ class Goal:
         self._last = None
 
     def wants_step(
-        self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor, duality_gap: Tensor | None = None
+        self, objective: Tensor, violation: Tensor | float, *, at_zero: Tensor, gain_left: Tensor | None = None
     ) -> bool:
         """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one.
 
-        `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured. A
-        `duality_gap` bounds all that is still to be gained, and is judged in place of the last step's gain.
+        `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured.
+        Newton's last step leaves far less than it gained. Other methods give `gain_left`, the most that remains.
         """
         self.violation = float(violation) / self.total_weight
         objective = objective.cpu()
@@ -87,8 +87,8 @@ class Goal:
             raise ValueError("The loss or its gradient overflows. Scale X down, or lower C.")
         is_stuck = False
         size = torch.maximum(objective.abs(), self.tol * at_zero.cpu())
-        if duality_gap is not None:
-            self.is_met = self.violation <= self.tol and bool((duality_gap <= self.tol * size).all())
+        if gain_left is not None:
+            self.is_met = self.violation <= self.tol and bool((gain_left.cpu() <= self.tol * size).all())
         elif self._last:
             last_violation, last_objective = self._last
             gain = last_objective - objective
