@@ -264,9 +264,9 @@ def coordinate_descent(*arguments: Tensor, tol: float, max_sweeps: int) -> tuple
     return cpu.coordinate_descent(*(tensor.contiguous() for tensor in arguments), tol=tol, max_sweeps=max_sweeps)
 
 
-def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> None:
+def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> Tensor:
     """Improve linear SVMs' duals on a CPU, one variable at a time. `torchsvm_ops.cpu.dual_sweeps` has the details."""
-    cpu.dual_sweeps(is_chosen, tol, max_visits, *arguments)
+    return cpu.dual_sweeps(is_chosen, tol, max_visits, *arguments)
 
 
 def greedy_descent(

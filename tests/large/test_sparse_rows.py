@@ -15,7 +15,7 @@ from torchsvm.features import streamed
 from torchsvm.features.on_disk import DiskMatrix
 from torchsvm.features.placing import place
 from torchsvm.runtime import CPU, thresholds
-from torchsvm.solvers.primal import driver
+from torchsvm.solvers.primal import driver, dual_descent
 
 
 def cells(n_cells=900, n_genes=400, n_types=3, seed=0):
@@ -86,6 +86,7 @@ def test_dual_descent_finds_liblinears_optimum(options, n_cells, as_if_large, mo
     expected = svm.LinearSVC(**options, dual=True, tol=1e-9, max_iter=100_000).fit(X.astype(float), y, weights)
     monkeypatch.setattr(driver, "minimise", refuse)
     monkeypatch.setattr(driver, "fit_wide", refuse)
+    monkeypatch.setattr(dual_descent, "_MOST_SLOW_ROUNDS", 100)
     model = LinearSVC(**options, tol=1e-7, device="cpu").fit(X, y, weights)
     assert model.kkt_gap_ <= 1e-7
     np.testing.assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-5)

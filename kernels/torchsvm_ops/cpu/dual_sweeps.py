@@ -9,15 +9,16 @@ from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 from torchsvm_ops.cpu.simd import prefetch
 from torchsvm_ops.cpu.tables import add_row
 
+_MOST_SWEEPS = 40
 _ENTRIES_IN_A_LINE = 16  # Of the cache.
 _NEAR = 0.5  # A variable at a bound leaves the sweeps once its gradient holds it there by this share of the worst.
 
 
-def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> None:
+def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Tensor) -> Tensor:
     """Move the chosen variables one at a time, in random order, each to the minimum of its problem along it.
 
-    Problem p ends when a sweep finds no violation above `tol[p]`, or after `max_visits`. `is_chosen` is (problems,
-    variables), and the `arguments` are:
+    Problem p ends when a sweep finds no violation above `tol[p]`, after `max_visits`, or after `_MOST_SWEEPS`. Returns
+    the worst violation in each one's last sweep. `is_chosen` is (problems, variables), and the `arguments` are:
 
     - `starts`, `columns` and `values`: the samples, in compressed rows.
     - `extras` (samples, 2): two more columns, which are dense. The second's part of a score counts as a violation.
@@ -27,7 +28,10 @@ def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Ten
     - `sample`, `linear`, `lower`, `upper` and `ridge` (problems, variables): the duals.
     - `coef` (problems, variables), `weights` (problems, columns) and `extra_weights` (problems, 2), which it updates.
     """
-    launch(_lane, _all_lanes, max_visits * len(tol) * 100, is_chosen, tol, max_visits, *arguments)
+    violations = tol.new_zeros(len(tol))
+    work = max_visits * len(tol) * _ENTRIES_IN_A_LINE
+    launch(_lane, _all_lanes, work, violations, is_chosen, tol, max_visits, *arguments)
+    return violations
 
 
 @threaded
@@ -40,6 +44,7 @@ def _all_lanes(n_lanes: int, arguments: tuple) -> None:
 def _lane(
     lane: int,
     n_lanes: int,
+    violations: NDArray,
     is_chosen: NDArray,
     tol: NDArray,
     max_visits: int,
@@ -64,7 +69,9 @@ def _lane(
         active = np.flatnonzero(is_chosen[p])
         visits = 0
         last_worst = np.inf
-        while len(active) and visits < max_visits and last_worst > tol[p]:
+        for _ in range(_MOST_SWEEPS):
+            if not len(active) or visits >= max_visits or last_worst <= tol[p]:
+                break
             _shuffle(active, visits)
             visits += len(active)
             worst = 0.0
@@ -93,6 +100,7 @@ def _lane(
                     n_kept += 1
             active = active[:n_kept]
             last_worst = worst
+            violations[p] = worst
             for j in range(2):
                 extra_weights[p, j] *= decays[j]
 

@@ -19,10 +19,12 @@ from torchsvm.solvers.problem import Problem
 
 _FIRST_SHARE = 0.05  # Of the samples. A rough fit to these rules out most of the others' variables.
 _PROGRESS_A_ROUND = 50  # By this factor a round's sweeps lower the violation, before the other variables are checked.
+_LEAST_PROGRESS = 4  # A round that falls short of this is slow.
+_MOST_SLOW_ROUNDS = 2  # After so many, Newton's method is the quicker.
 _GROWTH_A_ROUND = 3  # New variables for each that is in use. Once the worst are fitted, most others need no fitting.
 _VISITS_A_SAMPLE = 4  # The most in one round.
 _ROUNDS_TO_GROW = 3  # After so many, every variable can be in use.
-_ROUNDS_TO_JUDGE = 3  # From then on, so many must narrow the duality gap tenfold, or Newton's method is quicker.
+_ROUNDS_TO_JUDGE = 3  # From then on, so many must narrow the duality gap tenfold, or it gives up too.
 _LEAST_MEAN_SHARE = 0.03
 _FEWEST_NEAR_SAMPLES = 100
 
@@ -43,6 +45,7 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
     scores = torch.zeros_like(loss.targets)
     gaps: list[float] = []
     at_zero = None
+    n_slow_rounds = 0
     while True:
         vector = descent.vector()
         last_scores = scores
@@ -58,8 +61,8 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
             violation = max(violation, _largest_gradient(features, loss, penalty, vector, scores))
         if not goal.wants_step(state.objective, violation, at_zero=at_zero, gain_left=state.gap):
             return vector
-        is_slow = len(gaps) > _ROUNDS_TO_GROW + _ROUNDS_TO_JUDGE and gaps[-1] > gaps[-1 - _ROUNDS_TO_JUDGE] / 10
-        if is_slow:
+        is_stalled = len(gaps) > _ROUNDS_TO_GROW + _ROUNDS_TO_JUDGE and gaps[-1] > gaps[-1 - _ROUNDS_TO_JUDGE] / 10
+        if is_stalled or n_slow_rounds == _MOST_SLOW_ROUNDS:
             return vector if state.objective.sum() < at_zero.sum() else None
 
         if len(gaps) == 1:
@@ -73,7 +76,8 @@ def minimise(features: Features, loss: Loss, penalty: Penalty, goal: Goal) -> Te
             is_chosen &= ~is_done[:, None]
         is_close = state.violation <= goal.tol
         floor = torch.where(is_close, 0.0, goal.tol / 2)
-        descent.sweep(is_chosen, torch.maximum(state.violation / _PROGRESS_A_ROUND, floor))
+        reached = descent.sweep(is_chosen, torch.maximum(state.violation / _PROGRESS_A_ROUND, floor))
+        n_slow_rounds += bool((reached > (state.violation / _LEAST_PROGRESS).clamp_min(goal.tol)).any())
 
 
 class _State(NamedTuple):
@@ -162,13 +166,15 @@ class _Descent:
             is_near[output] &= (pulls >= least_pull) | ~is_unused[output]
         return is_near
 
-    def sweep(self, is_chosen: Tensor, tol: Tensor) -> None:
+    def sweep(self, is_chosen: Tensor, tol: Tensor) -> Tensor:
+        """(problems,): the violation that is left among the chosen variables."""
         features = self.features
         problem = self.problem
         rows = (features.starts, features.columns, features.values, self.extras, self.rates, self.decays)
         duals = (problem.index, problem.linear, problem.lower, problem.upper, self.ridge)
         solution = (self.coef, self.weights, self.extra_weights)
-        ops.dual_sweeps(is_chosen, tol, _VISITS_A_SAMPLE * len(features), *rows, self.curvatures, *duals, *solution)
+        most_visits = _VISITS_A_SAMPLE * len(features)
+        return ops.dual_sweeps(is_chosen, tol, most_visits, *rows, self.curvatures, *duals, *solution)
 
 
 def _largest_gradient(features: Features, loss: Loss, penalty: Penalty, vector: Tensor, scores: Tensor) -> float:
