@@ -69,11 +69,10 @@ class PreparedRows(NamedTuple):
         if self.pending is not None:
             offsets = vectors @ self.pending.offsets
             vectors = vectors * self.pending.slopes
-        products = np.empty(len(choices))
-        for choice in np.unique(choices):
-            is_chosen = choices == choice
-            products[is_chosen] = self.values[is_chosen] @ vectors[choice] + offsets[choice]
-        return products
+        is_chosen = choices[:, None] == np.arange(len(vectors))
+        with own_settings(CPU):
+            products = place(self.values, CPU).times_where(shared(vectors.T), shared(is_chosen))
+        return products.numpy()[is_chosen] + offsets[choices]
 
     def squares_times(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         """(samples,): the weighted sum of each sample's squares."""
