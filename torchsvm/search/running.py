@@ -66,11 +66,30 @@ def verdicts(outcomes: Sequence[Outcome]) -> list[Any]:
 
 def held_out_scores(estimator: Any, X: Any, y: NDArray, folds: Sequence[NDArray[np.int64]]) -> NDArray[np.float64]:
     """Each sample's score from a machine that was fitted without its fold, and NaN if it is in none."""
-    everyone = np.arange(len(y))
-    scores = np.full(len(y), np.nan)
-    trials = [Trial(clone(estimator), np.setdiff1d(everyone, fold), [fold], y, _scores) for fold in folds]
-    scores[np.concatenate(folds)] = np.concatenate(verdicts(run(trials, X)))
+    return _by_sample(verdicts(run(_without_each(folds, estimator, y), X)), folds, len(y))
+
+
+def fitted_with_held_out_scores(
+    estimator: Any, X: Any, y: NDArray, folds: Sequence[NDArray[np.int64]]
+) -> tuple[Any, NDArray[np.float64]]:
+    """A copy that is fitted to all the samples, and `held_out_scores`. All of those fits share their work."""
+    whole = Trial(clone(estimator), np.arange(len(y)), [], y, _model, is_whole=True)
+    *by_fold, model = verdicts(run([*_without_each(folds, estimator, y), whole], X))
+    return model, _by_sample(by_fold, folds, len(y))
+
+
+def _without_each(folds: Sequence[NDArray[np.int64]], estimator: Any, y: NDArray) -> list[Trial]:
+    return [Trial(clone(estimator), np.setdiff1d(np.arange(len(y)), fold), [fold], y, _scores) for fold in folds]
+
+
+def _by_sample(by_fold: list[NDArray], folds: Sequence[NDArray[np.int64]], n_samples: int) -> NDArray[np.float64]:
+    scores = np.full(n_samples, np.nan)
+    scores[np.concatenate(folds)] = np.concatenate(by_fold)
     return scores
+
+
+def _model(estimator: Any, inputs: list[Any]) -> Any:
+    return estimator
 
 
 def _scores(estimator: Any, inputs: list[Any]) -> NDArray[np.float64]:

@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
 
 from torchsvm.io.files import PathName
 from torchsvm.io.genomes.bed import read_intervals
-from torchsvm.search import held_out_scores
+from torchsvm.search.running import fitted_with_held_out_scores
 from torchsvm.sequences.background import FreeRegions, draw_matches
 from torchsvm.sequences.candidates import GC_TOLERANCE, Candidates, Composition
 from torchsvm.sequences.motifs import Motif, motifs
@@ -85,8 +84,8 @@ def train(estimator: Any, examples: Examples, n_folds: int | None) -> tuple[Any,
     n_peaks = len(examples.peaks)
     is_peak = np.repeat([1, 0], n_peaks)
     held_out, folds = _folds(windows, is_peak, n_folds or _usual_folds(n_peaks))
-    roc_auc = _auc_within_folds(is_peak, held_out_scores(estimator, sequences, is_peak, folds), folds)
-    model = clone(estimator).fit(sequences, _CLASSES[is_peak])
+    model, scores = fitted_with_held_out_scores(estimator, sequences, _CLASSES[is_peak], folds)
+    roc_auc = _auc_within_folds(is_peak, scores, folds)
     found = motifs(model, sequences[:n_peaks])
 
     composition = Composition.of(sequences, len(sequences[0]))
