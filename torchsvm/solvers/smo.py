@@ -22,6 +22,7 @@ from torchsvm_ops import workers
 
 _SOLVED_WHOLE = 512  # A problem this small is its own working set.
 _SHARE_OF_GAP_LEFT = 0.02  # Going further wastes steps on a working set that is about to change.
+_SHARE_LEFT_OF_A_CHEAP_ROUND = 0.1
 _WORTH_A_FOCUS = 0.45  # Focusing pays once no more than this share of the samples is in play.
 _MARGIN = 30  # In tolerances. A variable this near to violating optimality is in play.
 _FEW_STEPS = 0.1  # As a share of the variables admitted. A round that takes fewer was given a poor working set.
@@ -47,6 +48,11 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
     stopping = Stopping(control, gram.rounding)
     capacity = pieces.largest_working_set(gram.device, gram.budget.blocks)
     admit = working_set.best_admission(n_variables, gram.entry_cost)
+    share_of_gap_left = _SHARE_OF_GAP_LEFT
+    if isinstance(matrices, StoredSubmatrices) and matrices.is_read_in_place(n_problems):
+        # No block is gathered and no row computed, so the steps are most of a round's cost.
+        admit *= 2
+        share_of_gap_left = _SHARE_LEFT_OF_A_CHEAP_ROUND
     is_crowded = False
     is_stuck = np.zeros(n_problems, bool)
     while True:
@@ -70,7 +76,7 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
             variables = problem.variables[problems]
         else:
             variables = working_set.choose(point, problems, admit=admit, capacity=capacity, is_stuck=is_stuck[running])
-            round_tol = np.maximum(round_tol, _SHARE_OF_GAP_LEFT * stopping.gap[running])
+            round_tol = np.maximum(round_tol, share_of_gap_left * stopping.gap[running])
 
         size = variables.shape[1]
         moved = variables.new_full((n_problems, size), -1)
