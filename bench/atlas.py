@@ -1,6 +1,7 @@
 """Whole cell atlases. The million cells take 8 GB in `results/atlas`, and the copy that `predict` writes as much again.
 
-CellTypist runs in an environment of its own, whose interpreter CELLTYPIST_PYTHON names.
+CellTypist runs in an environment of its own, whose interpreter CELLTYPIST_PYTHON names. Its version 1.7.1 needs
+scikit-learn below 1.8.
 """
 
 import os
@@ -23,6 +24,7 @@ from torchsvm.datasets import TrainTest
 MILLION = 1_000_000
 _N_TEST = 5000
 _DEPTH = 2000
+_MOST_FOR_CELLTYPIST = 50_000  # It makes the cells dense, and 100,000 take more than 21 GB.
 
 
 class CellTypist:
@@ -106,7 +108,7 @@ def beside(name: str, load: Any, estimator: str, peer: Contender, judge: Any, sp
 
 _LIBLINEAR = Contender("LIBLINEAR", "sklearn.svm.LinearSVC", {"C": 0.001})
 _LBFGS = Contender("scikit-learn", LOGISTIC, {"C": 0.01, "max_iter": 1000})
-_CELLTYPIST = Contender("CellTypist", "bench.atlas.CellTypist", {"n_cells": 100_000})
+_CELLTYPIST = Contender("CellTypist", "bench.atlas.CellTypist", {"n_cells": _MOST_FOR_CELLTYPIST})
 _COMMAND = Contender("torchsvm", "bench.files.Command", {"device": "cpu"})
 _EXPRESSION = ours("ExpressionClassifier")
 
@@ -122,7 +124,7 @@ JOBS = [
         seconds=28 / 3,
     ),
     Job("atlas/expression", partial(counts, 100_000), _EXPRESSION, (), score, seconds=15, megabytes=2048),
-    Job("atlas/celltypist", partial(counts, 100_000), _EXPRESSION, (_CELLTYPIST,), score_and_peak, 10),
+    Job("atlas/celltypist", partial(counts, _MOST_FOR_CELLTYPIST), _EXPRESSION, (_CELLTYPIST,), score_and_peak, 10),
     Job("atlas/million-train", partial(training, MILLION), _COMMAND, (), peak_and_accuracy, None, 600, megabytes=4096),
     Job("atlas/million-predict", partial(predicting, MILLION), _COMMAND, (), peak, seconds=60, megabytes=2048),
     Job("gpu/atlas", simulated_million, ours("ExpressionClassifier", device="cuda"), (), score, seconds=30),
