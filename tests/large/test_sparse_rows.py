@@ -150,3 +150,11 @@ def test_a_streamed_fit_takes_few_passes_to_the_same_optimum(model, device, as_i
     found = clone(model).set_params(tol=1e-6, device=device).fit(DiskMatrix.of(X), y)
     np.testing.assert_allclose(found.coef_, expected.coef_, atol=2e-4)
     assert 2 < len(passes) < 25
+
+
+@pytest.mark.parametrize("model", [LinearSVC(C=0.01, device="cpu"), LogisticRegression(device="cpu")], ids=str)
+def test_the_callers_default_device_changes_nothing(model, as_if_large):
+    X, y = cells()
+    expected = clone(model).fit(X, y).coef_
+    with torch.device("meta"):
+        np.testing.assert_array_equal(clone(model).fit(X, y).coef_, expected)

@@ -19,7 +19,7 @@ def rows_times(starts: Tensor, columns: Tensor, values: Tensor, weights: Tensor,
     tables = as_tables(weights, block_width(n_outputs, n_columns, len(values), weights.dtype))
     out = weights.new_zeros(len(starts) - 1, n_outputs)
     if is_wanted is None:
-        is_wanted = torch.empty(0, 0, dtype=torch.bool)
+        is_wanted = out.new_empty(0, 0, dtype=torch.bool)
     work = len(values) * len(tables)
     launch(_times_lane, _all_times_lanes, work, out, starts, columns, values, tables, is_wanted)
     return out
@@ -38,7 +38,7 @@ def rows_transposed_times(starts: Tensor, columns: Tensor, values: Tensor, facto
 
 
 def column_sums(columns: Tensor, values: Tensor, n_columns: int) -> Tensor:
-    parts = torch.zeros(_n_parts(values, n_columns), n_columns, 2, dtype=torch.float64)
+    parts = values.new_zeros(_n_parts(values, n_columns), n_columns, 2, dtype=torch.float64)
     launch(_sums_lane, _all_sums_lanes, len(values), parts, columns, values)
     return parts.sum(0).T.contiguous()
 

@@ -30,7 +30,7 @@ def block_width(n_outputs: int, n_columns: int, n_entries: int, dtype: torch.dty
 def zero_tables(*shape: int, width: int, dtype: torch.dtype) -> Tensor:
     """Zeros of this shape, which ends in the number of columns, with a further axis for packs if there are any."""
     if width == 1:
-        return torch.zeros(shape, dtype=dtype)
+        return torch.zeros(shape, dtype=dtype, device="cpu")
     # NumPy asks for huge pages, which spare the lookups of a table that is read all over. It does not align them.
     size = math.prod(shape) * width
     memory = np.zeros(size + width, f"f{dtype.itemsize}")

@@ -7,6 +7,7 @@ near a margin. The second sweeps over those alone, and they are few: a cell is n
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -151,7 +152,7 @@ class _Descent:
 
     def drawn_variables(self) -> Tensor:
         """(problems, variables): those of a random share of the samples."""
-        draws = torch.rand(len(self.features), generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+        draws = torch.from_numpy(np.random.default_rng(0).random(len(self.features)))
         return (draws < _FIRST_SHARE)[self.problem.index]
 
     def promising_variables(self, state: _State, reach: Tensor) -> Tensor:

@@ -162,7 +162,7 @@ class ColumnSpace(Space):
             return local
         leverages = local.diagonal.amax(1) * self.features.squared_norms / self.penalty.l2
         chances = (leverages / _MOST_LEVERAGE_OF_A_STAND_IN).clamp_max(1)
-        draws = torch.rand(len(chances), generator=torch.Generator().manual_seed(0), dtype=chances.dtype)
+        draws = torch.from_numpy(np.random.default_rng(0).random(len(chances)))
         factors = torch.where(draws < chances, 1 / chances, 0.0)
         return local._replace(curvature=local.curvature * factors[:, None])
 
