@@ -9,7 +9,8 @@ from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 from torchsvm_ops.cpu.simd import prefetch
 from torchsvm_ops.cpu.tables import add_row
 
-_MOST_SWEEPS = 40
+_MOST_SWEEPS = 40  # A hard problem then shows itself while it still has few variables.
+_LEAST_WORK_OF_A_VISIT = 16
 _ENTRIES_IN_A_LINE = 16  # Of the cache.
 _NEAR = 0.5  # A variable at a bound leaves the sweeps once its gradient holds it there by this share of the worst.
 
@@ -29,7 +30,7 @@ def dual_sweeps(is_chosen: Tensor, tol: Tensor, max_visits: int, *arguments: Ten
     - `coef` (problems, variables), `weights` (problems, columns) and `extra_weights` (problems, 2), which it updates.
     """
     violations = tol.new_zeros(len(tol))
-    work = max_visits * len(tol) * _ENTRIES_IN_A_LINE
+    work = max_visits * len(tol) * _LEAST_WORK_OF_A_VISIT
     launch(_lane, _all_lanes, work, violations, is_chosen, tol, max_visits, *arguments)
     return violations
 

@@ -73,7 +73,7 @@ def minimise(
     pairs: deque[tuple[Tensor, Tensor]] = deque(maxlen=_PAIRS_KEPT)
     length = torch.ones_like(point.objective)
     least_violations = [np.inf]
-    gain = torch.full_like(length, torch.inf)  # The last step's. The steps to come gain less, all together.
+    gain = torch.full_like(length, torch.inf)  # The last step's, which stands for what is left to gain.
     while goal.wants_step(point.objective, point.gradient.abs().max(), at_zero=at_zero, gain_left=gain):
         least_violations.append(min(goal.violation, least_violations[-1]))
         if len(least_violations) > _PASSES_TO_JUDGE and least_violations[-1] > least_violations[-_PASSES_TO_JUDGE] / 2:

@@ -79,7 +79,7 @@ class Goal:
         """Judge a point by its objective (problems,) and its largest gradient entry. Counts a step if it wants one.
 
         `at_zero` is the objective with no weights. It sets the least scale against which a gain is measured.
-        Newton's last step leaves far less than it gained. Other methods give `gain_left`, the most that remains.
+        Newton's last step leaves far less than it gained. Other methods bound or estimate that, in `gain_left`.
         """
         self.violation = float(violation) / self.total_weight
         objective = objective.cpu()
