@@ -28,7 +28,10 @@ def _jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 
 # No "nnan" or "ninf": an infinite bound is a hard margin.
-compiled = _jit(nogil=True, error_model="numpy", fastmath={"arcp", "contract", "nsz", "reassoc"})
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"arcp", "contract", "nsz", "reassoc"}}
+compiled = _jit(**_OPTIONS)
+# For the parts of a hot loop. A real call passes each array as seven words, and counts its references atomically.
+inlined = _jit(forceinline=True, **_OPTIONS)
 threaded = _jit(parallel=True)
 
 # torch brings its own OpenMP to macOS. Numba's threading layer may load another, and two of them abort the process.

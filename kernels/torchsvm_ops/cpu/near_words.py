@@ -13,7 +13,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+from torchsvm_ops.cpu.lanes import compiled, inlined, launch, threaded
+from torchsvm_ops.cpu.simd import prefetch
 
 _LOW_BITS = 0x5555555555555555  # Of each base.
 
@@ -92,11 +93,12 @@ def mismatches(mask: int) -> int:
 
 
 @compiled
-def _find(found: NDArray, code: int, masks: NDArray, present: NDArray, ranks: NDArray, firsts: NDArray) -> np.int64:
+def _find(found: NDArray, code: int, masks: NDArray, index: tuple) -> np.int64:
     """Fill rows of `found` with a mask that leads to a word of the support, and the span of its occurrences.
 
-    Neither loop branches, so the processor waits for many loads at once. Returns the number of rows.
+    No loop branches, so the processor waits for many loads at once. Returns the number of rows.
     """
+    present, ranks, firsts, occurrences = index[:4]
     count = np.uint64(0)
     for mask in masks:
         word = code ^ mask
@@ -106,8 +108,13 @@ def _find(found: NDArray, code: int, masks: NDArray, present: NDArray, ranks: ND
         word = code ^ found[row, 0]
         earlier = present[np.uint64(word >> 6)] & ((1 << (word & 63)) - 1)
         rank = ranks[np.uint64(word >> 6)] + _count_ones(earlier)
+        found[row, 1] = rank
+        prefetch(firsts, rank)
+    for row in range(count):
+        rank = found[row, 1]
         found[row, 1] = firsts[np.uint64(rank)]
         found[row, 2] = firsts[np.uint64(rank + 1)]
+        prefetch(occurrences, found[row, 1])
     return np.int64(count)
 
 
@@ -122,12 +129,12 @@ def _sums_with_support(
     index: tuple,
 ) -> None:
     """One sequence's kernel values with the support, before normalising."""
-    present, ranks, firsts, occurrences = index[:4]
+    occurrences = index[3]
     sums[:] = 0.0
     for i in range(len(codes)):
         if weights[i] == 0:
             continue
-        for row in range(_find(found, codes[i], masks, present, ranks, firsts)):
+        for row in range(_find(found, codes[i], masks, index)):
             weight = by_mismatches[np.uint64(mismatches(found[row, 0]))] * weights[i]
             for place in range(np.uint64(found[row, 1]), np.uint64(found[row, 2])):
                 sums[np.uint64(occurrences[place] >> 8)] += weight * (occurrences[place] & 255)
@@ -150,7 +157,7 @@ def _vote_lane(
     *index: NDArray,
 ) -> None:
     """A sequence takes two passes: one for its similarities with the support, and one for the votes."""
-    present, ranks, firsts, occurrences, support_scales, coefficients = index
+    occurrences, support_scales, coefficients = index[3:]
     same = strengths[0]
     other = strengths[1]
     length = len(by_mismatches) - 2
@@ -171,7 +178,7 @@ def _vote_lane(
                 continue
             votes[:] = 0.0
             for_every_base = 0.0  # As if all matched. Where one does not, it is taken back.
-            for row in range(_find(found, codes[i], masks, present, ranks, firsts)):
+            for row in range(_find(found, codes[i], masks, index)):
                 value = 0.0
                 for place in range(np.uint64(found[row, 1]), np.uint64(found[row, 2])):
                     value += slopes[np.uint64(occurrences[place] >> 8)] * (occurrences[place] & 255)
@@ -207,7 +214,7 @@ def _mutant_lane(
     *index: NDArray,
 ) -> None:
     """A position is scored as soon as its last window has been, so `changes` holds only one word's positions."""
-    present, ranks, firsts, occurrences, support_scales, coefficients = index
+    occurrences, support_scales, coefficients = index[3:]
     length = len(by_mismatches) - 2
     found = np.empty((len(masks) + 1, 3), np.int64)
     sums = np.empty(len(coefficients))
@@ -222,7 +229,7 @@ def _mutant_lane(
                 slots[base] = (i + length - 1 - base) % length
             n_found = np.int64(0)
             if weights[i] > 0:
-                n_found = _find(found, codes[i], masks, present, ranks, firsts)
+                n_found = _find(found, codes[i], masks, index)
             for row in range(n_found):
                 mask = found[row, 0]
                 m = mismatches(mask)

@@ -8,7 +8,7 @@ from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchsvm_ops.cpu.lanes import compiled, launch, threaded
+from torchsvm_ops.cpu.lanes import compiled, inlined, launch, threaded
 
 LARGEST_BLOCK = 1 << 13
 _POSITION_BITS = LARGEST_BLOCK - 1
@@ -97,20 +97,18 @@ def _lane(
 
 
 @compiled
-def _row(block: tuple, i: int) -> NDArray:
-    """Row i of a block, which is gathered when it is first needed: most variables never move.
+def _gather_row(block: tuple, i: int) -> None:
+    """Bring row i of a block into `held[places[i]]`. That waits until it is needed, as most variables never move.
 
-    It is `held[places[i]]`, or not yet gathered if that place is -1. The last of `places` counts the rows gathered.
+    A row that has not been gathered has the place -1. The last of `places` counts those that have.
     """
     held, places, rows, slots, columns = block
-    if places[i] < 0:
-        places[i] = places[-1]
-        places[-1] += 1
-        target = held[places[i]]
-        source = rows[slots[i]]
-        for t in range(len(columns)):
-            target[t] = source[np.uint64(columns[t])]
-    return held[places[i]]
+    places[i] = places[-1]
+    places[-1] += 1
+    target = held[places[i]]
+    source = rows[slots[i]]
+    for t in range(len(columns)):
+        target[t] = source[np.uint64(columns[t])]
 
 
 @compiled
@@ -130,6 +128,7 @@ def _solve(
 
     The groups take turns. It ends once all of them in a row have no pair that violates optimality by more than `tol`.
     """
+    held, places = block[:2]
     size = len(gradient)
     real = gradient.dtype.type
     precision = np.finfo(gradient.dtype)
@@ -152,14 +151,18 @@ def _solve(
         j = -1
         gap = 0.0
         if i >= 0:
-            j, gap = _second_variable(i, _row(block, i), diagonal, gradient, no_fall[current], largest, precision.eps)
+            if places[i] < 0:
+                _gather_row(block, i)
+            j, gap = _second_variable(i, held[places[i]], diagonal, gradient, no_fall[current], largest, precision.eps)
         if j < 0 or gap <= tol:
             settled = settled + 1
             current = following
             i = -1
             continue
 
-        row_i = _row(block, i)
+        if places[j] < 0:
+            _gather_row(block, j)
+        row_i = held[places[i]]
         least_curvature = precision.eps * (abs(diagonal[i]) + abs(diagonal[j])) + 1e-30 * largest
         curvature = max(np.float64(diagonal[i]) + diagonal[j] - 2.0 * row_i[j], least_curvature, 1e-100)
         room_i = upper[i] - coef[i]
@@ -174,26 +177,26 @@ def _solve(
         no_fall[current, j] = 0 if coef[j] > lower[j] else np.inf
 
         ceiling[current] = gradient[i] + 2 * gap
-        i = _update(gradient, real(move), row_i, _row(block, j), no_rise[following], ceiling[following])
+        i = _update(gradient, real(move), row_i, held[places[j]], no_rise[following], ceiling[following])
         steps = steps + 1
         settled = 0
         current = following
     return steps
 
 
-@compiled
+@inlined
 def _bits(value: float) -> np.int32:
     """Positive floats order like their bits, and a maximum vectorises over integers only."""
     return np.float32(value).view(np.int32)
 
 
-@compiled
+@inlined
 def _ranked(value: float, position: int) -> np.int32:
     """The value's leading bits above its position, so that one maximum finds both, to a part in a thousand."""
     return np.int32((_bits(value) & ~_POSITION_BITS) | position)
 
 
-@compiled
+@inlined
 def _position(ranked: np.int32) -> int:
     """The position that won, or -1 if no value was positive."""
     if ranked > _POSITION_BITS:
@@ -201,7 +204,7 @@ def _position(ranked: np.int32) -> int:
     return -1
 
 
-@compiled
+@inlined
 def _first_variable(gradient: NDArray, no_rise: NDArray) -> int:
     """Of the variables that can rise, the one with the lowest gradient, or -1."""
     lowest = np.inf
@@ -213,7 +216,7 @@ def _first_variable(gradient: NDArray, no_rise: NDArray) -> int:
     return position
 
 
-@compiled
+@inlined
 def _second_variable(
     i: int, row: NDArray, diagonal: NDArray, gradient: NDArray, no_fall: NDArray, largest: float, eps: float
 ) -> tuple[int, float]:
@@ -230,7 +233,7 @@ def _second_variable(
     return _position(best), float(np.int32(worst).view(np.float32))
 
 
-@compiled
+@inlined
 def _update(gradient: NDArray, move: float, row_i: NDArray, row_j: NDArray, no_rise: NDArray, ceiling: float) -> int:
     """Apply a step to the gradient. The same pass finds the next i: the lowest gradient that can rise, or -1."""
     best = np.int32(0)
