@@ -48,7 +48,7 @@ def episodes() -> TrainTest:
     random = np.random.default_rng(22)
     labels = np.tile(np.arange(100) % 5, (64, 1))
     centres = random.normal(size=(64, 5, 64))
-    samples = (0.5 * centres[:, labels[0]] + random.normal(size=(64, 100, 64))).astype(np.float32)
+    samples = (0.5 * centres[:, labels[0]] + random.normal(size=(64, 100, 64))).astype(np.float32, order="C")
     return TrainTest((samples[:, :25], samples[:, 25:]), labels, None, labels[:, 25:])
 
 

@@ -48,6 +48,7 @@ __all__ = [
     "rows_transposed_times",
     "smo",
     "smo_on_rows",
+    "solve_bordered",
     "sparse_product",
     "store_rows",
     "sum_words",
@@ -160,6 +161,18 @@ def smo_on_rows(room: Tensor, rows: Tensor, slots: Tensor, columns: Tensor, *res
     `room` is (lanes, q, q), for `lanes.most_lanes()` or all problems. `rest` is what follows `smo`'s blocks.
     """
     return cpu.smo_on_rows(room, rows, slots, columns, *rest)
+
+
+def solve_bordered(
+    matrices: Tensor, is_free: Tensor, right: Tensor, totals: Tensor, ridges: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Find x and a level such that `(K x)[i] + level = right[i]` at each free i, and x sums to the total.
+
+    `matrices` is (matrices, n, n), symmetric and float64. `is_free`, `right` and x are (matrices, systems, n), and
+    `totals` and the levels (matrices, systems). x is 0 where it is not free, and so is the level if nothing is.
+    `ridges` (matrices,) are small and positive. They keep a singular system's solution finite.
+    """
+    return _cpu_or_portable(matrices).solve_bordered(matrices, is_free, right, totals, ridges)
 
 
 def largest_of_kinds(values: Tensor, kinds: Tensor, counts: tuple[int, ...]) -> Tensor:

@@ -9,6 +9,7 @@ from torch.nn.functional import embedding_bag
 _WIDEST_FACTOR = 64
 _WORDS_AT_ONCE = 1 << 22
 _ENTRIES_AT_ONCE = 1 << 22
+BORDERED_PASSES = 2  # The second removes the error that the ridge leaves in the first.
 
 
 def sparse_product(starts: Tensor, columns: Tensor, values: Tensor, dense: Tensor) -> Tensor:
@@ -97,3 +98,27 @@ def keep_lowest(lowest: Tensor, rows: Tensor, tile: Tensor, offsets: Tensor, fir
     old_rows = rows.gather(1, places.clamp_max(count - 1))
     rows.copy_(torch.where(places < count, old_rows, places - count + first_row))
     lowest.copy_(values.gather(1, places))
+
+
+def solve_bordered(
+    matrices: Tensor, is_free: Tensor, right: Tensor, totals: Tensor, ridges: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The constraint is eliminated by centring on the free variables' mean."""
+    free = is_free.double()
+    shares = free / free.sum(-1, keepdim=True).clamp_min(1)
+
+    def centred(values: Tensor) -> Tensor:
+        return (values - (values * shares).sum(-1, keepdim=True)) * free
+
+    row_means = shares @ matrices
+    offsets = row_means - (row_means * shares).sum(-1, keepdim=True) / 2
+    hessians = matrices[:, None] - offsets[..., None]
+    hessians.sub_(offsets[..., None, :]).mul_(free[..., None]).mul_(free[..., None, :])
+    hessians.diagonal(dim1=2, dim2=3).add_(ridges[:, None, None])
+    factors, pivots, _ = torch.linalg.lu_factor_ex(hessians)
+
+    solution = shares * totals[..., None]
+    for _ in range(BORDERED_PASSES):
+        residuals = centred(right - solution @ matrices)
+        solution += centred(torch.linalg.lu_solve(factors, pivots, residuals[..., None])[..., 0])
+    return solution, ((right - solution @ matrices) * shares).sum(-1)

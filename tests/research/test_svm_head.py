@@ -192,3 +192,14 @@ def test_bad_input_is_refused():
     for message, call in refusals.items():
         with pytest.raises((ValueError, TypeError, MemoryError), match=message):
             call()
+
+
+def test_a_linear_head_agrees_with_the_same_kernel_as_a_function_and_refuses_a_bad_query():
+    support, labels, query = tasks()
+    heads = [SVMHead(), SVMHead(kernel=Function(lambda A, B: A @ B.T))]
+    found, expected = (
+        torch.autograd.grad(head(support, labels, query).sin().sum(), (support, query)) for head in heads
+    )
+    torch.testing.assert_close(found, expected)
+    with pytest.raises(ValueError, match="Task 1"):
+        heads[0](support, labels, query.detach().index_fill(0, torch.tensor(1), torch.inf))

@@ -9,7 +9,6 @@ from torchsvm.gram.ladder import climb
 from torchsvm.gram.neighbours import Neighbours
 from torchsvm.gram.precision import Precision
 from torchsvm.gram.profiled import SharedDots
-from torchsvm.gram.stacked import StackedGram
 
 __all__ = [
     "Demand",
@@ -18,7 +17,6 @@ __all__ = [
     "Neighbours",
     "Precision",
     "SharedDots",
-    "StackedGram",
     "Submatrices",
     "WithRidge",
     "aligned_weights",

@@ -18,13 +18,13 @@ from torchsvm.runtime.products import product
 from torchsvm_ops import workers
 from torchsvm_ops.cpu.lanes import most_lanes
 
-COST_OF_A_LOOK_UP = 100
+_COST_OF_A_LOOK_UP = 100
 
 
 class StoredGram(Gram):
     def __init__(self, kernel: Kernel, samples: Samples, budget: Budget, points: Points | None = None) -> None:
         super().__init__(kernel, samples, budget, points)
-        self.entry_cost = COST_OF_A_LOOK_UP
+        self.entry_cost = _COST_OF_A_LOOK_UP
 
     @cached_property
     def matrix(self) -> Tensor:
@@ -47,7 +47,7 @@ class StoredGram(Gram):
         return None
 
     def submatrices(self, index: Tensor) -> Submatrices:
-        return StoredSubmatrices(self, self.matrix, index, index)
+        return StoredSubmatrices(self, self.matrix, index)
 
 
 class StoredBlocks(NamedTuple):
@@ -60,21 +60,21 @@ class StoredBlocks(NamedTuple):
 
 
 class StoredSubmatrices(Submatrices):
-    """Variable v of problem p has row `index[p, v]` and column `columns[p, v]` of the stored `rows`."""
+    """Variable v of problem p has row and column `index[p, v]` of the stored `rows`."""
 
-    def __init__(self, gram: Gram, rows: Tensor, index: Tensor, columns: Tensor) -> None:
+    def __init__(self, gram: Gram, rows: Tensor, index: Tensor) -> None:
         self.gram = gram
         self.rows = rows
         self.index = index
-        self.columns = columns
         self.all_problems = torch.arange(len(index), device=index.device)
 
     def add_product(self, out: Tensor, variables: Tensor, weights: Tensor, is_free: Tensor | None = None) -> None:
-        ops.add_rows(out, self.all_problems, self.rows, look_up(self.index, variables), weights, self.columns)
+        ops.add_rows(out, self.all_problems, self.rows, look_up(self.index, variables), weights, self.index)
 
     def blocks(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
         blocks = self.gram.scratch.blocks(*variables.shape)
-        ops.gather_blocks(blocks, self.all_problems[: len(problems)], self.rows, *self._places(problems, variables))
+        samples = look_up(self.index[problems], variables)
+        ops.gather_blocks(blocks, self.all_problems[: len(problems)], self.rows, samples, samples)
         return variables, blocks
 
     def is_read_in_place(self, n_problems: int) -> bool:
@@ -83,11 +83,5 @@ class StoredSubmatrices(Submatrices):
 
     def stored_blocks(self, problems: Tensor, variables: Tensor) -> StoredBlocks:
         room = self.gram.scratch.blocks(min(len(problems), most_lanes()), variables.shape[1])
-        return StoredBlocks(room, self.rows, *self._places(problems, variables))
-
-    def _places(self, problems: Tensor, variables: Tensor) -> tuple[Tensor, Tensor]:
-        """The variables' rows and columns."""
-        slots = look_up(self.index[problems], variables)
-        if self.columns is self.index:
-            return slots, slots
-        return slots, look_up(self.columns[problems], variables)
+        samples = look_up(self.index[problems], variables)
+        return StoredBlocks(room, self.rows, samples, samples)

@@ -128,27 +128,21 @@ class SVMHead(torch.nn.Module):
         require_memory(_BYTES_AN_ENTRY * n_tasks * n_classes * n_support**2, device, job, advice)
 
         is_labelled = labels != _PADDING
-        tasks = Tasks(support.masked_fill(~is_labelled[..., None], 0).double(), query.double(), is_labelled)
-        values = self._kernel_values(tasks)
-        among_support, of_queries = values.split([n_support, query.shape[1]], 1)
-
+        support = torch.where(is_labelled[..., None], support, 0)
+        tasks = Tasks(_in_float64(support), _in_float64(query), is_labelled)
         is_member = labels[:, None] == torch.arange(n_classes, device=device)[:, None]
-        signs = (2 * is_member.double() - 1) * is_labelled[:, None]
-        coefficients, biases = fitted(among_support, signs, self._costs(n_tasks, device))
-        scores = of_queries @ coefficients.mT + biases[:, None]
+        signs = torch.where(is_member, 1.0, -1.0).double() * is_labelled[:, None]
+        scores = _scores(self._checked_kernel(tasks), tasks, signs, self._costs(n_tasks, device))
         return scores.to(query.dtype)
 
-    def _kernel_values(self, tasks: Tasks) -> Tensor:
-        """(tasks, samples, support): the support and then the queries, against the support."""
+    def _checked_kernel(self, tasks: Tasks) -> Kernel:
+        """The kernel, once it has had the chance to refuse parameters that are out of range, as in any fit."""
         kernel = self.kernel
-        first_task = Samples.of(tasks.support[0].detach().nan_to_num(0, 0, 0), numeric=True)
-        with own_settings(first_task.device):
-            _in_numbers(kernel).adapted(first_task)  # It refuses parameters that are out of range, as in any fit.
-        values = kernel_values(kernel, tasks).matrices
-        if not values.isfinite().all():
-            task = int((~values.isfinite()).nonzero()[0, 0])
-            raise ValueError(f"Task {task}, counting from 0, has NaN or infinity in its samples or kernel values.")
-        return values
+        if kernel.get_params():
+            first_task = Samples.of(tasks.support[0].detach().nan_to_num(0, 0, 0), numeric=True)
+            with own_settings(first_task.device):
+                _in_numbers(kernel).adapted(first_task)
+        return kernel
 
     def _count_classes(self, labels: Tensor) -> int:
         """The number of classes, once the labels have been checked."""
@@ -182,6 +176,32 @@ class SVMHead(torch.nn.Module):
     def extra_repr(self) -> str:
         """The settings, for printing the module."""
         return f"C={torch.as_tensor(self.C, dtype=torch.float64).tolist()}, kernel={_in_numbers(self.kernel)!r}"
+
+
+def _in_float64(samples: Tensor) -> Tensor:
+    """Each task's samples are also put side by side, as products on a transposed batch are several times as slow."""
+    return samples.to(torch.float64, memory_format=torch.contiguous_format).contiguous()
+
+
+def _scores(kernel: Kernel, tasks: Tasks, signs: Tensor, C: Tensor) -> Tensor:
+    """(tasks, queries, classes), for the classifiers whose `signs` are (tasks, classes, support)."""
+    support = tasks.support
+    if type(kernel) is Linear:  # A query then needs a product with each class's weights, not with each sample.
+        coefficients, biases = fitted(_finite(support @ support.mT), signs, C)
+        return _finite(torch.baddbmm(biases[:, None], tasks.query, (coefficients @ support).mT))
+    values = _finite(kernel_values(kernel, tasks).matrices)
+    among_support, of_queries = values.split([tasks.n_support, tasks.query.shape[1]], 1)
+    coefficients, biases = fitted(among_support, signs, C)
+    return torch.baddbmm(biases[:, None], of_queries, coefficients.mT)
+
+
+def _finite(values: Tensor) -> Tensor:
+    """The values, whose first axis is the tasks, if they are all finite."""
+    is_finite = values.detach().sum((1, 2)).isfinite()
+    if not is_finite.all():
+        task = int((~is_finite).nonzero()[0, 0])
+        raise ValueError(f"Task {task}, counting from 0, has NaN or infinity in its samples or kernel values.")
+    return values
 
 
 def _check_shapes(support: Tensor, labels: Tensor, query: Tensor) -> None:

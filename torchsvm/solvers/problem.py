@@ -158,9 +158,9 @@ class Problem:
             ridge=ridge,
         )
 
-    def only(self, p: int) -> Self:
-        """Problem p, as a batch of one."""
-        rows: dict = {name: value[p : p + 1] for name, value in vars(self).items() if isinstance(value, Tensor)}
+    def part(self, problems: slice) -> Self:
+        """Some of the problems, as a batch of their own."""
+        rows: dict = {name: value[problems] for name, value in vars(self).items() if isinstance(value, Tensor)}
         return replace(self, **rows)
 
     def held_outside(self, may_move: Tensor, coef: Tensor) -> Self:

@@ -31,7 +31,7 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     diagonal = gram.sizes().double()
     metric = None
     for p in range(len(coef)):
-        single = problem.only(p)
+        single = problem.part(slice(p, p + 1))
         stopping = Stopping(control.only(p), gram.rounding)
         has_same_hessian = p > 0 and problem.ridge is None and torch.equal(problem.index[p - 1], problem.index[p])
         if not has_same_hessian:

@@ -1,5 +1,6 @@
 """The twins for a CPU: Numba's, and plain torch for the ops that only a GPU gains by."""
 
+from torchsvm_ops.cpu.bordered import solve_bordered
 from torchsvm_ops.cpu.coordinates import coordinate_descent
 from torchsvm_ops.cpu.descent import greedy_descent
 from torchsvm_ops.cpu.dual_sweeps import dual_sweeps
@@ -44,6 +45,7 @@ __all__ = [
     "rows_transposed_times",
     "smo",
     "smo_on_rows",
+    "solve_bordered",
     "sparse_product",
     "store_rows",
     "sum_words",

@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
 
-from torchsvm_ops.cpu.lanes import compiled, inlined, launch, threaded
+from torchsvm_ops.cpu.lanes import compiled, launch, threaded
 from torchsvm_ops.cpu.simd import prefetch
 
 _LOW_BITS = 0x5555555555555555  # Of each base.
