@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,9 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from tests.support.reference import blobs, optimality_gap
 from torchsvm.features import Samples
+from torchsvm.gram import SharedDots, profiled
 from torchsvm.kernels import RBF, Linear, Polynomial, Sigmoid
-from torchsvm.solvers import Dual, Status, solve_duals
+from torchsvm.solvers import Dual, Status, opening, solve_duals
 
 KERNELS = [
     (RBF(0.3), lambda X: rbf_kernel(X, gamma=0.3)),
@@ -51,6 +54,31 @@ def test_random_batches_meet_the_optimality_conditions(seed, solver, device):
         assert gap <= tol
         assert reported == pytest.approx(gap, abs=1e-8)
         assert norm == pytest.approx(coef @ K @ coef, abs=1e-7)
+        assert np.bincount(dual.group, coef - dual.start) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("n_samples", [800, 2000], ids=["whole rows", "gathered rows"])
+@pytest.mark.parametrize("is_sorted", [False, True], ids=["as given", "sorted by stratum"])
+def test_the_opening_on_a_stored_gram_meets_the_optimality_conditions(n_samples, is_sorted, monkeypatch):
+    random = np.random.default_rng(3)
+    X, _ = blobs(n_samples, 5)
+    kernel, formula = KERNELS[0]
+    duals = []
+    for size in (700, 650, 530) * torch.get_num_threads():
+        upper = random.choice([0, 1.0], size)
+        start = np.where(random.random(size) < 0.1, upper - 0.5, 0)
+        group = random.integers(2, size=size)
+        duals.append(
+            Dual(random.permutation(n_samples)[:size], random.normal(size=size), upper - 1, upper, start, group)
+        )
+    monkeypatch.setattr(profiled, "_LEAST_TO_SORT", 0 if is_sorted else np.inf)
+    options = {"tol": 1e-4, "solver": "smo", "dots": SharedDots(), "strata": np.arange(n_samples) % 3}
+    with mock.patch.object(opening, "improve", wraps=opening.improve) as improve:
+        result = solve(kernel, X, duals, "cpu", **options)
+        assert improve.called
+        assert solve(kernel, X, duals, "cpu", max_steps=7, **options).steps.tolist() == [7] * len(duals)
+    for dual, coef in zip(duals, result.coefs, strict=True):
+        assert optimality_gap(formula(X[dual.sample]), coef, dual.linear, dual.lower, dual.upper, dual.group) <= 1e-4
         assert np.bincount(dual.group, coef - dual.start) == pytest.approx(0, abs=1e-9)
 
 

@@ -47,6 +47,7 @@ __all__ = [
     "rows_times",
     "rows_transposed_times",
     "smo",
+    "smo_on_matrix",
     "smo_on_rows",
     "solve_bordered",
     "sparse_product",
@@ -153,6 +154,11 @@ def smo(
     when no such pair violates optimality by more than `tol[p]`, or after `max_steps[p]`.
     """
     return backend(coef.device.type).smo(blocks, sizes, coef, gradient, lower, upper, group, n_groups, tol, max_steps)
+
+
+def smo_on_matrix(matrix: Tensor, *rest: Any) -> Tensor:
+    """`smo` on a CPU, for problems that all have this one Hessian. `rest` is what follows `smo`'s blocks."""
+    return cpu.smo(matrix[None], *rest)
 
 
 def smo_on_rows(room: Tensor, rows: Tensor, slots: Tensor, columns: Tensor, *rest: Any) -> Tensor:

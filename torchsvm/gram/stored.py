@@ -82,6 +82,9 @@ class StoredSubmatrices(Submatrices):
         return self.rows.is_cpu and n_problems >= workers.n_threads()
 
     def stored_blocks(self, problems: Tensor, variables: Tensor) -> StoredBlocks:
-        room = self.gram.scratch.blocks(min(len(problems), most_lanes()), variables.shape[1])
-        samples = look_up(self.index[problems], variables)
-        return StoredBlocks(room, self.rows, samples, samples)
+        return self.blocks_among(look_up(self.index[problems], variables))
+
+    def blocks_among(self, places: Tensor) -> StoredBlocks:
+        """The blocks on these rows (problems, q) of the stored matrix."""
+        room = self.gram.scratch.blocks(min(len(places), most_lanes()), places.shape[1])
+        return StoredBlocks(room, self.rows, places, places)

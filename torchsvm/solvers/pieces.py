@@ -14,6 +14,7 @@ from torchsvm.gram.stored import StoredBlocks
 from torchsvm.solvers import working_set
 from torchsvm.solvers.problem import Point, Problem
 
+SHARE_OF_TOL = 0.8  # The op measures the gap only roughly, so it is asked for less than the tolerance.
 _LARGEST_ON_A_GPU = 1 << 14
 _SHARE_OF_GAP_LEFT = 0.5  # After solving one piece. The variables outside it would soon undo any more progress.
 
@@ -72,7 +73,7 @@ def solve(
         before, piece_gradient, lower, upper, group = (values.gather(1, piece) for values in terms)
         after = before.clone()
         sizes = (piece_columns >= 0).sum(1)
-        piece_tol = torch.maximum(0.8 * tol, _SHARE_OF_GAP_LEFT * point.gap)
+        piece_tol = torch.maximum(SHARE_OF_TOL * tol, _SHARE_OF_GAP_LEFT * point.gap)
         steps_left = (max_steps - steps) * is_running
         piece_steps = ops.smo(
             piece_blocks, sizes, after, piece_gradient, lower, upper, group, problem.n_groups, piece_tol, steps_left

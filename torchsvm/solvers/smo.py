@@ -15,7 +15,8 @@ from torch import Tensor
 from torchsvm.gram import Gram, Submatrices
 from torchsvm.gram.stored import StoredBlocks, StoredSubmatrices
 from torchsvm.runtime import spans
-from torchsvm.solvers import pieces, working_set
+from torchsvm.solvers import opening, pieces, working_set
+from torchsvm.solvers.pieces import SHARE_OF_TOL
 from torchsvm.solvers.problem import Point, Problem, Solution
 from torchsvm.solvers.stopping import Control, Stopping
 from torchsvm_ops import workers
@@ -37,8 +38,14 @@ def solve(gram: Gram, problem: Problem, control: Control) -> Solution:
     A problem is done when no pair of variables violates optimality by more than the tolerance. One that stalls, or
     runs out of steps, keeps its last feasible point and says so in its status.
     """
-    gradient = problem.gradient_at_start(problem.matrices(gram))
-    return _in_rounds(gram, problem, control, problem.start.clone(), gradient)
+    matrices = problem.matrices(gram)
+    gradient = problem.gradient_at_start(matrices)
+    if problem.index.shape[1] <= _SOLVED_WHOLE or not opening.suits(matrices):
+        return _in_rounds(gram, problem, control, problem.start.clone(), gradient)
+    steps_left = control.max_steps - control.steps_so_far
+    coef, steps = opening.improve(matrices, problem, gradient, SHARE_OF_TOL * control.tol, steps_left)
+    matrices.add_product(gradient, problem.variables, coef - problem.start)
+    return _in_rounds(gram, problem, replace(control, steps_so_far=control.steps_so_far + steps), coef, gradient)
 
 
 def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gradient: Tensor) -> Solution:
@@ -47,12 +54,10 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
     matrices = problem.matrices(gram)
     stopping = Stopping(control, gram.rounding)
     capacity = pieces.largest_working_set(gram.device, gram.budget.blocks)
-    admit = working_set.best_admission(n_variables, gram.entry_cost)
-    share_of_gap_left = _SHARE_OF_GAP_LEFT
-    if isinstance(matrices, StoredSubmatrices) and matrices.is_read_in_place(n_problems):
-        # No block is gathered and no row computed, so the steps are most of a round's cost.
-        admit *= 2
-        share_of_gap_left = _SHARE_LEFT_OF_A_CHEAP_ROUND
+    # Where no block is gathered and no row computed, the steps are most of a round's cost.
+    is_cheap = isinstance(matrices, StoredSubmatrices) and matrices.is_read_in_place(n_problems)
+    admit = working_set.best_admission(n_variables, gram.entry_cost, is_read_in_place=is_cheap)
+    share_of_gap_left = _SHARE_LEFT_OF_A_CHEAP_ROUND if is_cheap else _SHARE_OF_GAP_LEFT
     is_crowded = False
     is_stuck = np.zeros(n_problems, bool)
     while True:
@@ -71,7 +76,7 @@ def _in_rounds(gram: Gram, problem: Problem, control: Control, coef: Tensor, gra
                 stopping.steps = _focused(gram, point, so_far, problems, in_play)
                 matrices = problem.matrices(gram)
                 continue
-        round_tol = 0.8 * stopping.target[running]
+        round_tol = SHARE_OF_TOL * stopping.target[running]
         if n_variables <= min(_SOLVED_WHOLE, capacity):
             variables = problem.variables[problems]
         else:

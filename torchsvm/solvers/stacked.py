@@ -15,7 +15,6 @@ from torchsvm_ops.cpu.lanes import most_lanes
 
 _ENTRIES_AT_ONCE = 1 << 25  # Of the problems' matrices. It bounds the memory, and the time before Ctrl-C is heard.
 _MOST_STEPS = 100_000  # A problem that needs more is left to `solve_duals`.
-_SHARE_OF_TOL = 0.8  # SMO measures the gap only roughly, so it aims lower.
 
 
 def separate(matrices: Tensor, bounds: Tensor, *, tol: float) -> tuple[Tensor, Tensor]:
@@ -33,7 +32,7 @@ def separate(matrices: Tensor, bounds: Tensor, *, tol: float) -> tuple[Tensor, T
     members = is_absent.byte().argsort(dim=1, stable=True)[:, :most_members]
     problem = _classification(members, bounds.gather(1, members))
     first_rows = torch.arange(len(bounds), device=bounds.device) // problems_per_matrix * n
-    coef = _by_smo(matrices.flatten(0, 1), first_rows, problem, _SHARE_OF_TOL * tol)
+    coef = _by_smo(matrices.flatten(0, 1), first_rows, problem, pieces.SHARE_OF_TOL * tol)
 
     by_sample = torch.zeros_like(bounds).scatter_(1, members, coef)
     products = (by_sample.view(shape) @ matrices).view_as(bounds)

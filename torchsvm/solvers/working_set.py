@@ -14,14 +14,18 @@ _SHARE_DRAWN = 0.8  # Of the variables admitted to a problem that is stuck.
 _RESHUFFLE = 1e6  # The gap's later digits change from round to round, and so the draw does.
 
 
-def best_admission(n_variables: int, entry_cost: float) -> int:
+def best_admission(n_variables: int, entry_cost: float, *, is_read_in_place: bool) -> int:
     """How many variables at a bound to admit to a working set in each round.
 
     It balances the cost of their block, which grows with the square of their number, against a round's overhead.
+    A block that `is_read_in_place` costs only the rows that move, and so can be larger.
     """
     overhead = min(1 + 150 / entry_cost, 2)
     balanced = 4 * math.sqrt(n_variables * overhead)
-    return int(min(max(balanced, 128), 2048))
+    admitted = int(min(max(balanced, 128), 2048))
+    if is_read_in_place:
+        return 2 * admitted
+    return admitted
 
 
 def choose(point: Point, problems: Tensor, *, admit: int, capacity: int, is_stuck: NDArray[np.bool_]) -> Tensor:

@@ -43,7 +43,7 @@ def smo_on_rows(
     gradient: Tensor,
     *rest: Any,
 ) -> Tensor:
-    """With no `slots`, `room` holds every problem's block already."""
+    """With no `slots`, `room` holds every problem's block already, or else one block that they all share."""
     steps = torch.zeros_like(sizes)
     work = coef.numel() * max(coef.shape[1], _LEAST_WORK_A_VARIABLE) if len(coef) > 1 else 0
     gradient = gradient.to(room.dtype, copy=True)
@@ -80,15 +80,15 @@ def _lane(
     places = np.empty(coef.shape[1] + 1, np.int64)
     diagonal = np.empty(coef.shape[1], room.dtype)
     for p in range(lane, len(coef), n_lanes):
+        held = room[p % len(room)] if is_gathered else room[lane]
         places[-1] = 0
         for t in range(sizes[p]):
             if is_gathered:
                 places[t] = t
-                diagonal[t] = room[p, t, t]
+                diagonal[t] = held[t, t]
             else:
                 places[t] = -1
                 diagonal[t] = rows[slots[p, t], columns[p, t]]
-        held = room[p] if is_gathered else room[lane]
         block = (held, places, rows, slots[p], columns[p, : sizes[p]])
         live_gradient = gradient[p, : sizes[p]]
         steps[p] = _solve(
