@@ -223,3 +223,14 @@ def test_a_search_of_a_pipeline_is_scikit_learns_and_saves(tmp_path):
     torchsvm.save(ours, tmp_path / "search.tsvm")
     np.testing.assert_array_equal(torchsvm.load(tmp_path / "search.tsvm").predict(NEW), theirs.predict(NEW))
     assert 0.5 < ours.score(X, with_gaps(Y)) <= 1
+
+
+def test_a_file_holds_the_columns_names_once_for_all_the_targets(tmp_path):
+    names = [f"a rather long name for gene {gene}" for gene in range(500)]
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 500)), columns=names)
+    model = Classifiers(torchsvm.LogisticRegression()).fit(table, table.iloc[:, :6].to_numpy() > 0)
+    torchsvm.save(model, tmp_path / "model.tsvm")
+    assert (tmp_path / "model.tsvm").read_bytes().count(names[-1].encode()) == 1
+    loaded = torchsvm.load(tmp_path / "model.tsvm")
+    assert [list(part.feature_names_in_) for part in loaded.estimators_] == [names] * 6
+    np.testing.assert_array_equal(loaded.predict(table), model.predict(table))

@@ -27,11 +27,10 @@ class Answers(NamedTuple):
     def of(cls, classes: NDArray | None, n_genes: int, model: Any, inputs: list[Any]) -> Self:
         """`inputs` has the samples to predict and, where baselines are wanted, some training samples."""
         choices = (getattr(model, "best_params_", None), gene_use(model, n_genes), _search_table(model))
-        predicted = np.asarray(to_numpy(model.predict(inputs[0])))
         if classes is None:
-            return cls(predicted.astype(float), None, None, None, *choices)
+            return cls(np.asarray(to_numpy(model.predict(inputs[0])), float), None, None, None, *choices)
 
-        probabilities = _by_class(model, "predict_proba", inputs[0], classes)
+        predicted, probabilities = _classes_and_probabilities(model, inputs[0], classes)
         if probabilities is None:
             method = "decision_function"
             scores = _by_class(model, method, inputs[0], classes)
@@ -63,6 +62,14 @@ def mean_search_table(tables: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(tables).groupby(parameters, sort=False, as_index=False).mean()
 
 
+def _classes_and_probabilities(model: Any, X: Any, classes: NDArray) -> tuple[NDArray, NDArray | None]:
+    """The predictions, and any probabilities (samples, classes). A model that can give both reads X only once."""
+    if hasattr(model, "_predict_with_proba"):
+        predicted, probabilities = model._predict_with_proba(X)
+        return predicted, _in_columns(probabilities, model.classes_, classes, 0.0)
+    return np.asarray(to_numpy(model.predict(X))), _by_class(model, "predict_proba", X, classes)
+
+
 def _by_class(model: Any, method: str, X: Any, classes: NDArray) -> NDArray | None:
     """(samples, classes): what the method gives. None if the model lacks it, or scores pairs of classes."""
     if not hasattr(model, method):
@@ -70,13 +77,18 @@ def _by_class(model: Any, method: str, X: Any, classes: NDArray) -> NDArray | No
     values = np.asarray(to_numpy(getattr(model, method)(X)))
     if values.ndim == 1:
         values = np.stack([-values, values], 1)
-    columns = np.searchsorted(classes, model.classes_)
-    is_by_pair = method == "decision_function" and len(columns) > 2 and _scores_pairs(model)
-    if is_by_pair or values.shape[1] != len(columns):
+    n_known = len(model.classes_)
+    is_by_pair = method == "decision_function" and n_known > 2 and _scores_pairs(model)
+    if is_by_pair or values.shape[1] != n_known:
         return None
     for_unknown_classes = 0.0 if method == "predict_proba" else -np.inf
-    spread = np.full((len(values), len(classes)), for_unknown_classes)
-    spread[:, columns] = values
+    return _in_columns(values, model.classes_, classes, for_unknown_classes)
+
+
+def _in_columns(values: NDArray, known_classes: NDArray, classes: NDArray, elsewhere: float) -> NDArray:
+    """The values of the known classes, with a column for each of `classes`."""
+    spread = np.full((len(values), len(classes)), elsewhere)
+    spread[:, np.searchsorted(classes, known_classes)] = values
     return spread
 
 

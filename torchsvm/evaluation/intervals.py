@@ -167,8 +167,11 @@ class Design:
         return self._quantile * float(np.sqrt(self._variance(influences) * self._inflation(added)))
 
     def _inflation(self, added: NDArray | float) -> NDArray | float:
-        times_predicted = len(self.rows) / len(np.unique(self.rows))
-        return times_predicted * (1 + added * self.training_share)
+        return self._times_predicted * (1 + added * self.training_share)
+
+    @cached_property
+    def _times_predicted(self) -> float:
+        return len(self.rows) / len(np.unique(self.rows))
 
     def _variance(self, influences: NDArray) -> float:
         totals = self._unit_totals(influences)

@@ -609,6 +609,12 @@ class ExpressionClassifier(BaseEstimator):
         table["unusual"] = verdicts.is_unusual
         return table
 
+    def _predict_with_proba(self, X: Any) -> tuple[NDArray, NDArray[np.float64]]:
+        """What `predict` and `predict_proba` give, from one pass over the samples."""
+        table = self._table(X, warns=True)
+        probabilities = table.iloc[:, 1 : 1 + len(self.classes_)]
+        return table["prediction"].to_numpy(self.classes_.dtype), probabilities.to_numpy()
+
     def _predictions(self, scores: NDArray[np.float64]) -> NDArray:
         if _has_classes(self):
             return self.classes_[scores.argmax(1)]

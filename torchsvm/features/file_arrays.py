@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torchsvm.runtime import spans
 
 _CHUNKS_AT_ONCE = 16
+_SHORT_SPAN = 1 << 14  # Copying this many values costs less than h5py takes to set up a direct read.
 
 
 class TemporaryArray:
@@ -73,8 +74,12 @@ class StoredArray:
 
     def _read_stored(self, out: NDArray, first: int) -> None:
         """HDF5 converts the type as it reads. An index that is too large for it becomes the largest one."""
+        span = slice(first, first + len(out))
         try:
-            self._dataset.read_direct(out, slice(first, first + len(out)))
+            if len(out) < _SHORT_SPAN and self._dataset.dtype == out.dtype:
+                out[:] = self._dataset[span]
+            else:
+                self._dataset.read_direct(out, span)
         except OSError as error:
             raise ValueError(f"{self._dataset.file.filename} is damaged: {error}") from error
 

@@ -98,6 +98,7 @@ class Decoder:
 
     def __init__(self, arrays: dict[str, NDArray]) -> None:
         self.arrays = arrays
+        self._texts: dict[str, NDArray] = {}  # An array of strings that a model holds many times is built once.
 
     def decode(self, node: Any) -> Any:
         if not isinstance(node, dict):
@@ -116,6 +117,11 @@ class Decoder:
                 return classes.built(classes.Parts(name, self.fields(parameters), self.fields(state)))
             case "array":
                 return self.arrays[content]
+            case "objects" if "strings" in content[0]:
+                key = repr(content)
+                if key not in self._texts:
+                    self._texts[key] = _objects(*map(self.decode, content))
+                return self._texts[key]
             case "dict":
                 return {self.decode(key): self.decode(value) for key, value in content}
         if isinstance(content, str):

@@ -153,7 +153,17 @@ def _without_values(rows: NDArray[np.int64]) -> Samples:
 
 def _one_by_one(estimator: Any, X: Any, table: TargetTable, params: dict[str, Any], n_jobs: int | None) -> list[Any]:
     jobs = (delayed(_fit_one)(clone(estimator), X, target, table.n_samples, params) for target in table)
-    return Parallel(n_jobs=n_jobs)(jobs)
+    models = Parallel(n_jobs=n_jobs)(jobs)
+    _share_feature_names(models)
+    return models
+
+
+def _share_feature_names(models: list[Any]) -> None:
+    """Leave the models with one array of names between them, so that it is saved and loaded once."""
+    names = vars(models[0]).get("feature_names_in_")
+    for model in models:
+        if names is not None and np.array_equal(vars(model).get("feature_names_in_", ()), names):
+            model.feature_names_in_ = names
 
 
 def _fit_one(model: Any, X: Any, target: Target, n_samples: int, params: dict[str, Any]) -> Any:
