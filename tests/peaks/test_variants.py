@@ -7,6 +7,7 @@ import pytest
 from tests.peaks.study import write_vcf
 from tests.support.words import strings, words_of
 from torchsvm import SVC, score_variants
+from torchsvm.io.genomes.vcf import read_variants
 from torchsvm.kernels import GappedKmer, Spectrum
 from torchsvm.sequences import scoring
 
@@ -80,3 +81,26 @@ def test_an_empty_vcf_has_no_rows_and_another_file_is_refused(chromosomes):
     assert score_variants(fitted("first"), "variants.vcf", "genome.fa").shape == (0, 6)
     with pytest.raises(ValueError, match=r"Line 1 of factor\.bed must begin with CHROM"):
         score_variants(fitted("first"), "factor.bed", "genome.fa")
+
+
+_AS_SAVED = {
+    "title": "Variants of study 7\n\n#CHROM\tPOS\tID\tREF\tALT\nchr1\t100000\trs1\tA\tG,T\n",
+    "commas": '#CHROM,POS,ID,REF,ALT,INFO\nchr1,100000,rs1,A,"G,T",a b c d e\n',
+    "semicolons": "chrom;pos;id;ref;alt\nchr1;100000;rs1;A;G,T\n",
+    "from R": '"chr1" 1e+05 "rs1" "A" "G,T"\n',
+    "with a point": "chr1\t100000.0\trs1\tA\tG,T\n",
+}
+
+
+@pytest.mark.parametrize("form", _AS_SAVED)
+def test_a_vcf_from_a_spreadsheet_or_a_script_reads_the_same(form, tmp_path):
+    (tmp_path / "list.txt").write_text(_AS_SAVED[form])
+    [table] = read_variants(tmp_path / "list.txt", 10)
+    assert table.to_numpy().tolist() == [["chr1", 100_000, "rs1", "A", "G"], ["chr1", 100_000, "rs1", "A", "T"]]
+
+
+@pytest.mark.parametrize("row", ["\t12\trs1\tA\tG", "chr1\t1.200\trs1\tA\tG", "chr1\t-5\trs1\tA\tG"])
+def test_a_variant_with_no_clear_place_is_refused(row, tmp_path):
+    (tmp_path / "list.txt").write_text(f"A title\n#CHROM\tPOS\tID\tREF\tALT\n{row}\n")
+    with pytest.raises(ValueError, match="Line 3 of"):
+        list(read_variants(tmp_path / "list.txt", 10))

@@ -29,8 +29,8 @@ def parse_intervals(lines: Iterable[str], name: object) -> pd.DataFrame:
         if not fields[0] or fields[0].startswith("#") or fields[0].split()[0] in ("track", "browser"):
             continue
         try:
-            start = _whole(fields[1])
-            end = _whole(fields[2])
+            start = whole_number(fields[1])
+            end = whole_number(fields[2])
         except (IndexError, ValueError):
             if not rows and _is_heading(line, fields):
                 continue
@@ -71,7 +71,7 @@ def _summit(fields: list[str], start: int, end: int) -> int:
     if len(fields) <= _SUMMIT or len(fields) in _WIDTHS_WITH_BLOCKS:
         return middle
     try:
-        distance = _whole(fields[_SUMMIT])
+        distance = whole_number(fields[_SUMMIT])
     except ValueError:
         return middle
     if distance == -1:  # No summit was called.
@@ -79,7 +79,7 @@ def _summit(fields: list[str], start: int, end: int) -> int:
     return start + distance
 
 
-def _whole(field: str) -> int:
+def whole_number(field: str) -> int:
     """A whole number, which R may have written as 1e+05."""
     if field.isdecimal():
         return int(field)

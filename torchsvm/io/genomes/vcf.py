@@ -1,8 +1,10 @@
 """Variants from a VCF file, a batch at a time, and the table of their scores."""
 
+import csv
 import re
 from collections.abc import Iterable, Iterator
 from io import BufferedReader, TextIOWrapper
+from itertools import chain, islice
 from typing import IO
 
 import pandas as pd
@@ -10,12 +12,14 @@ import pyarrow as pa
 from pyarrow import compute
 
 from torchsvm.io.files import PathName, only_file, writing_or_printing
+from torchsvm.io.genomes.bed import whole_number
 from torchsvm.io.kinds import refuse_known_kinds
 from torchsvm.io.output import _escaped
 
 COLUMNS = ("chrom", "pos", "id", "ref", "alt")
 _LETTERS_AT_ONCE = 1 << 22  # Of alleles, which can each be thousands of bases long.
 _LONGEST_POSITION = 12  # Digits.
+_LONGEST_TITLE = 20  # Lines.
 _DECIMALS = 6
 
 
@@ -33,27 +37,27 @@ def read_variants(path: PathName, batch_size: int) -> Iterator[pd.DataFrame]:
             yield from _batches(lines, path, batch_size)
 
 
-def _batches(lines: Iterable[str], path: PathName, batch_size: int) -> Iterator[pd.DataFrame]:
+def _batches(lines: Iterator[str], path: PathName, batch_size: int) -> Iterator[pd.DataFrame]:
     rows: list[tuple[str, int, str, str, str]] = []
     n_letters = 0
     has_begun = False
-    for number, line in enumerate(lines, 1):
+    for number, line in _without_title(lines):
         fields = _fields(line)
-        if not any(fields) or fields[0].startswith("#"):
-            has_begun = has_begun or "#CHROM" in line.upper()
-            continue
-        if not has_begun and tuple(map(str.lower, fields)) == COLUMNS:
+        if _is_header(fields):
             has_begun = True
             continue
-        if len(fields) < 5 or not fields[1].isdecimal() or len(fields[1]) > _LONGEST_POSITION:
+        if not any(fields) or fields[0].startswith("#"):
+            continue
+        position = _position(fields)
+        if position is None:
             raise ValueError(
                 f"Line {number} of {path} must begin with CHROM, POS, ID, REF and ALT between tabs, as in a VCF file, "
                 f"but it is {line.strip()[:60]!r}."
             )
         has_begun = True
-        chromosome, position, name, reference, alternatives = fields
+        chromosome, _, name, reference, alternatives = fields
         for alternative in alternatives.split(","):
-            rows.append((chromosome, int(position), name, reference, alternative))
+            rows.append((chromosome, position, name, reference, alternative))
             n_letters += len(reference) + len(alternative)
         if len(rows) >= batch_size or n_letters >= _LETTERS_AT_ONCE:
             yield _table(rows)
@@ -64,12 +68,47 @@ def _batches(lines: Iterable[str], path: PathName, batch_size: int) -> Iterator[
     yield _table(rows)
 
 
+def _without_title(lines: Iterator[str]) -> Iterator[tuple[int, str]]:
+    """The lines with their numbers. They start at the header if it is near the top, and no variant precedes it."""
+    top = list(islice(lines, _LONGEST_TITLE))
+    first = 0
+    for place, fields in enumerate(map(_fields, top)):
+        if _position(fields) is not None:
+            break
+        if _is_header(fields):
+            first = place
+            break
+    return enumerate(chain(top[first:], lines), first + 1)
+
+
 def _fields(line: str) -> list[str]:
-    """The first five. Blanks separate them only if tabs do not, and a spreadsheet may have quoted them."""
+    """The first five. Only where tabs do not separate them may something else, and a spreadsheet may quote them."""
     fields = line.split("\t", 5)
     if len(fields) < 5:
-        fields = line.split(None, 5)
+        after_chromosome = re.match(r"[^\s,;]+([,;])", line)
+        if after_chromosome and len(line) < csv.field_size_limit():
+            fields = next(csv.reader([line], delimiter=after_chromosome[1]))
+        else:
+            fields = line.split(None, 5)
     return [field.strip(' "\n') for field in fields[:5]]
+
+
+def _is_header(fields: list[str]) -> bool:
+    """Whether the line names the columns, in the usual order. Some lists of variants leave out the #."""
+    if len(fields) < 5 or fields[1].lower() != "pos":
+        return False
+    return fields[0].upper() == "#CHROM" or tuple(map(str.lower, fields)) == COLUMNS
+
+
+def _position(fields: list[str]) -> int | None:
+    """None unless the fields are a variant's."""
+    if len(fields) < 5 or not fields[0] or len(fields[1]) > _LONGEST_POSITION:
+        return None
+    try:
+        position = whole_number(fields[1])
+    except ValueError:
+        return None
+    return position if 0 <= position < 10**_LONGEST_POSITION else None
 
 
 def _table(rows: list[tuple[str, int, str, str, str]]) -> pd.DataFrame:
