@@ -11,7 +11,7 @@ KNOWN_FAILURES = [
         "bit-exact equality: it asks more of two fits, or two weights, than tol=1e-3 gives unless every step is alike",
         "test_precomputed test_svc_clone_with_callable_kernel test_custom_kernel_not_array_input "
         "test_negative_weight_equal_coeffs",
-        r"not almost equal to 6 decimals|assert 0.729166|Obtained: 0.16[67]",
+        r"not almost equal to [46] decimals|assert 0.729166|Obtained: 0.16[67]",
     ),
     ("bit-exact equality: its ties come from the sign of a zero intercept", "test_svc_ovr_tie_breaking", "assert not"),
     (
@@ -29,6 +29,11 @@ KNOWN_FAILURES = [
         "a fault of theirs: its kernel function returns a wrong matrix for some pairs of sets",
         "test_svr_errors test_custom_kernel_not_array_input",
         r"returned shape \(1, 1\)|assert 0.8 == 1.0",
+    ),
+    (
+        "a fault of theirs: before 1.9, it expects an accidental error from NuSVC when no weight is positive",
+        "test_negative_sample_weights_mask_all_samples",
+        "negative dimensions are not allowed",
     ),
     (
         "a fault of theirs: it rests on a solver that stops short of the optimum",

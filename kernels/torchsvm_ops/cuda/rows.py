@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-TILE = {"HEIGHT": 16, "WIDTH": 128}
+TILE = {"HEIGHT": 16, "WIDTH": 128, "maxnreg": 255}  # Without that limit, older versions of Triton spill.
 
 
 def add_rows(out: Tensor, targets: Tensor, rows: Tensor, slots: Tensor, weights: Tensor, columns: Tensor) -> None:
