@@ -1,10 +1,11 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
 from sklearn.metrics.pairwise import rbf_kernel
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from torchsvm.kernels import RBF
 from torchsvm.runtime import products
@@ -154,3 +155,17 @@ def test_the_order_of_the_tasks_changes_no_bit_of_a_kernel_matrix(monkeypatch):
         matrices.append(RBF(0.02)(X, device="cpu"))
     np.testing.assert_array_equal(*matrices)
     np.testing.assert_allclose(matrices[0], rbf_kernel(X, gamma=0.02), atol=1e-5)
+
+
+def test_numpy_gets_its_threads_back_when_another_thread_is_the_last_to_finish():
+    with threadpool_limits(2, user_api="blas"):  # It only makes sure that there is something to restore.
+        before = threadpool_info()
+        first = products._OPENBLAS.on_one_thread()
+        last = products._OPENBLAS.on_one_thread()
+        with ThreadPoolExecutor(1) as other_thread:
+            first.__enter__()
+            other_thread.submit(last.__enter__).result()
+            first.__exit__(None, None, None)
+            assert {library["num_threads"] for library in products._openblas_libraries().info()} <= {1}
+            other_thread.submit(last.__exit__, None, None, None).result()
+        assert threadpool_info() == before

@@ -9,7 +9,7 @@ The route follows from the processor and the shapes, and never from a timing, so
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -168,13 +168,14 @@ class _OpenBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._n_users = 0
-        self._undo = ExitStack()
+        self._original_threads: list[int] = []
 
     @contextmanager
     def on_one_thread(self) -> Iterator[None]:
         with self._lock:
             if not self._n_users:
-                self._undo.enter_context(_openblas_libraries().limit(limits=1))
+                self._original_threads = [library.num_threads for library in _openblas_libraries().lib_controllers]
+                self._set_threads([1] * len(self._original_threads))
             self._n_users += 1
         try:
             yield
@@ -182,7 +183,15 @@ class _OpenBlas:
             with self._lock:
                 self._n_users -= 1
                 if not self._n_users:
-                    self._undo.close()
+                    self._set_threads(self._original_threads)
+
+    @staticmethod
+    def _set_threads(counts: list[int]) -> None:
+        for library, count in zip(_openblas_libraries().lib_controllers, counts, strict=True):
+            library.set_num_threads(count)
+            # From version 3.8, threadpoolctl would now ignore all other threads, such as the last user's.
+            if hasattr(library, "clear_controlling_thread"):
+                library.clear_controlling_thread()
 
 
 _OPENBLAS = _OpenBlas()
