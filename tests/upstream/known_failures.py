@@ -11,7 +11,12 @@ KNOWN_FAILURES = [
         "bit-exact equality: it asks more of two fits, or two weights, than tol=1e-3 gives unless every step is alike",
         "test_precomputed test_svc_clone_with_callable_kernel test_custom_kernel_not_array_input "
         "test_negative_weight_equal_coeffs",
-        r"not almost equal to [46] decimals|assert 0.729166|Obtained: 0.16[67]",
+        r"not almost equal to 6 decimals|assert 0.729166|Obtained: 0.16[67]",
+    ),
+    (
+        "bit-exact equality: before 1.9, it also compares two fits' probabilities",
+        "test_svc_clone_with_callable_kernel",
+        "not almost equal to 4 decimals",
     ),
     ("bit-exact equality: its ties come from the sign of a zero intercept", "test_svc_ovr_tie_breaking", "assert not"),
     (
