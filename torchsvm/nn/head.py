@@ -138,10 +138,9 @@ class SVMHead(torch.nn.Module):
     def _checked_kernel(self, tasks: Tasks) -> Kernel:
         """The kernel, once it has had the chance to refuse parameters that are out of range, as in any fit."""
         kernel = self.kernel
-        if kernel.get_params():
-            first_task = Samples.of(tasks.support[0].detach().nan_to_num(0, 0, 0), numeric=True)
-            with own_settings(first_task.device):
-                _in_numbers(kernel).adapted(first_task)
+        first_task = Samples.of(tasks.support[0].detach().nan_to_num(0, 0, 0), numeric=True)
+        with own_settings(first_task.device):
+            _in_numbers(kernel).adapted(first_task)
         return kernel
 
     def _count_classes(self, labels: Tensor) -> int:
@@ -180,7 +179,7 @@ class SVMHead(torch.nn.Module):
 
 def _in_float64(samples: Tensor) -> Tensor:
     """Each task's samples are also put side by side, as products on a transposed batch are several times as slow."""
-    return samples.to(torch.float64, memory_format=torch.contiguous_format).contiguous()
+    return samples.contiguous().double()
 
 
 def _scores(kernel: Kernel, tasks: Tasks, signs: Tensor, C: Tensor) -> Tensor:

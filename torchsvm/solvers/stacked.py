@@ -13,7 +13,7 @@ from torchsvm.solvers.driver import solve_duals
 from torchsvm.solvers.problem import Dual, Point, Problem
 from torchsvm_ops.cpu.lanes import most_lanes
 
-_ENTRIES_AT_ONCE = 1 << 25  # Of the problems' matrices. It bounds the memory, and the time before Ctrl-C is heard.
+_ENTRIES_AT_ONCE = 1 << 25  # Of the problems' matrices. It bounds the memory of those that are gathered.
 _MOST_STEPS = 100_000  # A problem that needs more is left to `solve_duals`.
 
 
